@@ -1,0 +1,41 @@
+from . import circuits, ensembles
+from .circuits.swap import swap_test
+from .distances.moments import (
+    frame_potential,
+    haar_distance,
+    haar_frame_potential,
+    mmd,
+    moment_operator,
+)
+from .distances.overlaps import overlaps
+from .distances.transport import wasserstein
+from .ensembles.ensemble import Ensemble
+from .estimators.estimate import Estimate, OverlapEstimate
+from .execution.ideal import BackendError
+from .readers.ensembles import load_ensemble
+from .swap.api import estimate_mmd, estimate_overlaps, estimate_wasserstein
+from .swap.data import SwapData, load_tallies
+
+__version__: str
+__all__ = [
+    "BackendError",
+    "Ensemble",
+    "Estimate",
+    "OverlapEstimate",
+    "SwapData",
+    "circuits",
+    "ensembles",
+    "estimate_mmd",
+    "estimate_overlaps",
+    "estimate_wasserstein",
+    "frame_potential",
+    "haar_distance",
+    "haar_frame_potential",
+    "load_ensemble",
+    "load_tallies",
+    "mmd",
+    "moment_operator",
+    "overlaps",
+    "swap_test",
+    "wasserstein",
+]

@@ -1,0 +1,5 @@
+"""Lets `python -m qswap` stand for `qswap`."""
+
+from qswap.cli import main
+
+main()

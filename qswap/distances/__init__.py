@@ -1,0 +1,1 @@
+"""Exact distances between ensembles, computed from their states."""

@@ -1,0 +1,44 @@
+"""Optimal transport by POT's network simplex: always the optimum, or an error."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from qswap.arguments import FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Transport:
+    """An optimal plan, moving `mass[e]` from `rows[e]` to `columns[e]`, and its dual prices."""
+
+    value: float
+    rows: IntArray
+    columns: IntArray
+    mass: FloatArray
+    row_prices: FloatArray
+    column_prices: FloatArray
+
+
+def solve(
+    costs: FloatArray, p: FloatArray, q: FloatArray, edges: tuple[IntArray, IntArray] | None = None
+) -> Transport:
+    """Return the cheapest plan that moves `p` to `q`, for a matrix of costs or a cost an edge."""
+    import ot
+    from scipy.sparse import coo_array
+
+    # POT skips NaN, and misjudges costs that are negative or tiny, all without an error.
+    if not np.isfinite(costs).all():
+        raise ValueError("Every transport cost must be finite.")
+    shift, scale = costs.min(), np.ptp(costs) or 1.0
+    scaled = (costs - shift) / scale
+    problem = scaled if edges is None else coo_array((scaled, edges), shape=(len(p), len(q)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # The result code says the same.
+        plan, log = ot.emd(p / p.sum(), q / q.sum(), problem, numItermax=2**62, log=True)
+    if log["result_code"] != 1:
+        raise RuntimeError(f"The transport solver did not reach the optimum: {log['warning']}")
+    plan = coo_array(plan)
+    rows, columns = plan.row.astype(int), plan.col.astype(int)
+    value = float(log["cost"] * scale + shift)
+    return Transport(value, rows, columns, plan.data, log["u"] * scale + shift, log["v"] * scale)
