@@ -1,0 +1,1 @@
+"""Tallies to estimates. Estimators see counts, weights and the dimension, and never a state."""

@@ -1,0 +1,214 @@
+"""Which pairs to measure, and how many shots to give each."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qswap.arguments import MAX_PAIRS, FloatArray, IntArray
+from qswap.estimators.tallies import Pairs, Side
+
+ACCESS = ("chosen", "random")
+_MAX_DRAWS = 2**20
+_MAX_CENSUS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The pairs of one block, with the chance that two independent draws give each.
+
+    Within a pure ensemble, a state's overlap with itself is known, and those pairs are left out.
+    """
+
+    p: FloatArray
+    q: FloatArray
+    within: bool = False
+    skip_diagonal: bool = False
+
+    @classmethod
+    def of(cls, name: str, a: Side, b: Side) -> "Population":
+        """Return the population of block "ab", "aa" or "bb"."""
+        first, second = ({"a": a, "b": b}[letter] for letter in name)
+        return cls(first.weights, second.weights, name != "ab", name != "ab" and first.pure)
+
+    @property
+    def size(self) -> int:
+        """The number of pairs that have weight."""
+        n = int(np.count_nonzero(self.p))
+        if not self.within:
+            return n * int(np.count_nonzero(self.q))
+        return n * (n - 1 if self.skip_diagonal else n + 1) // 2
+
+    @property
+    def mass(self) -> float:
+        """The pairs' total weight."""
+        return float(self.p @ _others(self.p)) if self.skip_diagonal else 1.0
+
+    def weights(self, rows: IntArray, columns: IntArray) -> FloatArray:
+        """Return the weights of some pairs; 0 for those left out."""
+        weights = self.p[rows] * self.q[columns]
+        if self.within:
+            weights *= np.where(rows == columns, not self.skip_diagonal, 2)
+        return weights
+
+    def all(self) -> tuple[IntArray, IntArray]:
+        """List the pairs that have weight."""
+        check_pairs(self.size)
+        rows, columns = np.flatnonzero(self.p), np.flatnonzero(self.q)
+        if not self.within:
+            return np.repeat(rows, len(columns)), np.tile(columns, len(rows))
+        i, j = np.triu_indices(len(rows), int(self.skip_diagonal))
+        return rows[i], rows[j]
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[IntArray, IntArray, IntArray]:
+        """Draw pairs by weight; return the distinct ones, and how often each came up."""
+        if self.size <= min(count, MAX_PAIRS):
+            rows, columns = self.all()
+            weights = self.weights(rows, columns)
+            counts = rng.multinomial(count, weights / weights.sum())
+            return rows[counts > 0], columns[counts > 0], counts[counts > 0]
+        check_pairs(count)
+        first = self.p * _others(self.p) if self.skip_diagonal else self.p
+        rows = np.repeat(np.arange(len(first)), rng.multinomial(count, first / first.sum()))
+        if self.skip_diagonal:
+            # Draw from the weights with the row's own stretch cut out.
+            ends = np.cumsum(self.p)
+            spots = rng.random(count) * _others(self.p)[rows]
+            spots = np.where(spots < (ends - self.p)[rows], spots, spots + self.p[rows])
+            columns = np.searchsorted(ends, spots, "right").clip(0, np.flatnonzero(self.p)[-1])
+        else:
+            columns = np.repeat(np.arange(len(self.q)), rng.multinomial(count, self.q))
+            rng.shuffle(columns)
+        if self.within:
+            rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
+        keys, counts = np.unique(rows * len(self.q) + columns, return_counts=True)
+        return *np.divmod(keys, len(self.q)), counts
+
+    def classes(self) -> tuple[FloatArray, FloatArray]:
+        """Return the pairs' weights, rounded into a few classes, and how many pairs each has."""
+
+        def binned(weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+            weights = weights[weights > 0]
+            bins = np.round(4 * np.log2(weights.max() / weights).clip(0, 60)).astype(int)
+            sizes = np.bincount(bins).astype(float)
+            return np.bincount(bins, weights)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+
+        (p, m), (q, n) = binned(self.p), binned(self.q)
+        weights, sizes = np.outer(p, q), np.outer(m, n)
+        if not self.within:
+            return weights.ravel(), sizes.ravel()
+        own = np.zeros(len(m)) if self.skip_diagonal else m
+        return np.append(2 * weights, p * p), np.append((sizes - np.diag(m)) / 2, own)
+
+
+def _others(weights: FloatArray) -> FloatArray:
+    """Return 1 - weights, keeping its digits where one weight is nearly 1."""
+    rest, top = 1 - weights, weights.argmax()
+    rest[top] = np.delete(weights, top).sum()
+    return rest
+
+
+def check_pairs(count: int) -> None:
+    """Refuse a plan with more pairs than fit in memory."""
+    if count > MAX_PAIRS:
+        raise ValueError(
+            f"This needs {count:,} different pairs of states, and the limit is {MAX_PAIRS:,}. "
+            'Use fewer states, or estimate_mmd with access="chosen".'
+        )
+
+
+def chance_of_at_least(k: int, shots: int, weights: FloatArray) -> FloatArray:
+    """Return the chance that random shots meet a pair of each weight at least k times."""
+    from scipy.special import betainc
+
+    if shots < k:
+        return np.zeros(len(weights))
+    distinct, inverse = np.unique(weights, return_inverse=True)
+    return betainc(k, shots - k + 1, distinct.clip(0, 1))[inverse]
+
+
+def round_up(shots: float) -> int:
+    """Round a suggested number of shots up to two figures."""
+    unit = 10 ** max(0, int(math.log10(shots)) - 1)
+    return math.ceil(shots / unit) * unit
+
+
+def every_pair(population: Population, shots: int, least: int) -> Pairs:
+    """Give each pair `least` shots, and share out the rest by weight."""
+    rows, columns = population.all()
+    weights = population.weights(rows, columns)
+    spare = shots - least * len(rows)
+    if weights.min() == weights.max():
+        extra = np.full(len(rows), spare // len(rows))
+    else:
+        extra = (weights * (spare * (1 - 1e-12) / weights.sum())).astype(int)
+    return Pairs("all", rows, columns, least + extra, np.ones(len(rows), np.int32))
+
+
+def random_pairs(population: Population, shots: int, rng: np.random.Generator) -> Pairs:
+    """Let each shot meet two states drawn by weight, even a state and itself."""
+    everything = Population(population.p, population.q, population.within)
+    rows, columns, counts = everything.draw(shots, rng)
+    return Pairs("random", rows, columns, counts, counts)
+
+
+def chosen_pairs(population: Population, shots: int, k: int, rng: np.random.Generator) -> Pairs:
+    """Cover all pairs if the budget allows, else draw pairs by weight and give each 2k shots."""
+    even = all(np.ptp(w[w > 0]) == 0 for w in (population.p, population.q))
+    draws = shots // (2 * k)
+    if population.size * (1 if even else 2) <= draws and population.size <= _MAX_CENSUS:
+        return every_pair(population, shots, 2 * k)
+    if draws < 2:
+        return every_pair(population, shots, k)
+    draws = min(draws, _MAX_DRAWS)
+    rows, columns, counts = population.draw(draws, rng)
+    return Pairs("drawn", rows, columns, counts * (shots // draws), counts)
+
+
+def mmd_plan(
+    a: Side, b: Side, k: int, shots: int, access: str, rng: np.random.Generator
+) -> dict[str, Pairs]:
+    """Plan the three blocks of MMD-k. The cross term counts double, and gets twice the shots."""
+    populations = {name: Population.of(name, a, b) for name in ("ab", "aa", "bb")}
+    populations = {name: each for name, each in populations.items() if each.size}
+    parts = {name: 1 + (name == "ab") for name in populations}
+    whole = sum(parts.values())
+    budgets = {name: shots * part // whole for name, part in parts.items()}
+    if access == "chosen":
+        least = max(math.ceil(min(4, populations[n].size) * k * whole / parts[n]) for n in parts)
+        if shots < least:
+            raise ValueError(
+                f"MMD-{k} of these ensembles needs at least {least:,} shots, not {shots:,}. "
+                f"An error near 0.1 takes about {1000 * k:,}."
+            )
+        return {n: chosen_pairs(each, budgets[n], k, rng) for n, each in populations.items()}
+    plan = {n: random_pairs(each, budgets[n], rng) for n, each in populations.items()}
+    for name, pairs in plan.items():
+        check_repeats(populations[name], pairs, k, whole / parts[name])
+    return plan
+
+
+def check_repeats(population: Population, pairs: Pairs, k: int, scale: float) -> None:
+    """Refuse random pairs of which none has k shots. The whole run is `scale` times this block."""
+    best = pairs.shots[population.weights(pairs.rows, pairs.columns) > 0].max(initial=0)
+    if best >= k:
+        return
+    weights, sizes = population.classes()
+    shots = max(k, int(pairs.shots.sum()))
+    while shots < 10**15 and sizes @ chance_of_at_least(k, shots, weights) < min(
+        30, 0.999 * sizes.sum()
+    ):
+        shots += 1 + shots // 20
+    raise ValueError(
+        f"MMD-{k} needs a pair with {k} shot{'s' * (k > 1)}, and the best has {best}. "
+        f'Use about {round_up(shots * scale):,} shots, or access="chosen".'
+    )
+
+
+def coverage_shots(population: Population) -> int:
+    """Return how many random shots meet every pair at least 19 times in 20."""
+    weights, sizes = population.classes()
+    shots = float(population.size)
+    while shots < 1e30 and sizes @ np.exp(-shots * weights) > 0.05:
+        shots *= 1.05
+    return round_up(shots)

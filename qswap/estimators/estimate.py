@@ -1,0 +1,127 @@
+"""The results that estimators return."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from qswap.arguments import FloatArray, fraction
+from qswap.estimators.tallies import Tallies
+
+Data = TypeVar("Data", bound=Tallies)
+
+
+def z_score(level: float) -> float:
+    """Return the normal quantile of a two-sided interval."""
+    return NormalDist().inv_cdf((1 + fraction("level", level)) / 2)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Generic[Data]):
+    """A measured distance.
+
+    Attributes:
+        name: what was estimated, such as "MMD-2".
+        value: the estimate. It is not clipped, so an unbiased MMD can be negative.
+        stderr: its standard error.
+        method: the estimator.
+        data: the tallies that it came from.
+        notes: what a reader of the number should know.
+    """
+
+    name: str
+    value: float
+    stderr: float
+    method: str
+    data: Data
+    _limits: Callable[[float], tuple[float, float]]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def shots(self) -> int:
+        """The number of shots spent."""
+        return self.data.shots
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Return limits that hold the true distance with probability `level`, bias included."""
+        low, high = self._limits(z_score(level))
+        return float(low), float(high)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def format(self, number: float) -> str:
+        """Write a number to the precision that the standard error supports."""
+        digits = 1 - math.floor(math.log10(self.stderr)) if self.stderr > 0 else 6
+        return f"{number:.{min(max(digits, 1), 12)}f}"
+
+    def __repr__(self) -> str:
+        low, high = map(self.format, self.interval())
+        head = (
+            f"{self.name} = {self.format(self.value)} ± {self.format(self.stderr)}"
+            f"  (95% interval {low} to {high}; {self.shots:,} shots, {self.method})"
+        )
+        return "\n".join([head, *(f"  {note}" for note in self.notes)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain values, ready for JSON."""
+        return {
+            "name": self.name,
+            "value": self.value,
+            "stderr": self.stderr,
+            "interval": list(self.interval()),
+            "shots": self.shots,
+            "method": self.method,
+            "notes": list(self.notes),
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OverlapEstimate(Generic[Data]):
+    """Measured overlaps Tr(rho_i sigma_j), with (Na, Nb) arrays for `value` and `stderr`.
+
+    The values are not clipped to [0, 1], since that would bias their averages.
+    """
+
+    value: FloatArray
+    stderr: FloatArray
+    data: Data
+
+    @property
+    def shots(self) -> int:
+        """The number of shots spent."""
+        return self.data.shots
+
+    def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
+        """Return each overlap's exact (Clopper-Pearson) limits."""
+        from scipy.special import betaincinv
+
+        tail, block = (1 - fraction("level", level)) / 2, self.data.block("ab")
+        zeros, ones = block.zeros, block.shots - block.zeros
+        low = np.where(zeros, betaincinv(zeros, ones + 1, tail), 0)
+        high = np.where(ones, betaincinv(zeros + 1, ones, 1 - tail), 1)
+        return (2 * low - 1).reshape(self.value.shape), (2 * high - 1).reshape(self.value.shape)
+
+    def __repr__(self) -> str:
+        table = np.array2string(self.value, precision=3, suppress_small=True, threshold=100)
+        return (
+            f"Overlaps of {' x '.join(map(str, self.value.shape))} states from {self.shots:,} "
+            f"shots, with standard errors up to {self.stderr.max():.2g}\n{table}"
+        )
+
+
+def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
+    """Estimate the overlap of every pair of a state of `a` with one of `b`."""
+    block, shape = data.block("ab"), (len(data.a.weights), len(data.b.weights))
+    if len(block) < shape[0] * shape[1]:
+        raise ValueError(
+            f"Only {len(block):,} of the {shape[0] * shape[1]:,} pairs were measured. "
+            "estimate_overlaps measures them all."
+        )
+    # Half a shot of each outcome keeps the error bar of a unanimous pair above zero.
+    smoothed = (block.zeros + 0.5) / (block.shots + 1)
+    stderr = 2 * np.sqrt(smoothed * (1 - smoothed) / block.shots)
+    return OverlapEstimate(block.means.reshape(shape), stderr.reshape(shape), data)

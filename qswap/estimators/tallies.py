@@ -1,0 +1,183 @@
+"""Sparse counts of SWAP-test outcomes, which remember how their pairs were drawn."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from qswap import storage
+from qswap.arguments import BoolArray, FloatArray, IntArray
+
+DESIGNS = {"all": "every pair", "drawn": "pairs drawn by weight", "random": "random pairs"}
+_COLUMNS = ("rows", "columns", "shots", "draws", "zeros", "bits")
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """All that estimators know of one ensemble."""
+
+    weights: FloatArray
+    pure: bool
+    fingerprint: str
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """A plan: `shots[e]` tests of state `rows[e]` against `columns[e]`, sorted by row and column.
+
+    The design is "all" (each pair that has weight), "drawn" (pair e came up `draws[e]` times in
+    draws by weight) or "random" (each shot drew its own pair by weight). Within one ensemble, a
+    pair is listed once, with row <= column.
+    """
+
+    design: str
+    rows: IntArray
+    columns: IntArray
+    shots: IntArray
+    draws: IntArray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def measured(self, zeros: IntArray, bits: BoolArray | None = None) -> "Block":
+        """Return the plan with its outcomes."""
+        return Block(self.design, self.rows, self.columns, self.shots, self.draws, zeros, bits)
+
+
+@dataclass(frozen=True, eq=False)
+class Block(Pairs):
+    """Pairs with their outcomes: `zeros[e]` shots gave 0. `bits` has every shot, pair after pair."""
+
+    zeros: IntArray
+    bits: BoolArray | None = None
+
+    @property
+    def means(self) -> FloatArray:
+        """Each pair's mean outcome, counting 0 as +1 and 1 as -1."""
+        return 2 * self.zeros / self.shots - 1
+
+    def find(self, row: int, column: int) -> int:
+        """Return the position of a pair."""
+        (found,) = np.nonzero((self.rows == row) & (self.columns == column))
+        if not len(found):
+            raise ValueError(f"The pair ({row}, {column}) was not measured.")
+        return int(found[0])
+
+    def __add__(self, other: "Block") -> "Block":
+        # Drawn pairs only add shots to a block that has every pair.
+        design = "all" if {self.design, other.design} == {"all", "drawn"} else self.design
+        if (self.design == "random") != (other.design == "random"):
+            raise ValueError(
+                f"Tallies of {DESIGNS[self.design]} and of {DESIGNS[other.design]} cannot be "
+                "added: the sum would bias estimates. Estimate from each, and average those."
+            )
+        both = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _COLUMNS[:-1]}
+        keys = both["rows"] * (both["columns"].max() + 1) + both["columns"]
+        order = np.argsort(keys, kind="stable")
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        bits = None
+        if self.bits is not None and other.bits is not None:
+            by_pair = np.argsort(np.repeat(keys, both["shots"]), kind="stable")
+            bits = np.concatenate([self.bits, other.bits])[by_pair]
+        shots, draws, zeros = (np.add.reduceat(both[n][order], starts) for n in _COLUMNS[2:5])
+        rows, columns = both["rows"][order[starts]], both["columns"][order[starts]]
+        return Block(design, rows, columns, shots, draws, zeros, bits)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tallies:
+    """The outcomes of SWAP tests between two ensembles, and within each.
+
+    Attributes:
+        a, b: the ensembles' weights and identities.
+        dimension: the states' dimension.
+        blocks: a `Block` for some of "ab", "aa" and "bb".
+        source: what produced the shots.
+        runs: an identifier for each run, so that no shot is added twice.
+    """
+
+    a: Side
+    b: Side
+    dimension: int
+    blocks: Mapping[str, Block]
+    source: str = ""
+    runs: tuple[int, ...] = field(default=())
+
+    @property
+    def shots(self) -> int:
+        """The number of shots in all."""
+        return sum(int(block.shots.sum()) for block in self.blocks.values())
+
+    def sides(self, name: str) -> tuple[Side, Side]:
+        """Return the two sides that a block compares."""
+        return getattr(self, name[0]), getattr(self, name[1])
+
+    def block(self, name: str) -> Block:
+        """Return a block that must be there."""
+        if name not in self.blocks:
+            raise ValueError(
+                f"These tallies have no block {name!r}, only {', '.join(self.blocks)}. "
+                "estimate_mmd measures the pairs within each ensemble; the others do not."
+            )
+        return self.blocks[name]
+
+    def __repr__(self) -> str:
+        blocks = (f"{n}: {len(b):,} ({DESIGNS[b.design]})" for n, b in self.blocks.items())
+        return f"<Tallies of {self.shots:,} shots from {self.source}; pairs in {', '.join(blocks)}>"
+
+    def __add__(self, other: "Tallies") -> Self:
+        if not isinstance(other, Tallies):
+            return NotImplemented
+        if (self.a.fingerprint, self.b.fingerprint) != (other.a.fingerprint, other.b.fingerprint):
+            raise ValueError("Only tallies of the same two ensembles, in the same order, add up.")
+        if self.source != other.source:
+            raise ValueError(f"Tallies from {self.source} and from {other.source} cannot be added.")
+        if set(self.runs) & set(other.runs):
+            raise ValueError(
+                "These tallies share a run or a seed, so their sum would count shots twice. "
+                "Give each run its own rng."
+            )
+        blocks = {**self.blocks, **other.blocks}
+        for name in self.blocks.keys() & other.blocks.keys():
+            blocks[name] = self.blocks[name] + other.blocks[name]
+        return replace(self, blocks=blocks, runs=self.runs + other.runs)
+
+    def __radd__(self, other: int) -> Self:
+        return self if other == 0 else NotImplemented
+
+    def _arrays(self) -> Iterator[tuple[str, Any]]:
+        yield "a.weights", self.a.weights
+        yield "b.weights", self.b.weights
+        for name, block in self.blocks.items():
+            for column in _COLUMNS:
+                if getattr(block, column) is not None:
+                    yield f"{name}.{column}", getattr(block, column)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the tallies to an .npz file."""
+        facts = {
+            "sides": [[side.pure, side.fingerprint] for side in (self.a, self.b)],
+            "dimension": hex(self.dimension),
+            "designs": {name: block.design for name, block in self.blocks.items()},
+            "source": self.source,
+            "runs": self.runs,
+        }
+        storage.save(path, "tallies", facts, dict(self._arrays()))
+
+    @classmethod
+    def load(cls, path: storage.PathLike) -> Self:
+        """Read what `save` wrote."""
+        with storage.load(path, "tallies") as (facts, arrays):
+            a, b = (
+                Side(arrays[f"{n}.weights"], *s) for n, s in zip("ab", facts["sides"], strict=True)
+            )
+            blocks = {
+                name: Block(
+                    design,
+                    **{c: arrays[f"{name}.{c}"] for c in _COLUMNS if f"{name}.{c}" in arrays},
+                )
+                for name, design in facts["designs"].items()
+            }
+            dimension = int(facts["dimension"], 16)
+            return cls(a, b, dimension, blocks, facts["source"], tuple(facts["runs"]))

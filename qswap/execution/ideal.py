@@ -1,0 +1,59 @@
+"""Exact outcome probabilities from ideal Aer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Instruction
+from qiskit_aer import AerSimulator
+from qiskit_aer.library import SaveProbabilities
+
+from qswap.arguments import ComplexArray, FloatArray
+
+
+class BackendError(RuntimeError):
+    """A backend could not run the circuits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A circuit without measurements, the amplitudes that it starts from, and the qubits to read."""
+
+    circuit: QuantumCircuit
+    read: Sequence[int]
+    loads: Sequence[tuple[ComplexArray, Sequence[int]]] = ()
+
+
+@cache
+def _simulator() -> AerSimulator:
+    return AerSimulator(fusion_enable=False, max_parallel_experiments=0)
+
+
+def succeeded(result: Any) -> Any:
+    """Return a backend's result, or raise: Aer reports its failures only in a flag."""
+    if not result.success:
+        causes = [str(r.status) for r in result.results if not r.success] or [str(result.status)]
+        raise BackendError(f"The backend could not run the circuits: {causes[0].strip()}")
+    return result
+
+
+def probabilities(probes: Sequence[Probe], method: str = "statevector") -> list[FloatArray]:
+    """Return each probe's outcome probabilities; the first qubit read is the lowest bit."""
+    circuits = []
+    for probe in probes:
+        circuit = probe.circuit.copy_empty_like()
+        for amplitudes, qubits in probe.loads:
+            # Aer knows these by name. Qiskit's own classes would check each amplitude in Python.
+            if list(qubits) == list(range(circuit.num_qubits)):
+                load = Instruction("set_statevector", len(qubits), 0, [amplitudes])
+            else:
+                load = Instruction("initialize", len(qubits), 0, amplitudes.tolist())
+            circuit.append(load, list(qubits), copy=False)
+        circuit.compose(probe.circuit, inplace=True, copy=False)
+        circuit.append(SaveProbabilities(len(probe.read)), list(probe.read), copy=False)
+        circuits.append(circuit)
+    result = succeeded(_simulator().run(circuits, shots=1, method=method).result())
+    return [np.asarray(experiment.data.probabilities) for experiment in result.results]
