@@ -1,0 +1,1 @@
+"""Times qswap beside its peers. Run `python -m benchmarks [TOPIC ...]`."""

@@ -1,0 +1,38 @@
+"""Ensembles named on the command line: a path, or a family such as haar:200."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from qswap import ensembles
+from qswap.ensembles import Ensemble
+from qswap.readers.ensembles import load_ensemble
+
+_FAMILIES: dict[str, tuple[str, Callable[..., Ensemble]]] = {
+    "haar": ("SIZE[:QUBITS]", ensembles.haar),
+    "cluster": ("SIZE[:QUBITS]", ensembles.cluster),
+    "circular": ("SIZE", ensembles.circular),
+    "basis": ("QUBITS", lambda qubits, rng: ensembles.basis(qubits)),
+    "hard-a": ("SIZE", lambda size, rng: ensembles.hard_pair(size)[0]),
+    "hard-b": ("SIZE", lambda size, rng: ensembles.hard_pair(size)[1]),
+}
+
+
+def ensemble(source: str, seed: int, position: int = 0, normalize: bool = False) -> Ensemble:
+    """Return the ensemble that `source` names. Each position draws its own states from a seed."""
+    name, *numbers = source.split(":")
+    if Path(source).exists() or not (name in _FAMILIES or (numbers and len(name) > 1)):
+        return load_ensemble(source, normalize=normalize)
+    usage, family = _FAMILIES.get(name, ("", ensembles.haar))
+    if not (
+        usage and 0 < len(numbers) <= 1 + usage.count(":") and all(map(str.isdecimal, numbers))
+    ):
+        forms = ", ".join(f"{name}:{usage}" for name, (usage, _) in _FAMILIES.items())
+        raise ValueError(f"{source} is neither a file nor one of the families {forms}.")
+    return family(*map(int, numbers), rng=np.random.default_rng([seed, 1 + position]))
+
+
+def describe(source: str, ensemble: Ensemble) -> str:
+    """Return a line for the output's table."""
+    return f"{source} ({repr(ensemble).removeprefix('<Ensemble of ')[:-1]})"
