@@ -3,9 +3,10 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Gate, Parameter, ParameterVector
 from qiskit.circuit.library import (
+    PauliEvolutionGate,
     PermutationGate,
     StatePreparation,
     XGate,
@@ -13,7 +14,8 @@ from qiskit.circuit.library import (
     zz_feature_map,
 )
 from qiskit.circuit.random import random_circuit
-from qiskit.quantum_info import Statevector, random_clifford, random_unitary
+from qiskit.quantum_info import SparsePauliOp, Statevector, random_clifford, random_unitary
+from qiskit.transpiler import CouplingMap
 
 import qswap as qs
 from qswap.circuits import state_circuit
@@ -184,3 +186,30 @@ def circuit_with(*steps):
 def test_bad_input_names_its_cause(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize("line", [None, 5])
+def test_transpiled_circuits_keep_their_state(line):
+    circuit = QuantumCircuit(2)
+    circuit.x(0)
+    circuit.swap(0, 1)
+    device = {"coupling_map": CouplingMap.from_line(line), "initial_layout": [3, 2]} if line else {}
+    compiled = transpile(circuit, basis_gates=["u", "cz"], **device)
+    np.testing.assert_allclose(
+        abs(qs.Ensemble.from_circuits([compiled]).states), [[0, 0, 1, 0]], atol=1e-12
+    )
+
+
+def test_an_evolution_with_two_meanings_is_refused():
+    circuit = QuantumCircuit(1)
+    circuit.append(PauliEvolutionGate(SparsePauliOp(["X", "Z"]), 1.0), [0])
+    with pytest.raises(ValueError, match="two meanings"):
+        qs.Ensemble.from_circuits([circuit])
+    assert len(qs.Ensemble.from_circuits([circuit.decompose()])) == 1
+
+
+def test_rounding_makes_no_state_mixed_and_bit_strings_are_no_amplitudes():
+    matrices = qs.ensembles.haar(20, 2, rng=0).density_matrices
+    assert qs.Ensemble.from_density_matrices(matrices.astype(np.complex64)).is_pure
+    with pytest.raises(ValueError, match="must be numbers"):
+        qs.Ensemble(["01", "10"], normalize=True)

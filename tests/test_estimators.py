@@ -126,3 +126,16 @@ def test_plugin_intervals_cover(size, each, same):
     shots = each * len(a) * len(b)
     estimates = [qs.estimate_wasserstein(a, b, shots, method="plugin", rng=s) for s in range(300)]
     assert reference.coverage(estimates, qs.wasserstein(a, b)) >= 0.92
+
+
+@pytest.mark.parametrize(("k", "shots", "overlap"), [(2, 10, 0.6), (5, 30, 0.86), (10, 50, 0.92)])
+def test_one_pair_with_few_shots_is_covered(k, shots, overlap):
+    a, b = qs.Ensemble([[1, 0]]), qs.Ensemble([[overlap**0.5, (1 - overlap) ** 0.5]])
+    assert reference.coverage(trials(a, b, k, shots, "chosen", 200), 2 - 2 * overlap**k) >= 0.92
+
+
+def test_weight_that_random_shots_never_repeat_is_in_the_interval():
+    a, b = qs.Ensemble([[1, 0]] + [[0, 1]] * 200, [200] + [1] * 200), qs.Ensemble([[1, 0]])
+    estimates = trials(a, b, 3, 4000, "random", 100)
+    assert reference.coverage(estimates, 0.5) >= 0.92
+    assert "too light" in repr(estimates[0])

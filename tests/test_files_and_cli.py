@@ -58,6 +58,7 @@ def test_a_files_own_gate_wins_over_the_built_in(tmp_path):
         ("x.qasm", lambda p: p.write_text(QASM2 + "frob q[0];"), "frob"),
         ("x.qasm", lambda p: p.write_text(QASM2 + "qreg r[1000000000];"), "limit"),
         ("x.qasm", lambda p: p.write_text(QASM3 + "rx(1/2) q[0];"), "1.0/2"),
+        ("x.qasm", lambda p: p.write_text(QASM3 + "rx(pi*3/4 + 1/-2) q[0];"), "1.0/-2"),
         ("x.qasm", lambda p: p.write_text(QASM3 + "input float w; rx(w) q[0];"), "unbound"),
         ("x.doc", lambda p: p.write_text(""), "no known format"),
         ("x", lambda p: p.mkdir(), "no .qasm files"),

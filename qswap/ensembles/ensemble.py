@@ -82,12 +82,12 @@ class Ensemble:
                         f"It has unbound parameters, such as {circuit.parameters[0]}. "
                         "Bind them, or use Ensemble.from_template."
                     )
-                if lowered and circuit.num_qubits != lowered[0].num_qubits:
+                lowered.append(lower(circuit, np.empty((1, 0))))
+                if lowered[-1].num_qubits != lowered[0].num_qubits:
                     raise ValueError(
-                        f"It has {circuit.num_qubits} qubits and the first has "
+                        f"It has {lowered[-1].num_qubits} qubits and the first has "
                         f"{lowered[0].num_qubits}; the states must have equal dimensions."
                     )
-                lowered.append(lower(circuit, np.empty((1, 0))))
             except ValueError as error:
                 name = getattr(circuit, "name", "circuit")
                 label = "" if name.startswith("circuit") else f" ({name})"

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CircuitInstruction, ControlFlowOp, Parameter, ParameterExpression
-from qiskit.circuit.library import Initialize, StatePreparation, UnitaryGate
+from qiskit.circuit.library import Initialize, PauliEvolutionGate, StatePreparation, UnitaryGate
+from qiskit.quantum_info import SparsePauliOp
+from qiskit.synthesis import LieTrotter
 
 from qswap.arguments import MAX_QUBITS, ComplexArray, FloatArray, whole
 from qswap.ensembles.preparation import Builder, Preparation, matrix
@@ -38,8 +40,11 @@ def lower(circuit: QuantumCircuit, values: FloatArray) -> Preparation:
     that is not unitary is an error, since the circuit would then prepare no single state.
     """
     num_qubits = whole("A circuit's number of qubits", circuit.num_qubits, 1, MAX_QUBITS)
-    walk = _Walk(num_qubits, list(circuit.parameters), values)
-    walk.circuit(circuit, range(num_qubits))
+    # A transpiled circuit leaves its qubits in other places, and may have idle ones beside them.
+    places = circuit.layout.final_index_layout() if circuit.layout else range(num_qubits)
+    virtual = {place: qubit for qubit, place in enumerate(places)}
+    walk = _Walk(len(places), list(circuit.parameters), values)
+    walk.circuit(circuit, [virtual.get(place, -1) for place in range(num_qubits)])
     preparation = walk.builder.finish()
     if not np.isfinite(preparation.gates).all():
         raise ValueError("A gate has an angle that is NaN or infinite.")
@@ -92,6 +97,8 @@ class _Walk:
                 f"A circuit with control flow ({operation.name}) prepares no single state. "
                 "Unroll its loops, or give each branch as a circuit with its weight."
             )
+        if isinstance(operation, PauliEvolutionGate):
+            _check_evolution(operation)
         if isinstance(operation, Initialize | StatePreparation) and fresh:
             amplitudes = operation.params
             forward = operation.name != "state_preparation_dg"
@@ -103,6 +110,8 @@ class _Walk:
         if isinstance(operation, UnitaryGate) and len(qubits) == 1:
             self._use(operation.name, qubits)
             self.builder.rotate(qubits[0], operation.to_matrix())
+        elif operation.name == "hamiltonian" and operation.is_parameterized():
+            raise ValueError("A HamiltonianGate has no gates until its time is bound. Bind it.")
         elif (definition := getattr(operation, "definition", None)) is not None:
             return definition
         elif operation.name == "measure":
@@ -118,6 +127,11 @@ class _Walk:
         return None
 
     def _use(self, name: str, qubits: list[int]) -> None:
+        if -1 in qubits:
+            raise ValueError(
+                "The transpiler routed this circuit through spare qubits. "
+                "Give it as it was before transpiling."
+            )
         if early := self._measured.intersection(qubits):
             raise ValueError(
                 f"Gate {name} acts on qubit {min(early)} after it is measured, so the circuit "
@@ -137,6 +151,22 @@ class _Walk:
                 raise ValueError(f"The angle {angle} is not real for some row of values.")
             self._known[angle] = np.array(bound, float)
         return self._known[angle]
+
+
+def _check_evolution(gate: PauliEvolutionGate) -> None:
+    """Refuse an evolution that Qiskit simulates exactly, but runs as one Trotter step."""
+    if type(gate.synthesis) is not LieTrotter or gate.synthesis.reps > 1:
+        return
+    parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
+    terms = sum(
+        p if isinstance(p, SparsePauliOp) else SparsePauliOp.from_sparse_observable(p)
+        for p in parts
+    )
+    if len(SparsePauliOp(terms).group_commuting()) > 1:
+        raise ValueError(
+            "A PauliEvolutionGate whose terms do not commute has two meanings. For the exact "
+            "evolution, use UnitaryGate(gate.to_matrix()); for Trotter steps, circuit.decompose()."
+        )
 
 
 def _synthesized(operation: Any) -> QuantumCircuit:

@@ -16,7 +16,10 @@ def numbers(name: str, values: Any, dtype: type) -> np.ndarray:
         values = values if hasattr(values, "__len__") else list(values)
         if isinstance(values, list) and any(hasattr(row, "qubits") for row in values[:1]):
             raise TypeError
-        array = np.array(values, complex)
+        array = np.asarray(values)
+        if array.dtype.kind in "SU":  # NumPy would read the bit string "10" as the number ten.
+            raise TypeError
+        array = array.astype(complex)
     except (TypeError, ValueError):
         raise ValueError(
             f"{name} must be numbers, in rows of equal dimension. "
@@ -84,7 +87,9 @@ def purifications(matrices: Any) -> ComplexArray:
     _refuse(
         abs(traces - 1) > TOLERANCE, "Density matrix {row} has trace {value:.6g}, not 1.", traces
     )
-    rank = int((values > 1e-14).sum(1).max())
+    # An eigenvalue within the input's rounding is zero, or pure states would pass for mixed.
+    single = (array == array.astype(np.complex64)).all()
+    rank = int((values > max(1e-6 if single else 1e-14, -4 * least.min())).sum(1).max())
     values = values[:, -rank:].clip(0)
     amplitudes = np.sqrt(values / values.sum(1, keepdims=True))
     return np.ascontiguousarray((vectors[..., -rank:] * amplitudes[:, None]).swapaxes(1, 2))

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from qswap.arguments import FloatArray, fraction
+from qswap.estimators.powers import exact_limits
 from qswap.estimators.tallies import Tallies
 
 Data = TypeVar("Data", bound=Tallies)
@@ -97,13 +98,9 @@ class OverlapEstimate(Generic[Data]):
 
     def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """Return each overlap's exact (Clopper-Pearson) limits."""
-        from scipy.special import betaincinv
-
         tail, block = (1 - fraction("level", level)) / 2, self.data.block("ab")
-        zeros, ones = block.zeros, block.shots - block.zeros
-        low = np.where(zeros, betaincinv(zeros, ones + 1, tail), 0)
-        high = np.where(ones, betaincinv(zeros + 1, ones, 1 - tail), 1)
-        return (2 * low - 1).reshape(self.value.shape), (2 * high - 1).reshape(self.value.shape)
+        low, high = exact_limits(block.shots, block.zeros, tail)
+        return low.reshape(self.value.shape), high.reshape(self.value.shape)
 
     def __repr__(self) -> str:
         table = np.array2string(self.value, precision=3, suppress_small=True, threshold=100)

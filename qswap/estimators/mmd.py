@@ -9,7 +9,7 @@ import numpy as np
 from qswap.arguments import MAX_K, FloatArray, IntArray, whole
 from qswap.estimators.designs import Population, chance_of_at_least, check_repeats
 from qswap.estimators.estimate import Data, Estimate
-from qswap.estimators.powers import overlap_power, power_variance, wilson
+from qswap.estimators.powers import exact_limits, overlap_power, power_variance, wilson
 from qswap.estimators.tallies import DESIGNS, Block, Tallies
 
 
@@ -22,6 +22,8 @@ class MeanPower:
         shots, zeros, influence: each distinct tally, and the sum of its pairs' coefficients^8.
         chances, masses: by classes of pairs, lightest first, the cumulative number that the
             design is expected to use, and the cumulative weight that it is expected to miss.
+        unseen: the most that pairs which random shots will probably all miss can bias it.
+        heaviest: the largest coefficient, and the index of its pair's tally.
     """
 
     k: int
@@ -32,6 +34,8 @@ class MeanPower:
     influence: FloatArray
     chances: FloatArray
     masses: FloatArray
+    unseen: float
+    heaviest: tuple[float, int]
 
     def variance_at(self, z: float) -> float:
         """Return the variance, raised by what `z` standard deviations of luck could hide."""
@@ -41,7 +45,12 @@ class MeanPower:
         )
         hidden_noise = (self.influence @ (variances.max(0) - variances[4]) ** 4) ** 0.25
         hidden_pairs = np.interp(0.65 * z * z, self.chances, self.masses) / z
-        return self.variance + hidden_noise + float(hidden_pairs) ** 2
+        # One pair's estimate is far from normal, so its exact limits set a floor.
+        coefficient, kind = self.heaviest
+        tally = self.shots[[kind]], self.zeros[[kind]]
+        limits = np.clip(exact_limits(*tally, math.erfc(z / 2**0.5) / 2), 0, 1) ** self.k
+        floor = (coefficient * abs(limits - overlap_power(*tally, self.k)).max() / z) ** 2
+        return max(floor, self.variance + hidden_noise + float(hidden_pairs) ** 2)
 
 
 def mean_power(data: Tallies, name: str, k: int) -> MeanPower:
@@ -65,9 +74,11 @@ def mean_power(data: Tallies, name: str, k: int) -> MeanPower:
 
     # Each design gives the pairs' coefficients, the part of each pair's presence that was luck,
     # and a centre for each pair that does not depend on it.
+    chances: FloatArray
+    masses: FloatArray
     if block.design == "all":
         coefficients, luck, centres = weights, np.zeros(len(weights)), weights @ values
-        chances, masses = np.zeros(1), np.zeros(1)
+        chances = masses = np.zeros(1, float)
     elif block.design == "drawn":
         draws = block.draws[used]
         coefficients, luck = draws / draws.sum(), 1 / draws
@@ -88,10 +99,21 @@ def mean_power(data: Tallies, name: str, k: int) -> MeanPower:
     noise = np.where(np.isnan(noise), stand_in, noise)
     variance = max(0.0, coefficients**2 @ (luck * spread + (1 - luck) * noise))
     value = float(coefficients @ values)
-    reach = np.clip(abs(value - 0.5) + 0.5, 0, 1)
+    masses = masses * (mass * float(np.clip(abs(value - 0.5) + 0.5, 0, 1)))
+    unseen = float(np.interp(0.5, chances, masses)) * (block.design == "random")
+    heaviest = mass * coefficients.max(), kind[coefficients.argmax()]
     influence = np.bincount(kind, np.square(np.square(np.square(mass * coefficients))))
     return MeanPower(
-        k, mass * value, mass**2 * variance, shots, zeros, influence, chances, masses * mass * reach
+        k,
+        mass * value,
+        mass**2 * variance,
+        shots,
+        zeros,
+        influence,
+        chances,
+        masses,
+        unseen,
+        heaviest,
     )
 
 
@@ -146,6 +168,7 @@ def _unlikely_pairs(
 
 def _limits(value: float, terms: list[tuple[int, MeanPower]], z: float) -> tuple[float, float]:
     half = z * math.sqrt(sum(sign**2 * term.variance_at(z) for sign, term in terms))
+    half += sum(abs(sign) * term.unseen for sign, term in terms)
     return value - half, value + half
 
 
@@ -161,4 +184,10 @@ def mmd_estimate(data: Data, k: int) -> Estimate[Data]:
     value += sum(sign * term.value for sign, term in terms)
     limits = partial(_limits, value, terms)
     method = DESIGNS[data.block("ab").design]
-    return Estimate(f"MMD-{k}", value, limits(1)[1] - value, method, data, limits)
+    notes = []
+    if (unseen := sum(abs(sign) * term.unseen for sign, term in terms)) > 0.1:
+        notes.append(
+            f"Pairs too light to get {k} random shots can bias this by {unseen:.2g}; the error "
+            'bar includes that. Use more shots, or access="chosen".'
+        )
+    return Estimate(f"MMD-{k}", value, limits(1)[1] - value, method, data, limits, tuple(notes))

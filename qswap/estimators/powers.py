@@ -42,6 +42,16 @@ def wilson(shots: IntArray, zeros: IntArray, z: float | FloatArray) -> FloatArra
     return 2 * (zeros + z * z / 2 + spread) / (shots + z * z) - 1
 
 
+def exact_limits(shots: IntArray, zeros: IntArray, tail: float) -> tuple[FloatArray, FloatArray]:
+    """Return the Clopper-Pearson limits of the mean outcome, each passed with chance `tail`."""
+    from scipy.special import betaincinv
+
+    ones = shots - zeros
+    low = np.where(zeros, betaincinv(zeros, ones + 1, tail), 0)
+    high = np.where(ones, betaincinv(zeros + 1, ones, 1 - tail), 1)
+    return 2 * low - 1, 2 * high - 1
+
+
 def noise_bound(shots: IntArray, zeros: IntArray) -> FloatArray:
     """Return the variance of each pair's mean outcome, at the least overlap that is plausible."""
     return (1 - wilson(shots, zeros, -2).clip(0) ** 2) / shots

@@ -3,8 +3,9 @@
 import io
 import re
 from pathlib import Path
+from typing import Any
 
-from qiskit import QuantumCircuit, qasm2, qasm3, qpy
+from qiskit import QuantumCircuit, qasm2, qpy
 
 from qswap import storage
 from qswap.arguments import MAX_QUBITS
@@ -14,7 +15,6 @@ MAX_QASM_BYTES = 10**8
 
 _COMMENT_OR_STRING = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _REGISTER = re.compile(r"\b(?:[qc]reg\s+\w+|(?:qu)?bit)\s*\[\s*(\d+)\s*\]|\$(\d+)")
-_INTEGER_QUOTIENT = re.compile(r"[(,+*-]\s*(\d+)\s*\)*\s*/\s*\(*\s*(\d+)(?![\d.eE])")
 
 
 def read_circuits(path: Path) -> list[QuantumCircuit]:
@@ -32,22 +32,15 @@ def read_circuits(path: Path) -> list[QuantumCircuit]:
 
 def _parse(text: str, folder: Path) -> QuantumCircuit:
     code = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    if not code.strip():
+        raise ValueError("it is empty.")
     for size, physical in _REGISTER.findall(code):
         if int(size or physical) > 100 * MAX_QUBITS:
             raise ValueError(
                 f"it declares {int(size or physical):,} bits; the limit is {MAX_QUBITS:,} qubits."
             )
     if re.match(r"\s*OPENQASM\s+3", code) or "stdgates.inc" in code:
-        for top, bottom in _INTEGER_QUOTIENT.findall(code):
-            if int(bottom) and int(top) % int(bottom):
-                raise ValueError(
-                    f"OpenQASM 3 rounds {top}/{bottom} down to {int(top) // int(bottom)}. "
-                    f"Write {top}.0/{bottom} for the fraction."
-                )
-        try:
-            return qasm3.loads(code)
-        except Exception as error:
-            raise ValueError(str(error) or "its OpenQASM 3 syntax is wrong.") from error
+        return _parse_qasm3(code)
     # Qiskit writes gates such as cswap and sx without defining them. A file's own definition wins.
     own = set(re.findall(r"\bgate\s+(\w+)", code))
     known = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name not in own]
@@ -57,3 +50,37 @@ def _parse(text: str, folder: Path) -> QuantumCircuit:
         custom_instructions=known,
         custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL,
     )
+
+
+def _parse_qasm3(code: str) -> QuantumCircuit:
+    import openqasm3
+    from openqasm3 import ast, visitor
+    from qiskit_qasm3_import import convert
+
+    def integer(node: Any) -> int | None:
+        """Return the value of an expression of integers, and refuse one that rounds."""
+        if isinstance(node, ast.UnaryExpression):
+            value = integer(node.expression)
+            return None if value is None else -value
+        if not isinstance(node, ast.BinaryExpression):
+            return node.value if isinstance(node, ast.IntegerLiteral) else None
+        x, y = integer(node.lhs), integer(node.rhs)
+        if x is None or y is None:
+            return None
+        if node.op.name == "/" and y and x % y:
+            raise ValueError(
+                f"OpenQASM 3 rounds {x}/{y} to a whole number. Write {x}.0/{y} for the fraction."
+            )
+        return {"+": x + y, "-": x - y, "*": x * y, "/": y and x // y}.get(node.op.name)
+
+    class Angles(visitor.QASMVisitor):
+        def visit_QuantumGate(self, node: ast.QuantumGate) -> None:
+            for argument in node.arguments:
+                integer(argument)
+
+    try:
+        program = openqasm3.parse(code)
+    except Exception as error:
+        raise ValueError(str(error) or "its OpenQASM 3 syntax is wrong.") from error
+    Angles().visit(program)
+    return convert(program)
