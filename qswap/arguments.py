@@ -1,7 +1,8 @@
 """The types, limits and checks of arguments that many functions share."""
 
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -67,3 +68,15 @@ def check_amplitudes(
             f"{size:,} states of {(dimension - 1).bit_length()} qubits pass the limit of "
             f"{MAX_AMPLITUDES:,} amplitudes (2 GB). {advice}"
         )
+
+
+@contextmanager
+def extra(name: str, feature: str) -> Iterator[None]:
+    """Turn a failed import into an error that names the extra which provides it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f'{feature} need {error.name}, from the "{name}" extra. In a clone of qswap, run: '
+            f'pip install ".[{name}]"'
+        ) from error

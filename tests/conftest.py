@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,41 @@ def cli(capsys, monkeypatch):
         return stop.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("QSWAP_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def ibm(tmp_path, monkeypatch):
+    """A mock of IBM's service, with an account for it. No other address can be reached."""
+    import ibm_mock
+    from qiskit_ibm_runtime.api import client_parameters
+
+    from qswap.execution import remote
+
+    service, lookup = ibm_mock.Service(), socket.getaddrinfo
+
+    def guarded(host, port, *rest, **options):
+        assert (host, port) == ("127.0.0.1", service.server_port), f"{host}:{port} is off limits"
+        return lookup(host, port, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("QISKIT_IBM", "IBM_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    environment = dict.fromkeys(("IAM_URL", "GLOBAL_SEARCH_URL", "GLOBAL_CATALOG_URL"), service.url)
+    environment |= {"QISKIT_IBM_TOKEN": ibm_mock.TOKEN, "QISKIT_IBM_INSTANCE": ibm_mock.CRN}
+    for name, value in (environment | {"HOME": str(tmp_path)}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(client_parameters, "default_runtime_url_resolver", lambda *_: service.url)
+    monkeypatch.setattr(remote, "POLL_SECONDS", 0.001)
+    monkeypatch.setattr(remote, "LISTING_DELAY", 0.05)
+    yield service
+    service.shutdown()
+    service.server_close()
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        assert not any(key.encode() in file.read_bytes() for key in (ibm_mock.TOKEN, service.jwt))

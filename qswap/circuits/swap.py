@@ -8,8 +8,11 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import CZGate, UGate
 
+from qswap.arguments import BoolArray, one_of
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.ensembles.preparation import Preparation, Skeleton
+
+TESTS = ("cswap", "bell")
 
 
 def add_test(circuit: QuantumCircuit, ancilla: Any, a: Sequence[Any], b: Sequence[Any]) -> None:
@@ -30,22 +33,36 @@ def _add_state(
 
 
 def pair_template(
-    first: Preparation, second: Preparation, num_qubits: int, values: Sequence[float] | None = None
+    first: Preparation, second: Preparation, num_qubits: int, test: str
 ) -> QuantumCircuit:
-    """Return the SWAP test of the lowest `num_qubits` qubits of two skeletons, with its measurement.
+    """Return the test of the lowest `num_qubits` qubits of two skeletons, with its measurements.
 
-    Unless `values` fills them, its parameters are the first's angles and then the second's.
+    Its parameters are the first's angles and then the second's.
     """
     counts = [3 * preparation.gates.shape[1] for preparation in (first, second)]
-    angles = list(ParameterVector("angle", sum(counts)) if values is None else values)
-    ancilla = QuantumRegister(1, "ancilla")
+    angles = list(ParameterVector("angle", sum(counts)))
     a, b = QuantumRegister(first.num_qubits, "a"), QuantumRegister(second.num_qubits, "b")
-    circuit = QuantumCircuit(ancilla, a, b, ClassicalRegister(1, "outcome"), name="swap_test")
+    registers = [QuantumRegister(1, "ancilla"), a, b] if test == "cswap" else [a, b]
+    bits = ClassicalRegister(1 if test == "cswap" else 2 * num_qubits, "outcome")
+    circuit = QuantumCircuit(*registers, bits, name="swap_test")
     _add_state(circuit, a, first.skeleton, angles[: counts[0]])
     _add_state(circuit, b, second.skeleton, angles[counts[0] :])
-    add_test(circuit, ancilla[0], a[:num_qubits], b[:num_qubits])
-    circuit.measure(ancilla, 0)
+    if test == "cswap":
+        add_test(circuit, 0, a[:num_qubits], b[:num_qubits])
+        circuit.measure(0, 0)
+    else:
+        circuit.cx(a[:num_qubits], b[:num_qubits])
+        circuit.h(a[:num_qubits])
+        circuit.measure(a[:num_qubits] + b[:num_qubits], bits)
     return circuit
+
+
+def outcomes(bits: BoolArray, test: str) -> BoolArray:
+    """Return each shot's outcome. The Bell test's is the parity of its singlets, which read 11."""
+    if test == "cswap":
+        return bits[:, 0]
+    first, second = np.split(bits, 2, axis=1)
+    return np.logical_xor.reduce(first & second, axis=1)
 
 
 def _one(ensemble: Ensemble, index: int) -> Preparation:
@@ -62,12 +79,15 @@ def state_circuit(ensemble: Ensemble, index: int = 0) -> QuantumCircuit:
     return circuit
 
 
-def swap_test(a: Ensemble, b: Ensemble, i: int = 0, j: int = 0) -> QuantumCircuit:
+def swap_test(
+    a: Ensemble, b: Ensemble, i: int = 0, j: int = 0, test: str = "cswap"
+) -> QuantumCircuit:
     """Return the SWAP test of state `i` of `a` against state `j` of `b`, ready to run.
 
-    The ancilla reads 0 with probability (1 + overlap) / 2.
+    Its outcome is 0 with probability (1 + overlap) / 2. For "cswap" that is the ancilla's bit.
+    "bell" has no ancilla: it measures both states in the Bell basis, with far fewer gates.
     """
     check_comparable(a, b)
     first, second = _one(a, i), _one(b, j)
-    values = np.concatenate([first.angles()[0], second.angles()[0]])
-    return pair_template(first, second, a.num_qubits, values.tolist())
+    template = pair_template(first, second, a.num_qubits, one_of("test", test, TESTS))
+    return template.assign_parameters(np.concatenate([first.angles()[0], second.angles()[0]]))

@@ -1,11 +1,12 @@
 """The command line: parse, call, print. Commands import what they need, so that help is instant."""
 
+import json
 import os
 import sys
 
 import typer
 
-from qswap.cli import distance
+from qswap.cli import distance, runs
 
 app = typer.Typer(
     help="Distances between ensembles of quantum states, from SWAP-test circuits.",
@@ -16,6 +17,11 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 app.command()(distance.distance)
+app.command("plan", help="Show what `qswap distance` would cost, and run nothing.")(
+    distance.distance
+)
+for command in (runs.resume, runs.status, runs.cancel, runs.check):
+    app.command()(command)
 
 
 def main() -> None:
@@ -26,5 +32,9 @@ def main() -> None:
     try:
         app(prog_name="qswap")
     except (ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
-        print(f"Error: {error or 'out of memory.'}", file=sys.stderr)
+        if hasattr(error, "folder"):  # --no-wait left the jobs in the queue, as was asked.
+            print(json.dumps({"pending": str(error.folder)}) if "--json" in sys.argv else error)
+            sys.exit(0)
+        lines = [f"Error: {str(error) or 'out of memory.'}", *getattr(error, "__notes__", ())]
+        print(*lines, sep="\n", file=sys.stderr)
         sys.exit(1)

@@ -2,8 +2,10 @@
 
 import json
 import secrets
+import sys
 from collections.abc import Mapping
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -29,6 +31,16 @@ Source = Annotated[str, typer.Argument(help=SOURCE, show_default=False)]
 Json = Annotated[bool, option("Print JSON instead of a table.", "--json")]
 SeedOption = Annotated[int | None, option("Makes the result repeatable.", min=0)]
 Normalize = Annotated[bool, option("Rescale states whose norm is not 1.", "--normalize")]
+Backend = Annotated[
+    str | None,
+    option("aer, fake_torino, ibm_fez, ...  [default: ideal Aer's fast path]", metavar="NAME"),
+]
+Test = Annotated[Literal["cswap", "bell"], option("bell needs no ancilla, and far fewer gates.")]
+Mitigate = Annotated[bool, option("Correct a noisy backend's results.")]
+Store = Annotated[Path | None, option("A run folder. Real devices always get one.", metavar="DIR")]
+Fresh = Annotated[bool, option("Pay again for a run that has finished.", "--fresh")]
+Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
+Wait = Annotated[bool, option("Wait for queued jobs, or leave them for `qswap resume`.")]
 
 
 def some_seed(seed: int | None) -> int:
@@ -46,3 +58,32 @@ def show(table: Mapping[str, Any], record: Mapping[str, Any], as_json: bool) -> 
         print(f"{label:<{width}}  {text}")
     for note in record.get("notes", ()):
         print(f"Note: {note}")
+
+
+def report(result: Any, as_json: bool) -> None:
+    """Print a result as it prints itself, or as JSON."""
+    print(json.dumps(result.to_dict(), indent=2) if as_json else repr(result))
+
+
+def ask(cost: Any) -> bool:
+    """Show what a real device will cost, and ask whether to go on."""
+    if not cost.paid:
+        return True
+    print(cost, file=sys.stderr)
+    try:
+        return typer.confirm("Spend this?", err=True)
+    except typer.Abort:
+        raise ValueError(
+            "Nothing was submitted. To spend without being asked, pass --yes."
+        ) from None
+
+
+def run_options(
+    backend: str | None, store: Path | None, seed: int | None, fresh: bool, yes: bool, wait: bool
+) -> dict[str, Any]:
+    """Return the keywords of a function that runs circuits."""
+    if seed is None:
+        # The same command must find its stored run again, so it cannot draw a new seed.
+        seed = 0 if store or (backend or "").startswith("ibm_") else some_seed(None)
+    confirm = None if yes else ask
+    return dict(backend=backend, store=store, rng=seed, fresh=fresh, confirm=confirm, wait=wait)

@@ -3,11 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import typer
+
 import qswap as qs
-from qswap.cli.common import Json, Normalize, SeedOption, Source, count, option, show, some_seed
+from qswap.cli import common
+from qswap.cli.common import Json, Normalize, SeedOption, Source, count, option, show
 
 
 def distance(
+    context: typer.Context,
     a: Source,
     b: Source,
     metric: Annotated[Literal["mmd", "wasserstein"], option("The distance.")] = "mmd",
@@ -23,9 +27,13 @@ def distance(
         Literal["chosen", "random"], option("How pairs of states are met.")
     ] = "chosen",
     method: Annotated[Literal["auto", "plugin"], option("The Wasserstein estimator.")] = "auto",
-    backend: Annotated[
-        str | None, option("aer measures every shot.  [default: the fast path]")
-    ] = None,
+    backend: common.Backend = None,
+    test: common.Test = "cswap",
+    mitigate: common.Mitigate = True,
+    store: common.Store = None,
+    fresh: common.Fresh = False,
+    yes: common.Yes = False,
+    wait: common.Wait = True,
     seed: SeedOption = None,
     normalize: Normalize = False,
     save: Annotated[Path | None, option("Write the tallies to this .npz file.")] = None,
@@ -42,11 +50,15 @@ def distance(
     """
     from qswap.cli import sources
 
-    if exact and (shots is not None or backend or save):
-        raise ValueError("--exact runs no circuits, so it takes no --shots, --backend or --save.")
+    planning = context.info_name == "plan"
+    if exact and (shots is not None or backend or save or store or planning):
+        raise ValueError(
+            "--exact runs no circuits, so it takes no plan, --shots, --backend, --store or --save."
+        )
     if save and not save.parent.is_dir():
         raise ValueError(f"Cannot write {save}: there is no folder {save.parent}.")
-    seed = some_seed(seed)
+    run = common.run_options(backend, store, seed, fresh, yes, wait)
+    seed = run["rng"]
     first, second = (sources.ensemble(s, seed, i, normalize) for i, s in enumerate((a, b)))
     table = {"A": sources.describe(a, first), "B": sources.describe(b, second)}
     record: dict[str, Any]
@@ -56,19 +68,24 @@ def distance(
         table[name] = f"{value:.9g} (exact)"
         record = {"name": name, "value": value, "method": "exact"}
     else:
-        run: dict[str, Any] = {"access": access, "backend": backend, "rng": seed}
+        run |= {"access": access, "test": test, "mitigate": mitigate}
         if shots is not None:
             run["shots"] = shots
-        if metric == "mmd":
-            estimate = qs.estimate_mmd(first, second, k, **run)
-        else:
-            estimate = qs.estimate_wasserstein(first, second, method=method, **run)
+        function: Any = qs.estimate_mmd if metric == "mmd" else qs.estimate_wasserstein
+        run |= {"k": k} if metric == "mmd" else {"method": method}
+        if planning:
+            return common.report(qs.plan(function, first, second, **run), as_json)
+        estimate = function(first, second, **run)
         if save:
             estimate.data.save(save)
         table[estimate.name] = (
             f"{estimate.format(estimate.value)} ± {estimate.format(estimate.stderr)}"
         )
         table["95% interval"] = " to ".join(map(estimate.format, estimate.interval()))
+        if estimate.raw != estimate.value:
+            table["Uncorrected"] = estimate.format(estimate.raw)
+        if estimate.data.folder:
+            table["Run folder"] = str(estimate.data.folder)
         table["Shots"] = f"{estimate.shots:,} on {estimate.data.source} ({estimate.method})"
         record = estimate.to_dict()
     show(table | {"Seed": seed}, record | {"seed": seed}, as_json)

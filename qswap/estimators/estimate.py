@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from qswap.arguments import FloatArray, fraction
+from qswap.estimators.noise import Response
 from qswap.estimators.powers import exact_limits
 from qswap.estimators.tallies import Tallies
 
@@ -31,6 +32,7 @@ class Estimate(Generic[Data]):
         method: the estimator.
         data: the tallies that it came from.
         notes: what a reader of the number should know.
+        raw: the value before noise correction; the same as `value` where there was none.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Estimate(Generic[Data]):
     data: Data
     _limits: Callable[[float], tuple[float, float]]
     notes: tuple[str, ...] = ()
+    raw: float = math.nan
 
     @property
     def shots(self) -> int:
@@ -65,13 +68,17 @@ class Estimate(Generic[Data]):
             f"{self.name} = {self.format(self.value)} ± {self.format(self.stderr)}"
             f"  (95% interval {low} to {high}; {self.shots:,} shots, {self.method})"
         )
-        return "\n".join([head, *(f"  {note}" for note in self.notes)])
+        raw = [f"Corrected for noise, from a raw {self.format(self.raw)}."] * (
+            self.raw != self.value
+        )
+        return "\n  ".join([head, *raw, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
         return {
             "name": self.name,
             "value": self.value,
+            "raw": self.raw,
             "stderr": self.stderr,
             "interval": list(self.interval()),
             "shots": self.shots,
@@ -80,15 +87,23 @@ class Estimate(Generic[Data]):
         }
 
 
+def with_raw(estimator: Callable[[Data], Estimate[Data]], data: Data) -> Estimate[Data]:
+    """Apply an estimator, and add the uncorrected value and the run's notes to its result."""
+    estimate = estimator(data)
+    raw = estimate if data.structures is None else estimator(data.uncorrected())
+    return replace(estimate, raw=raw.value, notes=estimate.notes + data.notes)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class OverlapEstimate(Generic[Data]):
-    """Measured overlaps Tr(rho_i sigma_j), with (Na, Nb) arrays for `value` and `stderr`.
+    """Measured overlaps Tr(rho_i sigma_j), with (Na, Nb) arrays for `value`, `stderr` and `raw`.
 
-    The values are not clipped to [0, 1], since that would bias their averages.
+    `raw` is before noise correction. No value is clipped to [0, 1]: that would bias averages.
     """
 
     value: FloatArray
     stderr: FloatArray
+    raw: FloatArray
     data: Data
 
     @property
@@ -97,17 +112,29 @@ class OverlapEstimate(Generic[Data]):
         return self.data.shots
 
     def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
-        """Return each overlap's exact (Clopper-Pearson) limits."""
-        tail, block = (1 - fraction("level", level)) / 2, self.data.block("ab")
-        low, high = exact_limits(block.shots, block.zeros, tail)
-        return low.reshape(self.value.shape), high.reshape(self.value.shape)
+        """Return each overlap's exact (Clopper-Pearson) limits, widened by the calibration's error."""
+        block, response = self.data.block("ab"), Response.of(self.data, "ab")
+        z, value = z_score(level), self.value.ravel()
+        loose = (np.hypot(*response.errors) / response.gain)[response.circuits]
+        drift = z * np.sqrt(response.overlap_variance(value)) * np.exp(z * loose)
+        low, high = (
+            np.hypot(response.overlaps(limit) - value, drift) + response.residual[response.circuits]
+            for limit in exact_limits(block.shots, block.zeros, (1 - level) / 2)
+        )
+        return (value - low).reshape(self.value.shape), (value + high).reshape(self.value.shape)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain values, ready for JSON."""
+        arrays = {name: getattr(self, name).tolist() for name in ("value", "raw", "stderr")}
+        return {"name": "Overlaps", **arrays, "shots": self.shots, "notes": list(self.data.notes)}
 
     def __repr__(self) -> str:
         table = np.array2string(self.value, precision=3, suppress_small=True, threshold=100)
-        return (
+        head = (
             f"Overlaps of {' x '.join(map(str, self.value.shape))} states from {self.shots:,} "
-            f"shots, with standard errors up to {self.stderr.max():.2g}\n{table}"
+            f"shots, with standard errors up to {self.stderr.max():.2g}"
         )
+        return "\n".join([head, table, *self.data.notes])
 
 
 def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
@@ -118,7 +145,10 @@ def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
             f"Only {len(block):,} of the {shape[0] * shape[1]:,} pairs were measured. "
             "estimate_overlaps measures them all."
         )
-    # Half a shot of each outcome keeps the error bar of a unanimous pair above zero.
-    smoothed = (block.zeros + 0.5) / (block.shots + 1)
-    stderr = 2 * np.sqrt(smoothed * (1 - smoothed) / block.shots)
-    return OverlapEstimate(block.means.reshape(shape), stderr.reshape(shape), data)
+    raw = value = block.means
+    stderr = block.stderr
+    if data.structures is not None:
+        response = Response.of(data, "ab")
+        value, stderr = response.overlaps(raw), stderr / response.gain[response.circuits]
+        stderr = np.sqrt(stderr**2 + response.overlap_variance(value))
+    return OverlapEstimate(value.reshape(shape), stderr.reshape(shape), raw.reshape(shape), data)

@@ -9,7 +9,8 @@ import numpy as np
 from qswap.arguments import MAX_K, FloatArray, IntArray, whole
 from qswap.estimators.designs import Population, chance_of_at_least, check_repeats
 from qswap.estimators.estimate import Data, Estimate
-from qswap.estimators.powers import exact_limits, overlap_power, power_variance, wilson
+from qswap.estimators.noise import Drift, Response
+from qswap.estimators.powers import exact_limits, power_variance, wilson
 from qswap.estimators.tallies import DESIGNS, Block, Tallies
 
 
@@ -19,7 +20,8 @@ class MeanPower:
 
     Attributes:
         variance: the estimate of its variance, which a small sample can put too low.
-        shots, zeros, influence: each distinct tally, and the sum of its pairs' coefficients^8.
+        shots, zeros, response: each distinct tally, with the calibration of its circuit.
+        influence: for each tally, the sum of its pairs' coefficients^8.
         chances, masses: by classes of pairs, lightest first, the cumulative number that the
             design is expected to use, and the cumulative weight that it is expected to miss.
         unseen: the most that pairs which random shots will probably all miss can bias it.
@@ -31,6 +33,8 @@ class MeanPower:
     variance: float
     shots: IntArray
     zeros: IntArray
+    response: Response
+    drift: Drift
     influence: FloatArray
     chances: FloatArray
     masses: FloatArray
@@ -40,16 +44,20 @@ class MeanPower:
     def variance_at(self, z: float) -> float:
         """Return the variance, raised by what `z` standard deviations of luck could hide."""
         moves = np.linspace(-z, z, 9)[:, None]
-        variances = power_variance(
-            self.shots, wilson(self.shots, self.zeros, moves).clip(0), self.k
+        variances = _noise_at(
+            self.response, self.shots, wilson(self.shots, self.zeros, moves), self.k
         )
         hidden_noise = (self.influence @ (variances.max(0) - variances[4]) ** 4) ** 0.25
         hidden_pairs = np.interp(0.65 * z * z, self.chances, self.masses) / z
         # One pair's estimate is far from normal, so its exact limits set a floor.
         coefficient, kind = self.heaviest
         tally = self.shots[[kind]], self.zeros[[kind]]
-        limits = np.clip(exact_limits(*tally, math.erfc(z / 2**0.5) / 2), 0, 1) ** self.k
-        floor = (coefficient * abs(limits - overlap_power(*tally, self.k)).max() / z) ** 2
+        response, means = (
+            self.response.take(np.array([kind])),
+            exact_limits(*tally, math.erfc(z / 2**0.5) / 2),
+        )
+        limits = response.overlaps(np.array(means)).clip(0, 1) ** self.k
+        floor = (coefficient * abs(limits - response.power(*tally, self.k)).max() / z) ** 2
         return max(floor, self.variance + hidden_noise + float(hidden_pairs) ** 2)
 
 
@@ -68,14 +76,18 @@ def mean_power(data: Tallies, name: str, k: int) -> MeanPower:
         raise ValueError(f"Block {name!r} lacks pairs that MMD needs; estimate_mmd measures them.")
     used = (block.shots >= k) & (weights > 0)
     weights = weights[used] / mass
-    shots, zeros, kind = _distinct(block.shots[used], block.zeros[used])
-    powers = overlap_power(shots, zeros, k)
+    response = Response.of(data, name).take(used)
+    first, kind = _distinct(block.shots[used], block.zeros[used], response.circuits)
+    shots, zeros, response = (
+        block.shots[used][first],
+        block.zeros[used][first],
+        response.take(first),
+    )
+    powers = response.power(shots, zeros, k)
     values = powers[kind]
 
     # Each design gives the pairs' coefficients, the part of each pair's presence that was luck,
     # and a centre for each pair that does not depend on it.
-    chances: FloatArray
-    masses: FloatArray
     if block.design == "all":
         coefficients, luck, centres = weights, np.zeros(len(weights)), weights @ values
         chances = masses = np.zeros(1, float)
@@ -93,22 +105,27 @@ def mean_power(data: Tallies, name: str, k: int) -> MeanPower:
         chances, masses = _unlikely_pairs(population, block, k, 1 - weights.sum())
 
     spread = (values - centres) ** 2
-    noise = _shot_noise(shots, zeros, powers, k)[kind]
+    noise = _shot_noise(response, shots, zeros, powers, k)[kind]
     # With fewer than 2k shots a pair cannot show its own noise, but the spread of many bounds it.
-    stand_in = spread if coefficients.max() < 0.1 else _plug_in(shots, zeros, k)[kind]
+    plug_in = _noise_at(response, shots, (2 * zeros - shots) / (shots + 1), k)
+    stand_in = spread if coefficients.max() < 0.1 else plug_in[kind]
     noise = np.where(np.isnan(noise), stand_in, noise)
-    variance = max(0.0, coefficients**2 @ (luck * spread + (1 - luck) * noise))
+    variance = max(0.0, float(coefficients**2 @ (luck * spread + (1 - luck) * noise)))
     value = float(coefficients @ values)
     masses = masses * (mass * float(np.clip(abs(value - 0.5) + 0.5, 0, 1)))
     unseen = float(np.interp(0.5, chances, masses)) * (block.design == "random")
     heaviest = mass * coefficients.max(), kind[coefficients.argmax()]
     influence = np.bincount(kind, np.square(np.square(np.square(mass * coefficients))))
+    totals = k * mass * np.bincount(kind, coefficients)
+    drift = response.drift(totals * response.power(shots, zeros, k - 1), totals * powers, k)
     return MeanPower(
         k,
         mass * value,
         mass**2 * variance,
         shots,
         zeros,
+        response,
+        drift,
         influence,
         chances,
         masses,
@@ -117,24 +134,31 @@ def mean_power(data: Tallies, name: str, k: int) -> MeanPower:
     )
 
 
-def _distinct(shots: IntArray, zeros: IntArray) -> tuple[IntArray, IntArray, IntArray]:
-    """Return the distinct tallies, which are few, and which of them each pair has."""
+def _distinct(shots: IntArray, zeros: IntArray, circuits: IntArray) -> tuple[IntArray, IntArray]:
+    """Return one pair for each distinct tally, which are few, and which of them each pair has."""
     base = int(shots.max()) + 1
-    if base > 2**31:
-        return shots, zeros, np.arange(len(shots))
-    keys, kind = np.unique(shots * base + zeros, return_inverse=True)
-    return *np.divmod(keys, base), kind
+    if base**2 * (int(circuits.max()) + 1) > 2**62:
+        return np.arange(len(shots)), np.arange(len(shots))
+    keys, kind = np.unique((circuits * base + shots) * base + zeros, return_inverse=True)
+    first = np.empty(len(keys), int)
+    first[kind] = np.arange(len(kind))
+    return first, kind
 
 
-def _shot_noise(shots: IntArray, zeros: IntArray, powers: FloatArray, k: int) -> FloatArray:
+def _shot_noise(
+    response: Response, shots: IntArray, zeros: IntArray, powers: FloatArray, k: int
+) -> FloatArray:
     """Estimate each tally's variance without bias; NaN where it has fewer than 2k shots."""
     noise, enough = np.full(len(shots), np.nan), shots >= 2 * k
-    noise[enough] = powers[enough] ** 2 - overlap_power(shots[enough], zeros[enough], 2 * k)
+    squares = response.take(enough).power(shots[enough], zeros[enough], 2 * k)
+    noise[enough] = powers[enough] ** 2 - squares
     return noise
 
 
-def _plug_in(shots: IntArray, zeros: IntArray, k: int) -> FloatArray:
-    return power_variance(shots, ((2 * zeros - shots) / (shots + 1)).clip(0), k)
+def _noise_at(response: Response, shots: IntArray, means: FloatArray, k: int) -> FloatArray:
+    """Return each tally's variance, were `means` its true mean outcome."""
+    overlaps = response.overlaps(means).clip(0, 1)
+    return power_variance(shots, overlaps, k, response.shot_variance(overlaps))
 
 
 def _difference_estimator(
@@ -167,7 +191,8 @@ def _unlikely_pairs(
 
 
 def _limits(value: float, terms: list[tuple[int, MeanPower]], z: float) -> tuple[float, float]:
-    half = z * math.sqrt(sum(sign**2 * term.variance_at(z) for sign, term in terms))
+    drift = sum((sign * term.drift for sign, term in terms), Drift())
+    half = drift.reach(sum(sign**2 * term.variance_at(z) for sign, term in terms), z)
     half += sum(abs(sign) * term.unseen for sign, term in terms)
     return value - half, value + half
 
@@ -190,4 +215,5 @@ def mmd_estimate(data: Data, k: int) -> Estimate[Data]:
             f"Pairs too light to get {k} random shots can bias this by {unseen:.2g}; the error "
             'bar includes that. Use more shots, or access="chosen".'
         )
-    return Estimate(f"MMD-{k}", value, limits(1)[1] - value, method, data, limits, tuple(notes))
+    stderr = limits(1)[1] - value - sum((s * term.drift for s, term in terms), Drift()).bias
+    return Estimate(f"MMD-{k}", value, stderr, method, data, limits, tuple(notes))

@@ -22,14 +22,19 @@ def overlap_power(shots: IntArray, zeros: IntArray, k: int) -> FloatArray:
     return np.where((order < k) & ((shots - zeros) % 2 == 1), -result, result)
 
 
-def power_variance(shots: IntArray, overlap: FloatArray, k: int) -> FloatArray:
+def power_variance(
+    shots: IntArray, overlap: FloatArray, k: int, variance: FloatArray | None = None
+) -> FloatArray:
     """Return the variance of `overlap_power` at a known overlap.
 
-    It is the sum over j of C(k, j)^2 / C(T, j) X^(2k - 2j) (1 - X^2)^j, for j from 1 to k.
+    It is the sum over j of C(k, j)^2 / C(T, j) X^(2k - 2j) V^j, for j from 1 to k. One shot's
+    `variance` V is 1 - X^2 unless noise was corrected.
     """
-    square = np.clip(overlap**2, 1e-300, 1 - 1e-16)
+    square = np.clip(overlap**2, 1e-300, 1)
     log_term, total = k * np.log(square), np.zeros(np.broadcast(shots, overlap).shape)
-    log_odds = np.log1p(-square) - np.log(square)
+    log_odds = np.log(np.clip(1 - square if variance is None else variance, 1e-16, None)) - np.log(
+        square
+    )
     for j in range(1, k + 1):
         log_term = log_term + log_odds + np.log((k - j + 1) ** 2 / (j * (shots - j + 1.0)))
         total += np.exp(log_term)

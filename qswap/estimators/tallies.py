@@ -57,6 +57,12 @@ class Block(Pairs):
         """Each pair's mean outcome, counting 0 as +1 and 1 as -1."""
         return 2 * self.zeros / self.shots - 1
 
+    @property
+    def stderr(self) -> FloatArray:
+        """The means' standard errors. Half a shot of each outcome keeps them above zero."""
+        smoothed = (self.zeros + 0.5) / (self.shots + 1)
+        return 2 * np.sqrt(smoothed * (1 - smoothed) / self.shots)
+
     def find(self, row: int, column: int) -> int:
         """Return the position of a pair."""
         (found,) = np.nonzero((self.rows == row) & (self.columns == column))
@@ -92,9 +98,13 @@ class Tallies:
     Attributes:
         a, b: the ensembles' weights and identities.
         dimension: the states' dimension.
-        blocks: a `Block` for some of "ab", "aa" and "bb".
+        blocks: a `Block` for some of "ab", "aa" and "bb". With noise correction, "same" and "apart"
+            hold each compiled circuit's identical and orthogonal pairs, by its two skeletons.
         source: what produced the shots.
         runs: an identifier for each run, so that no shot is added twice.
+        test: "cswap" or "bell".
+        structures: with noise correction, each state's skeleton; first a's, then b's.
+        notes: what a reader of any estimate from these shots should know.
     """
 
     a: Side
@@ -103,6 +113,13 @@ class Tallies:
     blocks: Mapping[str, Block]
     source: str = ""
     runs: tuple[int, ...] = field(default=())
+    test: str = "cswap"
+    structures: IntArray | None = None
+    notes: tuple[str, ...] = ()
+
+    def uncorrected(self) -> Self:
+        """Return the tallies with their calibration set aside, so that estimates are raw."""
+        return replace(self, structures=None)
 
     @property
     def shots(self) -> int:
@@ -131,8 +148,17 @@ class Tallies:
             return NotImplemented
         if (self.a.fingerprint, self.b.fingerprint) != (other.a.fingerprint, other.b.fingerprint):
             raise ValueError("Only tallies of the same two ensembles, in the same order, add up.")
-        if self.source != other.source:
-            raise ValueError(f"Tallies from {self.source} and from {other.source} cannot be added.")
+        mine, theirs = (
+            f"{t.test} tests on {t.source}" + ", corrected" * (t.structures is not None)
+            for t in (self, other)
+        )
+        if mine != theirs:
+            raise ValueError(f"Tallies of {mine} and of {theirs} cannot be added.")
+        if self.structures is not None and _drifted(self, other):
+            raise ValueError(
+                f"The noise of {self.source} changed between these runs, so their tallies cannot "
+                "be added. Estimate from each, and average those."
+            )
         if set(self.runs) & set(other.runs):
             raise ValueError(
                 "These tallies share a run or a seed, so their sum would count shots twice. "
@@ -141,7 +167,12 @@ class Tallies:
         blocks = {**self.blocks, **other.blocks}
         for name in self.blocks.keys() & other.blocks.keys():
             blocks[name] = self.blocks[name] + other.blocks[name]
-        return replace(self, blocks=blocks, runs=self.runs + other.runs)
+        return replace(
+            self,
+            blocks=blocks,
+            runs=self.runs + other.runs,
+            notes=tuple(dict.fromkeys(self.notes + other.notes)),
+        )
 
     def __radd__(self, other: int) -> Self:
         return self if other == 0 else NotImplemented
@@ -149,6 +180,8 @@ class Tallies:
     def _arrays(self) -> Iterator[tuple[str, Any]]:
         yield "a.weights", self.a.weights
         yield "b.weights", self.b.weights
+        if self.structures is not None:
+            yield "structures", self.structures
         for name, block in self.blocks.items():
             for column in _COLUMNS:
                 if getattr(block, column) is not None:
@@ -162,6 +195,8 @@ class Tallies:
             "designs": {name: block.design for name, block in self.blocks.items()},
             "source": self.source,
             "runs": self.runs,
+            "test": self.test,
+            "notes": self.notes,
         }
         storage.save(path, "tallies", facts, dict(self._arrays()))
 
@@ -180,4 +215,14 @@ class Tallies:
                 for name, design in facts["designs"].items()
             }
             dimension = int(facts["dimension"], 16)
-            return cls(a, b, dimension, blocks, facts["source"], tuple(facts["runs"]))
+            run = facts["source"], tuple(facts["runs"]), facts["test"], arrays.get("structures")
+            return cls(a, b, dimension, blocks, *run, tuple(facts["notes"]))
+
+
+def _drifted(first: Tallies, second: Tallies) -> bool:
+    """Whether two calibrations of one circuit differ by more than chance allows."""
+    for x, y in ((first.blocks[name], second.blocks[name]) for name in ("same", "apart")):
+        i, j = np.nonzero((x.rows[:, None] == y.rows) & (x.columns[:, None] == y.columns))
+        if (abs(x.means[i] - y.means[j]) > 4.5 * np.hypot(x.stderr[i], y.stderr[j])).any():
+            return True
+    return False

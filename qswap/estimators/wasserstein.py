@@ -1,13 +1,12 @@
 """The Wasserstein distance from tallies."""
 
-import math
-from functools import partial
-
 import numpy as np
 
-from qswap.distances.solver import Transport, solve
+from qswap.arguments import FloatArray, IntArray
+from qswap.distances.solver import solve
 from qswap.estimators.designs import Population, coverage_shots
 from qswap.estimators.estimate import Data, Estimate
+from qswap.estimators.noise import Drift, Response
 from qswap.estimators.powers import noise_bound
 from qswap.estimators.tallies import Pairs, Tallies
 
@@ -31,62 +30,57 @@ def plugin_estimate(data: Data) -> Estimate[Data]:
     The interval's lower end rests on that. Its upper end is the cost of a plan that was chosen on
     half of each pair's shots and priced on the other half, which cannot be biased low.
     """
-    block = data.block("ab")
+    block, response = data.block("ab"), Response.of(data, "ab")
     check_covered(Population.of("ab", data.a, data.b), block)
-    shots, zeros = np.zeros((2, len(data.a.weights), len(data.b.weights)), int)
-    shots[block.rows, block.columns], zeros[block.rows, block.columns] = block.shots, block.zeros
-    offset, offset_variance = _mean_purity(data)
-    plan = solve(1 - 2 * zeros / shots.clip(1), data.a.weights, data.b.weights)
+    index = np.zeros((len(data.a.weights), len(data.b.weights)), int)
+    index[block.rows, block.columns] = np.arange(len(block))
+    offset, offset_variance, offset_drift = _mean_purity(data)
 
+    def priced(guess: FloatArray, shots: IntArray, zeros: IntArray) -> tuple[float, float, Drift]:
+        plan = solve(-guess[index], data.a.weights, data.b.weights)
+        at = index[plan.rows, plan.columns]
+        value, variance, drift = _mean(response.take(at), -plan.mass, shots[at], zeros[at])
+        return offset + value, offset_variance + variance, offset_drift + drift
+
+    value, variance, drift = priced(response.overlaps(block.means), block.shots, block.zeros)
+    shots, zeros, first = block.shots, block.zeros, block.shots // 2
     rng = np.random.default_rng(data.runs)
-    first = shots // 2
     first_zeros = (
         rng.hypergeometric(zeros, shots - zeros, first) if shots.max() < 10**9 else zeros // 2
     )
-    guess = (2 * first_zeros - first + block.means.mean()) / (first + 1)
-    held = solve(-guess, data.a.weights, data.b.weights)
-    upper, upper_variance = _price(held, shots - first, zeros - first_zeros)
-    variance = _price(plan, shots, zeros)[1]
-    value = offset + plan.value
-    limits = partial(
-        _bracket,
-        value,
-        variance + offset_variance,
-        offset + upper,
-        upper_variance + offset_variance,
-    )
+    guess = response.overlaps((2 * first_zeros - first + block.means.mean()) / (first + 1))
+    upper, upper_variance, upper_drift = priced(guess, shots - first, zeros - first_zeros)
+
+    def limits(z: float) -> tuple[float, float]:
+        high = upper + upper_drift.reach(upper_variance, z)
+        return value - drift.reach(variance, z), max(value, high)
+
     note = "The plug-in estimate is biased low; the interval allows for that, the ± does not."
-    stderr = math.sqrt(variance + offset_variance)
-    return Estimate("Wasserstein", value, stderr, "plugin", data, limits, (note,))
+    return Estimate("Wasserstein", value, drift.reach(variance, 1) - drift.bias, "plugin", data, limits, (note,))
 
 
-def _price(plan: Transport, shots: np.ndarray, zeros: np.ndarray) -> tuple[float, float]:
-    """Return the measured mean of -overlap over a plan, and its variance."""
-    shots, zeros = shots[plan.rows, plan.columns].clip(1), zeros[plan.rows, plan.columns]
-    variance = plan.mass**2 @ noise_bound(shots, zeros)
-    return float(plan.mass @ (1 - 2 * zeros / shots)), float(variance)
+def _mean(
+    response: Response, weights: FloatArray, shots: IntArray, zeros: IntArray
+) -> tuple[float, float, Drift]:
+    """Return a weighted sum of measured overlaps, its variance and its drift."""
+    overlaps = response.overlaps(2 * zeros / shots - 1)
+    variance = (weights / response.gain[response.circuits]) ** 2 @ noise_bound(shots, zeros)
+    return float(weights @ overlaps), float(variance), response.drift(weights, weights * overlaps)
 
 
-def _mean_purity(data: Tallies) -> tuple[float, float]:
-    """Return the part of the cost that no plan changes, and its variance."""
-    value = variance = 0.0
-    for name, side in (("a", data.a), ("b", data.b)):
+def _mean_purity(data: Tallies) -> tuple[float, float, Drift]:
+    """Return the part of the cost that no plan changes, its variance and its drift."""
+    parts = []
+    for name, side in (("aa", data.a), ("bb", data.b)):
         if side.pure:
-            value += 0.5
+            parts.append((0.5, 0.0, Drift()))
             continue
-        block = data.block(name + name)
+        block = data.block(name)
         own = block.rows == block.columns
         if block.design != "all":
             raise ValueError(
                 "Mixed states need the purity of each; estimate_wasserstein measures it."
             )
-        weights, means = side.weights[block.rows[own]] / 2, block.means[own]
-        value += float(weights @ means)
-        variance += float(weights**2 @ noise_bound(block.shots[own], block.zeros[own]))
-    return value, variance
-
-
-def _bracket(
-    low: float, low_variance: float, high: float, high_variance: float, z: float
-) -> tuple[float, float]:
-    return low - z * math.sqrt(low_variance), max(low, high + z * math.sqrt(high_variance))
+        response, weights = Response.of(data, name).take(own), side.weights[block.rows[own]] / 2
+        parts.append(_mean(response, weights, block.shots[own], block.zeros[own]))
+    return parts[0][0] + parts[1][0], parts[0][1] + parts[1][1], parts[0][2] + parts[1][2]

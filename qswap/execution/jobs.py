@@ -8,18 +8,25 @@ from qiskit import QuantumCircuit
 
 from qswap.arguments import FloatArray, IntArray
 
+MPS = "matrix_product_state"
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
     """One circuit, to be run for `shots[r]` shots with each row `values[r]` of its parameters.
 
-    `method` names the Aer method that suits the circuit; other backends ignore it.
+    Attributes:
+        method: the Aer method that suits the circuit; other backends ignore it.
+        level: the transpiler's optimisation level. At 0 the gates stay as they were written.
+        calibration: whether the shots calibrate the device, rather than give data.
     """
 
     circuit: QuantumCircuit
     values: FloatArray
     shots: IntArray
     method: str = "automatic"
+    level: int = 2
+    calibration: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,50 +1,183 @@
 """From a plan of pairs to tallies, on the fast path or on a backend."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Unpack
 
 import numpy as np
+from qiskit.primitives import BitArray
 
-from qswap.arguments import Seed, generator
+from qswap.arguments import BoolArray, IntArray, one_of
+from qswap.circuits.swap import TESTS, outcomes
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.estimators.tallies import Block, Pairs, Side
 from qswap.execution.bits import to_columns
-from qswap.execution.local import connect
-from qswap.execution.seam import execute
+from qswap.execution.compiling import survival
+from qswap.execution.folder import Round
+from qswap.execution.jobs import Request
+from qswap.execution.seam import Plan, Run, RunOptions
+from qswap.swap.calibration import calibration_requests, share_out
 from qswap.swap.data import SwapData
 from qswap.swap.fast import zero_probabilities
-from qswap.swap.requests import pair_requests
+from qswap.swap.requests import Templates
+
+Design = Callable[[np.random.Generator], Mapping[str, Pairs]]
+_FIELDS = ("rows", "columns", "shots", "draws")
 
 
-class Experiment:
-    """SWAP tests of two ensembles on one backend."""
+class SwapOptions(RunOptions, total=False):
+    """The keywords of every function that runs SWAP tests."""
+
+    test: str
+    mitigate: bool
+
+
+class Experiment(Run):
+    """A run of SWAP tests of two ensembles.
+
+    Args:
+        ensembles: the function's one or two ensembles, by the names of its arguments.
+
+    Attributes:
+        data: the tallies of all rounds so far.
+        correcting: whether rounds calibrate the device.
+    """
 
     def __init__(
-        self, a: Ensemble, b: Ensemble, backend: str | None = None, rng: Seed = None
+        self,
+        function: str,
+        ensembles: Mapping[str, Ensemble],
+        arguments: Mapping[str, Any],
+        *,
+        test: str = "cswap",
+        mitigate: bool = True,
+        **run: Unpack[RunOptions],
     ) -> None:
-        check_comparable(a, b)
-        self.ensembles = {"a": a, "b": b}
-        self.a, self.b = (Side(e.weights, e.is_pure, e.fingerprint) for e in (a, b))
-        self.device = None if backend is None else connect(backend)
-        self.seed = int(generator(rng).integers(2**63))
-        self.rng = np.random.default_rng(self.seed)
-
-    def measure(self, plan: Mapping[str, Pairs]) -> SwapData:
-        """Run the tests of a plan."""
-        blocks = {name: self._block(name, pairs) for name, pairs in plan.items()}
-        dimension = self.ensembles["a"].dimension
-        return SwapData(
-            self.a, self.b, dimension, blocks, "ideal Aer", (self.seed,), self.ensembles
+        check_comparable(*ensembles.values())
+        options = {"test": one_of("test", test, TESTS), "mitigate": bool(mitigate)}
+        super().__init__(function, ensembles, {**arguments, **options}, **run)
+        sides = list(ensembles.values())
+        self.ensembles = {"a": sides[0], "b": sides[-1]}
+        self.a, self.b = (
+            Side(e.weights, e.is_pure, e.fingerprint) for e in self.ensembles.values()
+        )
+        noisy = self.device is not None and self.device.noisy
+        self.correcting = noisy and mitigate
+        if noisy and not mitigate:
+            self.notes.append("Device noise is not corrected, and the error bar leaves it out.")
+        source = self.device.name if self.device else "aer"
+        self.data = SwapData(
+            self.a,
+            self.b,
+            sides[0].dimension,
+            {},
+            {"aer": "noisy Aer" if noisy else "ideal Aer"}.get(source, source),
+            (self.identity,),
+            test,
+            ensembles=self.ensembles,
+            folder=self.folder.path if self.folder else None,
         )
 
-    def _block(self, name: str, pairs: Pairs) -> Block:
-        first, second = (self.ensembles[letter] for letter in name)
+    def for_data(self, shots: int) -> int:
+        """Return the part of a budget that calibration leaves."""
+        return shots - shots // 5 * self.correcting
+
+    def measure(self, design: Design, calibration: int, later: int = 0) -> SwapData:
+        """Run one round of tests, and return the tallies of all rounds.
+
+        Args:
+            design: gives the pairs of each block. It is not called if the round is stored.
+            calibration: the most shots to spend on calibrating, if noise is corrected.
+            later: the most shots that later rounds may take.
+        """
+        plan, bits = self.round(lambda rng: self._plan(design(rng), calibration, rng), later)
+        blocks = dict(self.data.blocks)
+        for name, block in self._reduce(plan, bits).items():
+            blocks[name] = blocks[name] + block if name in blocks else block
+        keys = map(tuple, plan.notes.get("skeletons", np.empty(0)).tolist())
+        self.data = replace(
+            self.data,
+            blocks=blocks,
+            structures=plan.notes["structures"] if "same" in blocks else None,
+            notes=tuple(self.notes),
+            compiled={
+                **self.data.compiled,
+                **dict(zip(keys, (r.circuit for r in plan.requests), strict=False)),
+            },
+            templates=self._templates if bits else None,
+        )
+        return self.data
+
+    @cached_property
+    def _templates(self) -> Templates:
+        unify = self.device is not None and self.device.noisy
+        return Templates(self.ensembles["a"], self.ensembles["b"], self.data.test, unify)
+
+    def _plan(self, plan: Mapping[str, Pairs], calibration: int, rng: np.random.Generator) -> Plan:
+        notes = {f"{n}.{field}": getattr(p, field) for n, p in plan.items() for field in _FIELDS}
+        notes["blocks"] = np.array([(name, pairs.design) for name, pairs in plan.items()])
         if self.device is None:
-            chances = zero_probabilities(first, second, pairs.rows, pairs.columns)
-            return pairs.measured(self.rng.binomial(pairs.shots, chances))
-        parts = list(pair_requests(first, second, pairs.rows, pairs.columns, pairs.shots))
-        results = execute([request for _, request in parts], self.device, self.rng)
-        owners = np.concatenate([np.repeat(at, request.shots) for at, request in parts])
-        bits = np.concatenate([to_columns(result)[:, 0] for result in results])
-        bits = bits[np.argsort(owners, kind="stable")]
-        ones = np.add.reduceat(bits, np.cumsum(pairs.shots) - pairs.shots, dtype=int)
-        return pairs.measured(pairs.shots - ones, bits)
+            for name, pairs in plan.items():
+                left, right = (self.ensembles[letter] for letter in name)
+                chances = zero_probabilities(left, right, pairs.rows, pairs.columns)
+                notes[f"{name}.zeros"] = rng.binomial(pairs.shots, chances)
+            return [], notes
+        start = {"a": 0, "b": len(self.ensembles["a"])}
+        first = np.concatenate([start[name[0]] + pairs.rows for name, pairs in plan.items()])
+        second = np.concatenate([start[name[1]] + pairs.columns for name, pairs in plan.items()])
+        shots = np.concatenate([pairs.shots for pairs in plan.values()])
+        positions, keys, found = zip(*self._templates.requests(first, second, shots), strict=True)
+        requests = list(found)
+        notes |= {"order": np.concatenate(positions), "skeletons": np.array(keys)}
+        notes["structures"] = self._templates.structures
+        if self.correcting:
+            budgets = share_out(calibration, np.array([r.shots.sum() for r in found]))
+            for some, request, budget in zip(positions, found, budgets, strict=True):
+                self._check_hope(request)
+                members = first[some], second[some]
+                requests += calibration_requests(self._templates, request, members, budget, rng)
+        return requests, notes
+
+    def _check_hope(self, request: Request) -> None:
+        """Refuse to pay for circuits that the device's own figures say it cannot run."""
+        if self.device and self.paid and self.device.target is not None:
+            chance = survival(self.compile(request).circuit, self.device.target)
+            if chance < 1e-3:
+                raise ValueError(
+                    f"By {self.device.name}'s error rates, {chance:.1g} of these shots would be "
+                    'free of errors, so nothing was submitted. Use test="bell" or shallower states.'
+                )
+
+    def _reduce(self, plan: Round, results: Sequence[BitArray]) -> dict[str, Block]:
+        notes = plan.notes
+        pairs = {
+            name: Pairs(design, *(notes[f"{name}.{field}"] for field in _FIELDS))
+            for name, design in notes["blocks"].tolist()
+        }
+        if not results:
+            return {name: each.measured(notes[f"{name}.zeros"]) for name, each in pairs.items()}
+        ones = [outcomes(to_columns(result), self.data.test) for result in results]
+        count, order = len(notes["skeletons"]), notes["order"]
+        shots = np.concatenate([each.shots for each in pairs.values()])
+        bits = _sorted_by_pair(np.concatenate(ones[:count]), shots, order)
+        blocks = {}
+        for name, each in pairs.items():
+            own, bits = np.split(bits, [each.shots.sum()])
+            counts = np.add.reduceat(own, np.cumsum(each.shots) - each.shots, dtype=int)
+            blocks[name] = each.measured(each.shots - counts, own)
+        if len(ones) > count:
+            for name, some in (("same", ones[count::2]), ("apart", ones[count + 1 :: 2])):
+                sizes, counts = np.array([(len(x), x.sum()) for x in some]).T
+                rows, columns = notes["skeletons"].T
+                blocks[name] = Block(
+                    "all", rows, columns, sizes, np.ones_like(sizes), sizes - counts
+                )
+        return blocks
+
+
+def _sorted_by_pair(bits: BoolArray, shots: IntArray, order: IntArray) -> BoolArray:
+    """Rearrange the shots of the pairs `order`, one pair after another, into the pairs' own order."""
+    starts = np.empty(len(shots), int)
+    starts[order] = np.cumsum(shots[order]) - shots[order]
+    return bits[np.repeat(starts - (np.cumsum(shots) - shots), shots) + np.arange(len(bits))]

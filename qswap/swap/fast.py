@@ -16,8 +16,9 @@ from qswap.arguments import ComplexArray, FloatArray, IntArray
 from qswap.circuits.swap import add_test
 from qswap.ensembles.ensemble import Ensemble
 from qswap.execution.ideal import Probe, probabilities
+from qswap.execution.jobs import MPS
 from qswap.progress import progress
-from qswap.swap.requests import MPS, pair_requests, simulation_method
+from qswap.swap.requests import Templates, simulation_method
 
 _TILE_QUBITS = 17
 # A tile, the positions of the pairs that it answers, and their places in its index register.
@@ -114,7 +115,8 @@ def _frame(
 
 
 def _single_pairs(a: Ensemble, b: Ensemble, rows: IntArray, columns: IntArray) -> Iterator[_Tile]:
-    for positions, request in pair_requests(a, b, rows, columns, np.ones(len(rows), int)):
+    ones = np.ones(len(rows), int)
+    for positions, _, request in Templates(a, b).requests(rows, len(a) + columns, ones):
         template = request.circuit.remove_final_measurements(inplace=False)
         for position, values in zip(positions, request.values, strict=True):
             probe = Probe(template.assign_parameters(values), [0])

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 import numpy as np
+from qiskit import QuantumCircuit
 
-from qswap.arguments import IntArray
+from qswap.arguments import FloatArray, IntArray
 from qswap.circuits.swap import pair_template
 from qswap.ensembles.ensemble import Ensemble
-from qswap.execution.jobs import Request
+from qswap.ensembles.preparation import Preparation, Skeleton
+from qswap.execution.jobs import MPS, Request
 
-MPS = "matrix_product_state"
 MAX_TEST_QUBITS = 27
+_MANY_SKELETONS = 4
 
 
 def simulation_method(a: Ensemble, b: Ensemble) -> str:
@@ -24,23 +26,72 @@ def simulation_method(a: Ensemble, b: Ensemble) -> str:
     ):
         return MPS
     raise ValueError(
-        f"Simulating SWAP tests of these amplitudes takes {qubits} qubits, and the limit is "
+        f"SWAP tests of these amplitudes take {qubits} qubits, and the limit is "
         f"{MAX_TEST_QUBITS}. Use the exact functions, or give the states as circuits."
     )
 
 
-def pair_requests(
-    a: Ensemble, b: Ensemble, rows: IntArray, columns: IntArray, shots: IntArray
-) -> Iterator[tuple[IntArray, Request]]:
-    """Yield requests, each with the positions of the pairs that its rows test."""
-    structures = a.groups[rows] * max(1, len(b.preparations)) + b.groups[columns]
-    order = np.argsort(structures, kind="stable")
-    method = simulation_method(a, b)
-    for positions in np.split(order, np.flatnonzero(np.diff(structures[order])) + 1):
-        preparations, values = [], []
-        for ensemble, members in ((a, rows[positions]), (b, columns[positions])):
-            distinct, inverse = np.unique(members, return_inverse=True)
-            preparations.append(ensemble.preparation(distinct))
-            values.append(preparations[-1].angles()[inverse])
-        circuit = pair_template(preparations[0], preparations[1], a.num_qubits)
-        yield positions, Request(circuit, np.hstack(values), shots[positions], method)
+class Templates:
+    """The circuits that test the states of two ensembles, numbered first a's and then b's.
+
+    Args:
+        unify: prepare states of many skeletons from their amplitudes instead, where that takes no
+            more gates, since each two skeletons must be compiled and calibrated.
+
+    Attributes:
+        structures: for each state, the index of its skeleton.
+    """
+
+    def __init__(self, a: Ensemble, b: Ensemble, test: str = "cswap", unify: bool = False) -> None:
+        self.sides = tuple(_unified(side) if unify else side for side in (a, b))
+        self.test, self.num_qubits = test, a.num_qubits
+        self.method = simulation_method(*self.sides)
+        index: dict[Skeleton, int] = {}
+        structures = []
+        for side in self.sides:
+            samples = side.preparations or [side.preparation(np.zeros(1, int))]
+            known = [index.setdefault(sample.skeleton, len(index)) for sample in samples]
+            structures.append(np.array(known)[side.groups])
+        self.structures = np.concatenate(structures)
+        self._circuits: dict[tuple[int, int], QuantumCircuit] = {}
+
+    def preparation(self, members: IntArray) -> Preparation:
+        """Return the gates of some states of one skeleton, in increasing order."""
+        count = len(self.sides[0])
+        split = members[members < count], members[members >= count] - count
+        parts = [side.preparation(m) for side, m in zip(self.sides, split, strict=True) if len(m)]
+        gates = np.concatenate([part.gates for part in parts])
+        return Preparation(parts[0].num_qubits, parts[0].skeleton, gates)
+
+    def is_pure(self, members: IntArray) -> bool:
+        """Whether the circuits of some states prepare them without purifying qubits."""
+        return all(self.sides[int(m >= len(self.sides[0]))].is_pure for m in members)
+
+    def requests(
+        self, first: IntArray, second: IntArray, shots: IntArray
+    ) -> Iterator[tuple[IntArray, tuple[int, int], Request]]:
+        """Yield requests, each with the positions of the pairs that it tests, and its skeletons."""
+        turn = self.structures[first] > self.structures[second]
+        first, second = np.where(turn, second, first), np.where(turn, first, second)
+        keys = self.structures[first] * len(self.structures) + self.structures[second]
+        order = np.argsort(keys, kind="stable")
+        for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            key = divmod(int(keys[positions[0]]), len(self.structures))
+            (left, x), (right, y) = (self._angles(m[positions]) for m in (first, second))
+            if key not in self._circuits:
+                self._circuits[key] = pair_template(left, right, self.num_qubits, self.test)
+            request = Request(self._circuits[key], np.hstack([x, y]), shots[positions], self.method)
+            yield positions, key, request
+
+    def _angles(self, members: IntArray) -> tuple[Preparation, FloatArray]:
+        distinct, inverse = np.unique(members, return_inverse=True)
+        preparation = self.preparation(distinct)
+        return preparation, preparation.angles()[inverse]
+
+
+def _unified(side: Ensemble) -> Ensemble:
+    if len(side.preparations) <= _MANY_SKELETONS or side.num_qubits > 10:
+        return side
+    deepest = max(sum(len(step) == 2 for step in p.skeleton) for p in side.preparations)
+    cheap = side.dimension - side.num_qubits - 1 <= max(deepest, 4)
+    return Ensemble(side.states) if cheap else side

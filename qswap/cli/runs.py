@@ -1,0 +1,53 @@
+"""`qswap resume`, `status`, `cancel` and `check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import qswap as qs
+from qswap.cli import common
+from qswap.cli.common import Json, count, option, report
+
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.", show_default=False)]
+
+
+def resume(
+    folder: RunFolder, yes: common.Yes = False, wait: common.Wait = True, as_json: Json = False
+) -> None:
+    """Go on with a stored run, and print its result."""
+    report(qs.resume(folder, wait=wait, confirm=None if yes else common.ask), as_json)
+
+
+def status(folder: RunFolder, as_json: Json = False) -> None:
+    """Show where a stored run stands."""
+    report(qs.status(folder), as_json)
+
+
+def cancel(folder: RunFolder, as_json: Json = False) -> None:
+    """Cancel a run's unfinished jobs. Finished shots stay."""
+    report(qs.cancel(folder), as_json)
+
+
+def check(
+    backend: Annotated[str, option("aer, fake_torino, ibm_fez, ...", metavar="NAME")],
+    qubits: Annotated[int, option("The qubits of one state.")] = 1,
+    shots: Annotated[int, option("The budget.", parser=count, metavar="N")] = 10_000,
+    test: common.Test = "cswap",
+    seed: common.SeedOption = None,
+    store: common.Store = None,
+    fresh: common.Fresh = False,
+    yes: common.Yes = False,
+    wait: common.Wait = True,
+    as_json: Json = False,
+) -> None:
+    """Say whether a device can do SWAP tests at some width. Exits with 3 if not.
+
+    \b
+    Example:
+      qswap check --backend fake_torino --qubits 2 --test bell
+    """
+    run = common.run_options(backend, store, seed, fresh, yes, wait)
+    result = qs.check_backend(qubits, shots, test=test, **run)
+    report(result, as_json)
+    raise typer.Exit(0 if result.ok else 3)
