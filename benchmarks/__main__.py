@@ -3,7 +3,7 @@ import sys
 
 from benchmarks.harness import HEADER
 
-TOPICS = ["swap", "exact"]
+TOPICS = ["swap", "exact", "hardware", "clifford"]
 
 for topic in sys.argv[1:] or TOPICS:
     print(f"\n## {topic}\n\n{HEADER}")

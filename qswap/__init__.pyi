@@ -1,4 +1,4 @@
-from . import circuits, ensembles
+from . import circuits, clifford, ensembles
 from .circuits.swap import swap_test
 from .distances.moments import (
     frame_potential,
@@ -16,6 +16,7 @@ from .execution.ideal import BackendError
 from .execution.preview import Preview
 from .execution.remote import Pending
 from .readers.ensembles import load_ensemble
+from .readers.samples import load_samples
 from .runs import RunStatus, cancel, plan, resume, status, submit
 from .swap.api import estimate_mmd, estimate_overlaps, estimate_wasserstein
 from .swap.check import DeviceCheck, check_backend
@@ -36,6 +37,7 @@ __all__ = [
     "cancel",
     "check_backend",
     "circuits",
+    "clifford",
     "ensembles",
     "estimate_mmd",
     "estimate_overlaps",
@@ -44,6 +46,7 @@ __all__ = [
     "haar_distance",
     "haar_frame_potential",
     "load_ensemble",
+    "load_samples",
     "load_tallies",
     "mmd",
     "moment_operator",

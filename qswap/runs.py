@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,18 @@ from qswap.execution.local import Local
 from qswap.execution.preview import Preview
 from qswap.execution.remote import Pending
 from qswap.execution.seam import Previewed, only_preview
+from qswap.execution.single import Circuit
 from qswap.storage import PathLike
 
 # A run folder names its function, and can name no other than these.
-_RESUMABLE = ("check_backend", "estimate_mmd", "estimate_overlaps", "estimate_wasserstein")
-_LOADERS: dict[str, Callable[[Path], Any]] = {"Ensemble": Ensemble.load}
+_RESUMABLE = (
+    "check_backend",
+    "clifford.sample",
+    "estimate_mmd",
+    "estimate_overlaps",
+    "estimate_wasserstein",
+)
+_LOADERS: dict[str, Callable[[Path], Any]] = {"Circuit": Circuit.load, "Ensemble": Ensemble.load}
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,7 +102,7 @@ def resume(folder: PathLike, backend: Any = None, **run: Any) -> Any:
         for name, (kind, _) in task["inputs"].items()
         if not name.startswith("_")
     }
-    function = getattr(qswap, task["function"])
+    function = attrgetter(task["function"])(qswap)
     backend = _backend(task, backend)
     return function(**inputs, **task["arguments"], backend=backend, store=stored.path, **run)
 

@@ -55,3 +55,16 @@ def agrees(estimate, truth):
 
 def coverage(estimates, truth):
     return np.mean([low <= truth <= high for low, high in (e.interval() for e in estimates)])
+
+
+def stim_samples(circuit, shots, seed, depolarizing=0.0, readout=0.0):
+    """Return Stim's shots of a brickwork circuit, as rows with bit 0 last."""
+    import stim
+
+    lines = []
+    for step in circuit.data:
+        qubits = " ".join(str(circuit.find_bit(qubit).index) for qubit in step.qubits)
+        lines.append(f"{'SQRT_X' if step.name == 'sx' else step.name} {qubits}")
+        lines += [f"DEPOLARIZE2({depolarizing}) {qubits}"] * (step.name == "cx")
+    lines.append(f"M({readout}) " + " ".join(map(str, range(circuit.num_qubits))))
+    return stim.Circuit("\n".join(lines)).compile_sampler(seed=seed).sample(shots)[:, ::-1]

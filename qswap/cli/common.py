@@ -4,6 +4,7 @@ import json
 import secrets
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -40,6 +41,7 @@ Mitigate = Annotated[bool, option("Correct a noisy backend's results.")]
 Store = Annotated[Path | None, option("A run folder. Real devices always get one.", metavar="DIR")]
 Fresh = Annotated[bool, option("Pay again for a run that has finished.", "--fresh")]
 Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
+Out = Annotated[Path | None, option("The file to write.", "--out", "-o", metavar="FILE")]
 Wait = Annotated[bool, option("Wait for queued jobs, or leave them for `qswap resume`.")]
 
 
@@ -62,7 +64,38 @@ def show(table: Mapping[str, Any], record: Mapping[str, Any], as_json: bool) -> 
 
 def report(result: Any, as_json: bool) -> None:
     """Print a result as it prints itself, or as JSON."""
+    if hasattr(result, "get_bitstrings"):
+        return write_bits(result, None, as_json)
     print(json.dumps(result.to_dict(), indent=2) if as_json else repr(result))
+
+
+def check_out(path: Path | None, suffixes: tuple[str, ...] = ()) -> None:
+    """Refuse, before any work is done, a file that could not be written."""
+    if path and not path.parent.is_dir():
+        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path and suffixes and path.suffix.lower() not in suffixes:
+        raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+
+
+def write_bits(bits: Any, path: Path | None, as_json: bool) -> None:
+    """Write shots to a file or the screen: counts in .json and .csv, else one shot a row."""
+    import numpy as np
+
+    from qswap import storage
+
+    suffix = path.suffix.lower() if path else ".json" * as_json
+    with storage.writing(path) if path else nullcontext(sys.stdout.buffer) as file:
+        if suffix == ".npy":
+            np.save(file, bits.to_bool_array())
+        elif suffix == ".json":
+            file.write(json.dumps(bits.get_counts(), indent=2, sort_keys=True).encode() + b"\n")
+        elif suffix == ".csv":
+            lines = (f"{key},{value}\n" for key, value in sorted(bits.get_counts().items()))
+            file.write("".join(["bitstring,count\n", *lines]).encode())
+        else:
+            for start in range(0, bits.num_shots, 2**14):
+                digits = np.unpackbits(bits.array[start : start + 2**14], axis=1) + ord("0")
+                file.write(np.insert(digits[:, -bits.num_bits :], bits.num_bits, 10, 1).tobytes())
 
 
 def ask(cost: Any) -> bool:

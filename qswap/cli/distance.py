@@ -55,8 +55,7 @@ def distance(
         raise ValueError(
             "--exact runs no circuits, so it takes no plan, --shots, --backend, --store or --save."
         )
-    if save and not save.parent.is_dir():
-        raise ValueError(f"Cannot write {save}: there is no folder {save.parent}.")
+    common.check_out(save)
     run = common.run_options(backend, store, seed, fresh, yes, wait)
     seed = run["rng"]
     first, second = (sources.ensemble(s, seed, i, normalize) for i, s in enumerate((a, b)))

@@ -56,7 +56,9 @@ def plugin_estimate(data: Data) -> Estimate[Data]:
         return value - drift.reach(variance, z), max(value, high)
 
     note = "The plug-in estimate is biased low; the interval allows for that, the ± does not."
-    return Estimate("Wasserstein", value, drift.reach(variance, 1) - drift.bias, "plugin", data, limits, (note,))
+    return Estimate(
+        "Wasserstein", value, drift.reach(variance, 1) - drift.bias, "plugin", data, limits, (note,)
+    )
 
 
 def _mean(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CircuitInstruction
+from qiskit.circuit.library import RZGate
 from qiskit.transpiler import Target, TranspilerError
 
 from qswap.execution.ideal import BackendError
@@ -44,6 +45,21 @@ def compile_for(circuit: QuantumCircuit, target: Target, name: str, level: int) 
     best.global_phase = 0
     check_target(best, target, name)
     return best
+
+
+def snapped(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Undo the transpiler's rounding of a Clifford circuit's angles, which Aer would refuse."""
+    result = circuit.copy_empty_like()
+    for step in circuit.data:
+        if step.name == "rz":
+            turns = step.params[0] / (math.pi / 2)
+            if abs(turns - round(turns)) < 1e-9:
+                step = step.replace(operation=RZGate(round(turns) % 4 * math.pi / 2))
+        elif step.is_control_flow():
+            blocks = [snapped(block) for block in step.operation.blocks]
+            step = step.replace(operation=step.operation.replace_blocks(blocks))
+        result._append(step)
+    return result
 
 
 def check_target(circuit: QuantumCircuit, target: Target, name: str) -> None:

@@ -9,6 +9,7 @@ from qiskit import QuantumCircuit
 from qswap.arguments import FloatArray, IntArray
 
 MPS = "matrix_product_state"
+STABILIZER = "stabilizer"
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,13 +17,14 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
 from qswap.execution.bits import from_integers
-from qswap.execution.compiling import compile_for, steps
+from qswap.execution.compiling import compile_for, snapped, steps
 from qswap.execution.ideal import BackendError, succeeded
-from qswap.execution.jobs import MPS, Job, Request, pack
+from qswap.execution.jobs import MPS, STABILIZER, Job, Request, pack
 
 # Aer seeds shot j of circuit i in a call with seed + 2113 i + j, so with more shots than this,
 # neighbouring circuits would replay each other's random numbers.
 _SEED_STRIDE = 2113
+_STATE_QUBITS = 12
 _ROWS_A_CALL = 2000
 _SHOTS_A_CALL = 10**6
 
@@ -66,7 +67,8 @@ class Local:
         """Return the circuit as the backend will get it."""
         circuit = request.circuit
         if self.target is not None:
-            return compile_for(circuit, self.target, self.name, request.level)
+            compiled = compile_for(circuit, self.target, self.name, request.level)
+            return snapped(compiled) if request.method == STABILIZER else compiled
         if not request.level or not (self.noisy or self.backend.options.method == "density_matrix"):
             return circuit
         # Noise on cx or cz never touches a native cswap, nor noise on cz a cx.
@@ -153,6 +155,8 @@ class Local:
         used = frozenset(q for r in requests for _, qubits in steps(r.circuit) for q in qubits)
         if used not in self._device_noise:
             whole = self.backend.target
+            # Relaxation is no Pauli noise, so wide Clifford circuits get its error rate as one.
+            relaxing = len(used) <= _STATE_QUBITS or requests[0].method != STABILIZER
             part = Target(num_qubits=whole.num_qubits, qubit_properties=whole.qubit_properties)
             for name, by_qubits in whole.items():
                 if kept := {q: each for q, each in by_qubits.items() if q and used.issuperset(q)}:
@@ -160,5 +164,5 @@ class Local:
             view = SimpleNamespace(
                 version=2, target=part, dt=whole.dt, operation_names=list(whole.operation_names)
             )
-            self._device_noise[used] = NoiseModel.from_backend(view)
+            self._device_noise[used] = NoiseModel.from_backend(view, thermal_relaxation=relaxing)
         return self._device_noise[used]

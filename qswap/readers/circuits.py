@@ -1,6 +1,5 @@
 """Circuits from OpenQASM 2, OpenQASM 3 and QPY files."""
 
-import io
 import re
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from qiskit import QuantumCircuit, qasm2, qpy
 
 from qswap import storage
 from qswap.arguments import MAX_QUBITS
+from qswap.readers.text import read_text
 
 QASM_SUFFIXES = (".qasm", ".qasm2", ".qasm3")
 MAX_QASM_BYTES = 10**8
@@ -23,9 +23,7 @@ def read_circuits(path: Path) -> list[QuantumCircuit]:
         with storage.reading(path, "QPY") as file:
             return list(qpy.load(file))
     with storage.reading(path, "OpenQASM") as file:
-        if path.stat().st_size > MAX_QASM_BYTES:
-            raise ValueError(f"it passes the limit of {MAX_QASM_BYTES // 10**6} MB.")
-        circuit = _parse(io.TextIOWrapper(file, "utf-8-sig").read(), path.parent)
+        circuit = _parse(read_text(file, path, MAX_QASM_BYTES), path.parent)
     circuit.name = path.name
     return [circuit]
 

@@ -1,0 +1,84 @@
+"""`qswap sample` and `qswap learn`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import qswap as qs
+from qswap.cli import common
+from qswap.cli.common import Json, count, option
+
+_CIRCUIT = "An OpenQASM or QPY file, or brickwork:QUBITS:DEPTH."
+
+
+def _circuit(source: str, seed: int) -> Any:
+    from qswap.readers.circuits import read_circuits
+
+    name, *numbers = source.split(":")
+    if name == "brickwork" and not Path(source).exists():
+        if len(numbers) != 2 or not all(map(str.isdecimal, numbers)):
+            raise ValueError(f"{source} must have the form brickwork:QUBITS:DEPTH.")
+        return qs.clifford.brickwork(int(numbers[0]), int(numbers[1]), seed)
+    circuits = read_circuits(Path(source))
+    if len(circuits) != 1:
+        raise ValueError(f"{source} holds {len(circuits)} circuits, not one.")
+    return circuits[0]
+
+
+def sample(
+    circuit: Annotated[str, typer.Argument(help=_CIRCUIT, show_default=False)],
+    shots: Annotated[int, option("The number of shots.", parser=count, metavar="N")] = 1024,
+    out: common.Out = None,
+    backend: common.Backend = None,
+    store: common.Store = None,
+    fresh: common.Fresh = False,
+    yes: common.Yes = False,
+    wait: common.Wait = True,
+    seed: common.SeedOption = None,
+    as_json: Json = False,
+) -> None:
+    """Sample a Clifford circuit, and print one bit string a line, or counts as JSON.
+
+    \b
+    Examples:
+      qswap sample ghz.qasm --shots 1e6 --out shots.npy
+      qswap sample brickwork:8:4 --backend fake_torino --seed 1 --out counts.json
+    """
+    common.check_out(out, (".json", ".txt", ".csv", ".npy"))
+    run = common.run_options(backend, store, seed, fresh, yes, wait)
+    common.write_bits(qs.clifford.sample(_circuit(circuit, run["rng"]), shots, **run), out, as_json)
+
+
+def learn(
+    file: Annotated[Path, typer.Argument(help="Counts or bit strings.", show_default=False)],
+    method: Annotated[Literal["auto", "exact"], option("exact is for clean samples.")] = "auto",
+    shots: Annotated[
+        int | None, option("The shots behind probabilities.", parser=count, metavar="N")
+    ] = None,
+    bits: Annotated[
+        int | None, option("The width of integer keys.", "--bits", "--num-bits")
+    ] = None,
+    circuit: Annotated[Path | None, option("Also report on this circuit's checks.")] = None,
+    min_bias: Annotated[float, option("Weaker parities are no checks.")] = 0.125,
+    save: Annotated[Path | None, option("Write the subspace to this .npz file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn the parity checks behind a Clifford circuit's samples, clean or noisy.
+
+    \b
+    Examples:
+      qswap learn counts.json --circuit ghz.qasm
+      qswap learn probabilities.txt --shots 8192 --bits 10 --json
+    """
+    intended = qs.clifford.born_distribution(_circuit(str(circuit), 0)) if circuit else None
+    samples = qs.load_samples(file, shots=shots, num_bits=intended.num_bits if intended else bits)
+    result = qs.clifford.learn(samples, method, min_bias=min_bias)
+    if save:
+        result.subspace.save(save)
+    if not intended:
+        return common.report(result, as_json)
+    report = qs.clifford.report(samples, intended, min_bias=min_bias)
+    record = result.to_dict() | {"report": report.to_dict()}
+    print(json.dumps(record, indent=2) if as_json else f"{result}\n\n{report}")
