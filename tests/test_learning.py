@@ -132,7 +132,7 @@ def test_files(name, tmp_path):
         ("0110\n010\n", "differ in length"),
         ("0110\n0120\n", "no bit string"),
         ("{'01': -3}", "neither counts"),
-        ("__import__('os')", "no line starts"),
+        ("__import__('os')", "no line holds"),
         ("{'01': 1e14}", "at most"),
     ],
 )

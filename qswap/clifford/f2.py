@@ -83,10 +83,11 @@ def row_reduce(words: Words) -> tuple[Words, IntArray]:
             break
         where = np.zeros(256, int)
         where[column[rank:]] = np.arange(rank, len(matrix))
+        values = np.flatnonzero(np.bincount(column[rank:]))
         chosen: list[int] = []
         # For each pivot's place: its reduced byte, and above that which chosen rows sum to it.
         reduced: dict[int, int] = {}
-        for value in np.flatnonzero(np.bincount(column[rank:])).tolist():
+        for value in [*column[rank : rank + 12].tolist(), *values.tolist()]:
             entry = value | 256 << len(chosen)
             for place, other in reduced.items():
                 entry ^= other * (entry >> place & 1)
@@ -95,6 +96,8 @@ def row_reduce(words: Words) -> tuple[Words, IntArray]:
                 reduced = {p: e ^ entry * (e >> place & 1) for p, e in reduced.items()}
                 reduced[place] = entry
                 chosen.append(where[value])
+                if len(chosen) == 8:
+                    break
         if not chosen:
             continue
         tail, places = matrix[:, byte // 8 :], sorted(reduced)

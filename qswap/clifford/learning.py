@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations, islice
 from typing import Any
 
+import numpy as np
+
 from qswap.arguments import fraction, one_of, whole
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
@@ -148,13 +150,15 @@ def _unclean(evidence: Evidence, hull: AffineSubspace, luck: float, delta: float
     n = hull.num_bits
     if hull.dimension < n and luck > delta and evidence.shots < samples_needed(n, delta):
         yield f"Too few samples: the subspace may be larger. Use {samples_needed(n, delta):,}."
-    for mask in [1 << bit for bit in range(n)] + [3 << bit for bit in range(n - 1)]:
-        if (check := evidence.check(mask)).pvalue < delta / 100 and check.bias < 1:
-            yield (
-                f"The samples are noisy: {check.label} has bias {check.bias:.2f}, and clean ones "
-                'give only 0 or 1. Use method="auto".'
-            )
-            return
+    # Noise shows first in single bits and in neighbours.
+    sums = np.vstack([evidence.columns, evidence.columns[1:] ^ evidence.columns[:-1]])
+    sizes = abs(evidence.shots - 2 * np.bitwise_count(sums).sum(1, dtype=int)) % evidence.shots
+    pair, bit = divmod(int(sizes.argmax()), n)
+    if (check := evidence.check((1 + 2 * pair) << bit)).pvalue < delta / 100 and check.bias < 1:
+        yield (
+            f"The samples are noisy: {check.label} has bias {check.bias:.2f}, and clean ones "
+            'give only 0 or 1. Use method="auto".'
+        )
 
 
 def _too_few(result: Learned, certain: bool) -> Iterator[str]:

@@ -15,7 +15,7 @@ from qswap.clifford.f2 import Words
 from qswap.progress import progress
 
 WHOLE_BITS = 24
-_MOST_PAIRS = 2 * 10**6
+_MOST_PAIRS = 10**6
 
 
 def spectrum(values: IntArray, num_bits: int, signs: FloatArray | None = None) -> FloatArray:
@@ -29,9 +29,8 @@ def spectrum(values: IntArray, num_bits: int, signs: FloatArray | None = None) -
 
 def _strongest(sums: FloatArray, count: int) -> Iterator[int]:
     """Yield independent parities that stand out of a spectrum of `count` values, best first."""
-    sizes = abs(sums)
-    found = np.flatnonzero(sizes > math.sqrt(2 * count * math.log(5 * len(sums))))
-    rest, sizes = found, sizes[found]
+    found: IntArray = np.flatnonzero(abs(sums) > math.sqrt(2 * count * math.log(5 * len(sums))))
+    rest, sizes = found, abs(sums[found])
     while rest.any():
         found, sizes, rest = (each[rest > 0] for each in (found, sizes, rest))
         best = sizes.argmax()
@@ -104,6 +103,12 @@ class Search:
                 self._transform(range(start, min(start + width, self.n)))
                 bar.update()
         self.searched.append(f"every parity within {width - stride + 1} neighbouring bits")
+        shared = min(20, (self.bits.shape[1] ** 2 // 16_000).bit_length() - 1)
+        if shared > 3 and self.n > shared + 18:
+            for start in range(0, self.n - shared - 14, 4):
+                window = range(start, min(start + shared + 18, self.n))
+                least = self._by_pairs(window[:shared], window[shared:])
+            self.searched.append(f"within {shared + 15}, for a bias over about {least:.2f}")
         weights = [2, *(w for w in (3, 4) if math.comb(self.n, w) <= 5 * 10**6)]
         for weight in weights:
             self._light(weight)

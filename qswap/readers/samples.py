@@ -31,9 +31,9 @@ def load_samples(
     with storage.reading(path, "samples") as file:
         if path.suffix.lower() == ".npy":
             return as_bits(storage.read_npy(file), num_bits, shots)
-        content = text.read_text(file, path)
+        content = re.sub(r"(?m)^\s*(//|```).*$", "", text.read_text(file, path))
         literal = re.match(r"\s*(#.*\s*)*[\w.]*\(?\s*[\[{]", content)
-        samples = _literal(content) if literal else _table(text.rows(content))
+        samples = _literal(content) if literal else _table(content)
         if isinstance(samples, dict) and isinstance(samples.get("counts"), dict):
             samples, num_bits = samples["counts"], num_bits or samples.get("num_bits")
         return as_bits(samples, num_bits, shots)
@@ -64,21 +64,15 @@ def _literal(content: str) -> Any:
     return value
 
 
-def _table(rows: list[text.Row]) -> Any:
-    start = next((i for i, (_, row) in enumerate(rows) if _OUTCOME.fullmatch(row[0])), None)
-    if start is None:
-        raise ValueError("no line starts with a bit string or a number.")
-    header = rows[start - 1][1] if start else []
-    if len(header) == 1 and start > 0 and re.fullmatch(r"[01\s]{2,}\S?[01\s]*", header[0]):
-        raise ValueError(f"line {rows[start - 1][0]}: {header[0]!r:.60} is no bit string.")
-    rows = [(line, row) for line, row in rows[start:] if row != header]
-    if all(len(row) == 1 for _, row in rows):
+def _table(content: str) -> Any:
+    # A mistyped first shot must not pass for a header.
+    header, rows = text.table(
+        content, lambda row: _OUTCOME.fullmatch(row[0]) or re.match("[01]{2}", row[0])
+    )
+    if len(rows[0][1]) == 1:
         rows = _spaced(rows, header)
-        header = header[0].split() if len(header) == 1 and len(rows[0][1]) == 2 else header
+        header = header[0].split() if header and len(rows[0][1]) == 2 else header
     width = len(rows[0][1])
-    for line, row in rows:
-        if len(row) != width or not all(row):
-            raise ValueError(f"line {line} has {sum(map(bool, row))} values, not {width}.")
     header = header if len(header) == width else []
     if width == 1:
         return [row[0] for _, row in rows]
