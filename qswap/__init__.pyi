@@ -1,50 +1,70 @@
-from . import circuits, clifford, ensembles
+from . import circuits, clifford, ensembles, formulas
 from .circuits.swap import swap_test
 from .distances.moments import (
     frame_potential,
     haar_distance,
-    haar_frame_potential,
     mmd,
     moment_operator,
 )
 from .distances.overlaps import overlaps
-from .distances.transport import wasserstein
+from .distances.testing import design_test, hierarchy, two_sample_test, wasserstein_floor
+from .distances.transport import transport_plan, wasserstein
 from .ensembles.ensemble import Ensemble
 from .estimators.estimate import Estimate, OverlapEstimate
 from .estimators.noise import NoiseError
 from .execution.ideal import BackendError
 from .execution.preview import Preview
 from .execution.remote import Pending
+from .formulas import haar_frame_potential
 from .readers.ensembles import load_ensemble
 from .readers.samples import load_samples
 from .runs import RunStatus, cancel, plan, resume, status, submit
-from .swap.api import estimate_mmd, estimate_overlaps, estimate_wasserstein
+from .swap.api import (
+    estimate_frame_potential,
+    estimate_haar_distance,
+    estimate_mmd,
+    estimate_overlaps,
+    estimate_wasserstein,
+)
 from .swap.check import DeviceCheck, check_backend
 from .swap.data import SwapData, load_tallies
+from .swap.questions import estimate_design, estimate_hierarchy, estimate_two_sample, shots_needed
+from .verdicts import DesignVerdict, Hierarchy, TestResult
 
 __version__: str
 __all__ = [
     "BackendError",
+    "DesignVerdict",
     "DeviceCheck",
     "Ensemble",
     "Estimate",
+    "Hierarchy",
     "NoiseError",
     "OverlapEstimate",
     "Pending",
     "Preview",
     "RunStatus",
     "SwapData",
+    "TestResult",
     "cancel",
     "check_backend",
     "circuits",
     "clifford",
+    "design_test",
     "ensembles",
+    "estimate_design",
+    "estimate_frame_potential",
+    "estimate_haar_distance",
+    "estimate_hierarchy",
     "estimate_mmd",
     "estimate_overlaps",
+    "estimate_two_sample",
     "estimate_wasserstein",
+    "formulas",
     "frame_potential",
     "haar_distance",
     "haar_frame_potential",
+    "hierarchy",
     "load_ensemble",
     "load_samples",
     "load_tallies",
@@ -53,8 +73,12 @@ __all__ = [
     "overlaps",
     "plan",
     "resume",
+    "shots_needed",
     "status",
     "submit",
     "swap_test",
+    "transport_plan",
+    "two_sample_test",
     "wasserstein",
+    "wasserstein_floor",
 ]

@@ -20,6 +20,11 @@ from qswap.storage import PathLike
 
 # A run folder names its function, and can name no other than these.
 _RESUMABLE = (
+    "estimate_design",
+    "estimate_two_sample",
+    "estimate_frame_potential",
+    "estimate_haar_distance",
+    "estimate_hierarchy",
     "check_backend",
     "clifford.sample",
     "estimate_mmd",

@@ -35,6 +35,8 @@ def wasserstein(a, b):
 
 def skewed(ensemble, rng, spread=1.5):
     weights = np.exp(spread * np.random.default_rng(rng).normal(size=len(ensemble)))
+    if not ensemble.is_pure:
+        return qs.Ensemble.from_density_matrices(ensemble.density_matrices, weights)
     return qs.Ensemble(ensemble.states, weights)
 
 

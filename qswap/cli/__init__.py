@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from qswap.cli import clifford, distance, runs
+from qswap.cli import clifford, distance, runs, verdicts
 
 app = typer.Typer(
     help="Distances between ensembles of quantum states, from SWAP-test circuits.",
@@ -20,7 +20,18 @@ app.command()(distance.distance)
 app.command("plan", help="Show what `qswap distance` would cost, and run nothing.")(
     distance.distance
 )
-for command in (runs.resume, runs.status, runs.cancel, runs.check, clifford.sample, clifford.learn):
+app.command("test")(verdicts.two_sample)
+for command in (
+    verdicts.hierarchy,
+    verdicts.design,
+    verdicts.shots,
+    runs.resume,
+    runs.status,
+    runs.cancel,
+    runs.check,
+    clifford.sample,
+    clifford.learn,
+):
     app.command()(command)
 
 

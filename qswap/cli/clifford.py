@@ -27,16 +27,12 @@ def _circuit(source: str, seed: int) -> Any:
     return circuits[0]
 
 
+@common.runs_circuits
 def sample(
+    run: dict[str, Any],
     circuit: Annotated[str, typer.Argument(help=_CIRCUIT, show_default=False)],
     shots: Annotated[int, option("The number of shots.", parser=count, metavar="N")] = 1024,
     out: common.Out = None,
-    backend: common.Backend = None,
-    store: common.Store = None,
-    fresh: common.Fresh = False,
-    yes: common.Yes = False,
-    wait: common.Wait = True,
-    seed: common.SeedOption = None,
     as_json: Json = False,
 ) -> None:
     """Sample a Clifford circuit, and print one bit string a line, or counts as JSON.
@@ -47,7 +43,6 @@ def sample(
       qswap sample brickwork:8:4 --backend fake_torino --seed 1 --out counts.json
     """
     common.check_out(out, (".json", ".txt", ".csv", ".npy"))
-    run = common.run_options(backend, store, seed, fresh, yes, wait)
     common.write_bits(qs.clifford.sample(_circuit(circuit, run["rng"]), shots, **run), out, as_json)
 
 

@@ -1,10 +1,12 @@
 """The options and the output that commands share."""
 
+import inspect
 import json
 import secrets
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -32,15 +34,15 @@ Source = Annotated[str, typer.Argument(help=SOURCE, show_default=False)]
 Json = Annotated[bool, option("Print JSON instead of a table.", "--json")]
 SeedOption = Annotated[int | None, option("Makes the result repeatable.", min=0)]
 Normalize = Annotated[bool, option("Rescale states whose norm is not 1.", "--normalize")]
-Backend = Annotated[
-    str | None,
-    option("aer, fake_torino, ibm_fez, ...  [default: ideal Aer's fast path]", metavar="NAME"),
-]
 Test = Annotated[Literal["cswap", "bell"], option("bell needs no ancilla, and far fewer gates.")]
 Mitigate = Annotated[bool, option("Correct a noisy backend's results.")]
-Store = Annotated[Path | None, option("A run folder. Real devices always get one.", metavar="DIR")]
-Fresh = Annotated[bool, option("Pay again for a run that has finished.", "--fresh")]
 Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
+Access = Annotated[Literal["chosen", "random"], option("How pairs of states are met.")]
+Metric = Annotated[Literal["mmd", "wasserstein"], option("The distance.")]
+Order = Annotated[int, option("The order of MMD-k.", "--k", "-k")]
+Shots = Annotated[
+    int | None, option("Measure with circuits, on this budget.", parser=count, metavar="N")
+]
 Out = Annotated[Path | None, option("The file to write.", "--out", "-o", metavar="FILE")]
 Wait = Annotated[bool, option("Wait for queued jobs, or leave them for `qswap resume`.")]
 
@@ -111,12 +113,40 @@ def ask(cost: Any) -> bool:
         ) from None
 
 
-def run_options(
-    backend: str | None, store: Path | None, seed: int | None, fresh: bool, yes: bool, wait: bool
+def _run(
+    backend: Annotated[
+        str | None,
+        option("aer, fake_torino, ibm_fez, ...  [default: ideal Aer's fast path]", metavar="NAME"),
+    ] = None,
+    store: Annotated[
+        Path | None, option("A run folder. Real devices always get one.", metavar="DIR")
+    ] = None,
+    fresh: Annotated[bool, option("Pay again for a run that has finished.", "--fresh")] = False,
+    yes: Yes = False,
+    wait: Wait = True,
+    seed: SeedOption = None,
 ) -> dict[str, Any]:
-    """Return the keywords of a function that runs circuits."""
     if seed is None:
         # The same command must find its stored run again, so it cannot draw a new seed.
         seed = 0 if store or (backend or "").startswith("ibm_") else some_seed(None)
     confirm = None if yes else ask
     return dict(backend=backend, store=store, rng=seed, fresh=fresh, confirm=confirm, wait=wait)
+
+
+def runs_circuits(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's first argument, `run`, by the options of everything that runs circuits."""
+    own, shared = (inspect.signature(f).parameters for f in (command, _run))
+
+    @wraps(command)
+    def wrapper(**given: Any) -> None:
+        command(_run(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [*list(own.values())[1:], *shared.values()]
+    vars(wrapper)["__signature__"] = inspect.Signature(parameters)
+    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+    return wrapper
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Return the options that the user gave, so that the others keep the function's defaults."""
+    return {name: value for name, value in options.items() if value is not None}

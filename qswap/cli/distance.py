@@ -7,15 +7,17 @@ import typer
 
 import qswap as qs
 from qswap.cli import common
-from qswap.cli.common import Json, Normalize, SeedOption, Source, count, option, show
+from qswap.cli.common import Json, Normalize, Source, count, option, show
 
 
+@common.runs_circuits
 def distance(
+    run: dict[str, Any],
     context: typer.Context,
     a: Source,
     b: Source,
-    metric: Annotated[Literal["mmd", "wasserstein"], option("The distance.")] = "mmd",
-    k: Annotated[int, option("The order of MMD-k.", "--k", "-k")] = 2,
+    metric: common.Metric = "mmd",
+    k: common.Order = 2,
     shots: Annotated[
         int | None,
         option(
@@ -23,18 +25,14 @@ def distance(
         ),
     ] = None,
     exact: Annotated[bool, option("Compute from the states, with no circuits.", "--exact")] = False,
-    access: Annotated[
-        Literal["chosen", "random"], option("How pairs of states are met.")
-    ] = "chosen",
+    error: Annotated[float | None, option("Stop once the 95% interval is within this.")] = None,
+    samples: Annotated[
+        bool, option("A and B are samples: drop MMD's diagonal, or show the floor.", "--samples")
+    ] = False,
+    access: common.Access = "chosen",
     method: Annotated[Literal["auto", "plugin"], option("The Wasserstein estimator.")] = "auto",
-    backend: common.Backend = None,
     test: common.Test = "cswap",
     mitigate: common.Mitigate = True,
-    store: common.Store = None,
-    fresh: common.Fresh = False,
-    yes: common.Yes = False,
-    wait: common.Wait = True,
-    seed: SeedOption = None,
     normalize: Normalize = False,
     save: Annotated[Path | None, option("Write the tallies to this .npz file.")] = None,
     as_json: Json = False,
@@ -51,27 +49,29 @@ def distance(
     from qswap.cli import sources
 
     planning = context.info_name == "plan"
-    if exact and (shots is not None or backend or save or store or planning):
+    if exact and (shots is not None or error or run["backend"] or save or run["store"] or planning):
         raise ValueError(
             "--exact runs no circuits, so it takes no plan, --shots, --backend, --store or --save."
         )
     common.check_out(save)
-    run = common.run_options(backend, store, seed, fresh, yes, wait)
     seed = run["rng"]
-    first, second = (sources.ensemble(s, seed, i, normalize) for i, s in enumerate((a, b)))
+    first, second = sources.pair(a, b, seed, normalize)
     table = {"A": sources.describe(a, first), "B": sources.describe(b, second)}
     record: dict[str, Any]
     if exact:
-        name = f"MMD-{k}" if metric == "mmd" else "Wasserstein"
-        value = qs.mmd(first, second, k) if metric == "mmd" else qs.wasserstein(first, second)
+        name = f"MMD-{k}" + " without the diagonal" * samples if metric == "mmd" else "Wasserstein"
+        value = (
+            qs.mmd(first, second, k, diagonal=not samples)
+            if metric == "mmd"
+            else qs.wasserstein(first, second)
+        )
         table[name] = f"{value:.9g} (exact)"
         record = {"name": name, "value": value, "method": "exact"}
     else:
         run |= {"access": access, "test": test, "mitigate": mitigate}
-        if shots is not None:
-            run["shots"] = shots
+        run |= common.given(shots=shots, error=error)
         function: Any = qs.estimate_mmd if metric == "mmd" else qs.estimate_wasserstein
-        run |= {"k": k} if metric == "mmd" else {"method": method}
+        run |= {"k": k, "diagonal": not samples} if metric == "mmd" else {"method": method}
         if planning:
             return common.report(qs.plan(function, first, second, **run), as_json)
         estimate = function(first, second, **run)
@@ -87,4 +87,7 @@ def distance(
             table["Run folder"] = str(estimate.data.folder)
         table["Shots"] = f"{estimate.shots:,} on {estimate.data.source} ({estimate.method})"
         record = estimate.to_dict()
+    if samples and metric == "wasserstein":
+        record["floor"] = qs.wasserstein_floor(first, second, seed)
+        table["Floor"] = f"{record['floor']:.3g} for two samples of one ensemble (exact)"
     show(table | {"Seed": seed}, record | {"seed": seed}, as_json)

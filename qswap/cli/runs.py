@@ -1,7 +1,7 @@
 """`qswap resume`, `status`, `cancel` and `check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -29,16 +29,12 @@ def cancel(folder: RunFolder, as_json: Json = False) -> None:
     report(qs.cancel(folder), as_json)
 
 
+@common.runs_circuits
 def check(
-    backend: Annotated[str, option("aer, fake_torino, ibm_fez, ...", metavar="NAME")],
+    run: dict[str, Any],
     qubits: Annotated[int, option("The qubits of one state.")] = 1,
     shots: Annotated[int, option("The budget.", parser=count, metavar="N")] = 10_000,
     test: common.Test = "cswap",
-    seed: common.SeedOption = None,
-    store: common.Store = None,
-    fresh: common.Fresh = False,
-    yes: common.Yes = False,
-    wait: common.Wait = True,
     as_json: Json = False,
 ) -> None:
     """Say whether a device can do SWAP tests at some width. Exits with 3 if not.
@@ -47,7 +43,8 @@ def check(
     Example:
       qswap check --backend fake_torino --qubits 2 --test bell
     """
-    run = common.run_options(backend, store, seed, fresh, yes, wait)
+    if run["backend"] is None:
+        raise ValueError("Name the device to check, with --backend.")
     result = qs.check_backend(qubits, shots, test=test, **run)
     report(result, as_json)
     raise typer.Exit(0 if result.ok else 3)

@@ -33,6 +33,11 @@ def ensemble(source: str, seed: int, position: int = 0, normalize: bool = False)
     return family(*map(int, numbers), rng=np.random.default_rng([seed, 1 + position]))
 
 
+def pair(a: str, b: str, seed: int, normalize: bool) -> tuple[Ensemble, Ensemble]:
+    """Return a command's two ensembles."""
+    return ensemble(a, seed, 0, normalize), ensemble(b, seed, 1, normalize)
+
+
 def describe(source: str, ensemble: Ensemble) -> str:
     """Return a line for the output's table."""
     return f"{source} ({repr(ensemble).removeprefix('<Ensemble of ')[:-1]})"

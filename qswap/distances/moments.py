@@ -8,34 +8,39 @@ import numpy as np
 from qswap.arguments import MAX_K, ComplexArray, FloatArray, IntArray, whole
 from qswap.distances.overlaps import Kernel
 from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.formulas import haar_frame_potential
+from qswap.verdicts import check_samples
 
 MAX_OPERATOR_SIDE = 4096
 
 
-def mmd(a: Ensemble, b: Ensemble, k: int = 2) -> float:
+def mmd(a: Ensemble, b: Ensemble, k: int = 2, *, diagonal: bool = True) -> float:
     """Return MMD-k = F(a, a) + F(b, b) - 2 F(a, b), where F is the mean of overlap^k.
 
     The means include each state's overlap with itself, so this is the distance between the two
     ensembles as they are given: the squared distance between their k-th moment operators.
+    `diagonal=False` leaves those out, which is unbiased for the ensembles that a and b sample.
     """
     k = whole("k", k, 1, MAX_K)
+    if not diagonal:
+        return mmd(a, b, k) + sum(
+            frame_potential(e, k, diagonal=False) - frame_potential(e, k) for e in (a, b)
+        )
     if _moments_are_cheaper(k, a, b):
         return _norm(_symmetric_moment(a, k) - _symmetric_moment(b, k))
     return max(0.0, Kernel.of(a, b).power_sum(np.concatenate([a.weights, -b.weights]), k))
 
 
-def frame_potential(a: Ensemble, k: int = 2) -> float:
-    """Return the mean of overlap^k between two independent draws from the ensemble."""
+def frame_potential(a: Ensemble, k: int = 2, *, diagonal: bool = True) -> float:
+    """Return the mean of overlap^k between two draws from the ensemble; distinct, if not `diagonal`."""
     k = whole("k", k, 1, MAX_K)
+    if not diagonal:
+        check_samples(a.weights, equal=False)
+        own = a.weights**2 @ (np.ones(len(a)) if a.is_pure else Kernel.of(a).purities() ** k)
+        return float((frame_potential(a, k) - own) / (1 - a.weights @ a.weights))
     if _moments_are_cheaper(k, a):
         return _norm(_symmetric_moment(a, k))
     return Kernel.of(a).power_sum(a.weights, k)
-
-
-def haar_frame_potential(dimension: int, k: int = 2) -> float:
-    """Return 1 / C(d + k - 1, k), the least frame potential that pure states can have."""
-    k = whole("k", k, 1, MAX_K)
-    return math.prod(j / (dimension + j - 1) for j in range(1, k + 1))
 
 
 def haar_distance(a: Ensemble, k: int = 2) -> float:
@@ -120,14 +125,18 @@ def symmetric_steps(dimension: int, k: int) -> list[tuple[IntArray, IntArray, Fl
     return steps
 
 
+def symmetric_vectors(states: ComplexArray, k: int) -> ComplexArray:
+    """Return psi^(tensor k) on the symmetric subspace, with one column for each row of `states`."""
+    columns, vectors = np.ascontiguousarray(states.T), np.ones((1, len(states)), complex)
+    for parents, letters, scales in symmetric_steps(len(columns), k):
+        vectors = vectors[parents] * columns[letters] * scales[:, None]
+    return vectors
+
+
 def _symmetric_moment(a: Ensemble, k: int) -> ComplexArray:
-    steps = symmetric_steps(a.dimension, k)
-    side = len(steps[-1][0])
+    side = math.comb(a.dimension + k - 1, k)
     total, chunk = np.zeros((side, side), complex), max(256, 2**15 // side)
-    for start in range(0, len(a), chunk):
-        states = np.ascontiguousarray(a.states[start : start + chunk].T)
-        vectors: np.ndarray = np.sqrt(a.weights[None, start : start + chunk])
-        for parents, letters, scales in steps:
-            vectors = vectors[parents] * states[letters] * scales[:, None]
-        total += vectors @ vectors.conj().T
+    for some in (slice(start, start + chunk) for start in range(0, len(a), chunk)):
+        vectors = symmetric_vectors(a.states[some], k)
+        total += (vectors * a.weights[some]) @ vectors.conj().T
     return total

@@ -19,6 +19,12 @@ class Transport:
     row_prices: FloatArray
     column_prices: FloatArray
 
+    def matrix(self) -> FloatArray:
+        """Return the mass moved from each row to each column."""
+        plan = np.zeros((len(self.row_prices), len(self.column_prices)))
+        plan[self.rows, self.columns] = self.mass
+        return plan
+
 
 def solve(
     costs: FloatArray, p: FloatArray, q: FloatArray, edges: tuple[IntArray, IntArray] | None = None

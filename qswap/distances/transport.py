@@ -1,11 +1,13 @@
 """The exact Wasserstein distance, in memory that grows linearly with the number of states."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from qswap.arguments import FloatArray, IntArray
+from qswap.arguments import MAX_AMPLITUDES, FloatArray, IntArray, whole
 from qswap.distances.overlaps import Kernel
 from qswap.distances.solver import Transport, solve
-from qswap.ensembles.ensemble import Ensemble
+from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.progress import progress
 
 MAX_TRANSPORT_STATES = 200_000
@@ -20,16 +22,34 @@ def wasserstein(a: Ensemble, b: Ensemble) -> float:
     Moving psi to phi costs 1 - |<psi|phi>|^2; for mixed states that generalises to
     (Tr rho^2 + Tr sigma^2) / 2 - Tr(rho sigma). The square root of the result is a metric.
     """
-    kernel = Kernel.of(a, b)
-    if max(len(a), len(b)) > MAX_TRANSPORT_STATES and min(len(a), len(b)) > 10:
+    return _solved(a, b).value
+
+
+def transport_plan(a: Ensemble, b: Ensemble) -> FloatArray:
+    """Return the (Na, Nb) masses that the cheapest plan moves from each state to each."""
+    check_comparable(a, b)
+    whole("The number of pairs in a transport plan", len(a) * len(b), 1, 2 * MAX_AMPLITUDES)
+    plan = np.zeros((len(a), len(b)))
+    plan[np.ix_(a.weights > 0, b.weights > 0)] = _solved(a, b).matrix()
+    return plan
+
+
+def _solved(a: Ensemble, b: Ensemble) -> Transport:
+    rows, columns = np.flatnonzero(a.weights), len(a) + np.flatnonzero(b.weights)
+    return cheapest(Kernel.of(a, b), rows, columns, np.concatenate([a.weights, b.weights]))
+
+
+def cheapest(kernel: Kernel, rows: IntArray, columns: IntArray, weights: FloatArray) -> Transport:
+    """Return the best plan between two sets of a kernel's states, with the distance as its value."""
+    small, large = sorted((len(rows), len(columns)))
+    if large > MAX_TRANSPORT_STATES and small > 10:
         raise ValueError(
             f"The exact Wasserstein distance takes up to {MAX_TRANSPORT_STATES:,} states a side, "
-            f"not {max(len(a), len(b)):,}. Use a sample of them, or mmd."
+            f"not {large:,}. Use a sample of them, or mmd."
         )
-    weights = np.concatenate([a.weights, b.weights])
-    rows, columns = np.flatnonzero(a.weights), len(a) + np.flatnonzero(b.weights)
     best = _most_overlap(kernel, rows, columns, weights)
-    return max(0.0, best.value + float(weights @ kernel.purities()) / 2)
+    purity = sum(np.average(kernel.pairs(s, s), weights=weights[s]) for s in (rows, columns)) / 2
+    return replace(best, value=max(0.0, best.value + float(purity)))
 
 
 def _most_overlap(

@@ -1,6 +1,7 @@
 """Which pairs to measure, and how many shots to give each."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +27,15 @@ class Population:
     skip_diagonal: bool = False
 
     @classmethod
-    def of(cls, name: str, a: Side, b: Side) -> "Population":
+    def of(cls, name: str, a: Side, b: Side, diagonal: bool = True) -> "Population":
         """Return the population of block "ab", "aa" or "bb"."""
         first, second = ({"a": a, "b": b}[letter] for letter in name)
-        return cls(first.weights, second.weights, name != "ab", name != "ab" and first.pure)
+        return cls(
+            first.weights,
+            second.weights,
+            name != "ab",
+            name != "ab" and (first.pure or not diagonal),
+        )
 
     @property
     def size(self) -> int:
@@ -165,44 +171,65 @@ def chosen_pairs(population: Population, shots: int, k: int, rng: np.random.Gene
     return Pairs("drawn", rows, columns, counts * (shots // draws), counts)
 
 
-def mmd_plan(
-    a: Side, b: Side, k: int, shots: int, access: str, rng: np.random.Generator
-) -> dict[str, Pairs]:
-    """Plan the three blocks of MMD-k. The cross term counts double, and gets twice the shots."""
-    populations = {name: Population.of(name, a, b) for name in ("ab", "aa", "bb")}
-    populations = {name: each for name, each in populations.items() if each.size}
-    parts = {name: 1 + (name == "ab") for name in populations}
-    whole = sum(parts.values())
-    budgets = {name: shots * part // whole for name, part in parts.items()}
-    if access == "chosen":
-        least = max(math.ceil(min(4, populations[n].size) * k * whole / parts[n]) for n in parts)
-        if shots < least:
-            raise ValueError(
-                f"MMD-{k} of these ensembles needs at least {least:,} shots, not {shots:,}. "
-                f"An error near 0.1 takes about {1000 * k:,}."
-            )
-        return {n: chosen_pairs(each, budgets[n], k, rng) for n, each in populations.items()}
-    plan = {n: random_pairs(each, budgets[n], rng) for n, each in populations.items()}
-    for name, pairs in plan.items():
-        check_repeats(populations[name], pairs, k, whole / parts[name])
-    return plan
+def _populations(a: Side, b: Side, names: Sequence[str]) -> list[tuple[str, Population, float]]:
+    """List the blocks that need shots, with their shares. A cross term counts double."""
+    found = [(name, each) for name in names if (each := Population.of(name, a, b)).size]
+    whole = sum(1 + (name == "ab") for name, _ in found)
+    return [(name, each, (1 + (name == "ab")) / whole) for name, each in found]
 
 
-def check_repeats(population: Population, pairs: Pairs, k: int, scale: float) -> None:
-    """Refuse random pairs of which none has k shots. The whole run is `scale` times this block."""
-    best = pairs.shots[population.weights(pairs.rows, pairs.columns) > 0].max(initial=0)
-    if best >= k:
-        return
-    weights, sizes = population.classes()
-    shots = max(k, int(pairs.shots.sum()))
-    while shots < 10**15 and sizes @ chance_of_at_least(k, shots, weights) < min(
-        30, 0.999 * sizes.sum()
-    ):
-        shots += 1 + shots // 20
-    raise ValueError(
-        f"MMD-{k} needs a pair with {k} shot{'s' * (k > 1)}, and the best has {best}. "
-        f'Use about {round_up(shots * scale):,} shots, or access="chosen".'
+def least_shots(a: Side, b: Side, names: Sequence[str], k: int, access: str) -> int:
+    """Return about the smallest budget with which `power_plan` gives a usable estimate."""
+    needs = (
+        (min(4, each.size) * k if access == "chosen" else repeat_shots(each, k)) / share
+        for _, each, share in _populations(a, b, names)
     )
+    return math.ceil(max(needs, default=1))
+
+
+def power_plan(
+    a: Side,
+    b: Side,
+    names: Sequence[str],
+    k: int,
+    shots: int,
+    access: str,
+    rng: np.random.Generator,
+) -> dict[str, Pairs]:
+    """Plan the blocks whose means of overlap^k make up MMD-k or a frame potential."""
+    blocks = _populations(a, b, names)
+    if access == "random":
+        return {n: random_pairs(each, int(shots * share), rng) for n, each, share in blocks}
+    if shots < (least := least_shots(a, b, names, k, access)):
+        raise ValueError(
+            f"MMD-{k} of these ensembles needs at least {least:,} shots, not {shots:,}. "
+            f"An error near 0.1 takes about {1000 * k:,}."
+        )
+    return {n: chosen_pairs(each, int(shots * share + 1e-6), k, rng) for n, each, share in blocks}
+
+
+def repeat_shots(population: Population, k: int) -> int:
+    """Return how many random shots give about 30 pairs k shots each, or all pairs if fewer."""
+    weights, sizes = population.classes()
+    shots, wanted = k, min(30, 0.999 * sizes.sum())
+    while shots < 10**15 and sizes @ chance_of_at_least(k, shots, weights) < wanted:
+        shots += 1 + shots // 20
+    return shots
+
+
+class TooFewRepeats(ValueError):
+    """Random shots met no pair often enough."""
+
+
+def check_repeats(population: Population, pairs: Pairs, k: int, total: int) -> None:
+    """Refuse random pairs of which none has k shots. The whole run has `total` shots."""
+    best = pairs.shots[population.weights(pairs.rows, pairs.columns) > 0].max(initial=0)
+    if pairs.design == "random" and best < k:
+        shots = max(total * 1.5, repeat_shots(population, k) * total / max(pairs.shots.sum(), 1))
+        raise TooFewRepeats(
+            f"MMD-{k} needs a pair with {k} shot{'s' * (k > 1)}, and the best has {best}. "
+            f'Use about {round_up(shots):,} shots, or access="chosen".'
+        )
 
 
 def coverage_shots(population: Population) -> int:

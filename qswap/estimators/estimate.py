@@ -33,6 +33,7 @@ class Estimate(Generic[Data]):
         data: the tallies that it came from.
         notes: what a reader of the number should know.
         raw: the value before noise correction; the same as `value` where there was none.
+        plan: for the Wasserstein distance, the (Na, Nb) masses of the best plan found.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Estimate(Generic[Data]):
     _limits: Callable[[float], tuple[float, float]]
     notes: tuple[str, ...] = ()
     raw: float = math.nan
+    plan: FloatArray | None = None
 
     @property
     def shots(self) -> int:
@@ -53,6 +55,19 @@ class Estimate(Generic[Data]):
         """Return limits that hold the true distance with probability `level`, bias included."""
         low, high = self._limits(z_score(level))
         return float(low), float(high)
+
+    def error(self, level: float = 0.95) -> float:
+        """Return the distance from the value to the farther end of its interval."""
+        low, high = self.interval(level)
+        return max(high - self.value, self.value - low)
+
+    def pvalue(self, null: float = 0.0) -> float:
+        """Return the one-sided p-value for the truth being at most `null`."""
+        low, high = 0.0, 10.0
+        for _ in range(14):
+            z = (low + high) / 2
+            low, high = (z, high) if self._limits(z)[0] > null + 1e-12 else (low, z)
+        return math.erfc(low / 2**0.5) / 2 if low else 1.0
 
     def __float__(self) -> float:
         return self.value
@@ -139,6 +154,7 @@ class OverlapEstimate(Generic[Data]):
 
 def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
     """Estimate the overlap of every pair of a state of `a` with one of `b`."""
+    data.refuse_adaptive("single overlaps")
     block, shape = data.block("ab"), (len(data.a.weights), len(data.b.weights))
     if len(block) < shape[0] * shape[1]:
         raise ValueError(

@@ -1,6 +1,7 @@
-"""MMD-k from tallies. docs/statistics.md derives the estimate and its interval."""
+"""MMD-k and frame potentials from tallies. docs/statistics.md derives the estimate and its interval."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -61,12 +62,13 @@ class MeanPower:
         return max(floor, self.variance + hidden_noise + float(hidden_pairs) ** 2)
 
 
-def mean_power(data: Tallies, name: str, k: int) -> MeanPower:
+def mean_power(data: Tallies, name: str, k: int, diagonal: bool = True) -> MeanPower:
     """Estimate the mean of overlap^k over the pairs of one block that are not known beforehand."""
-    block, population = data.block(name), Population.of(name, data.a, data.b)
+    data.refuse_adaptive("a mean over pairs")
+    block, population = data.block(name), Population.of(name, data.a, data.b, diagonal)
     weights, mass = population.weights(block.rows, block.columns), population.mass
     if block.design == "random":
-        check_repeats(population, block, k, data.shots / block.shots.sum())
+        check_repeats(population, block, k, data.shots)
     elif (fewest := block.shots.min()) < k:
         raise ValueError(
             f"MMD-{k} needs {k} shots of each chosen pair, and some have {fewest}. "
@@ -190,30 +192,48 @@ def _unlikely_pairs(
     return np.append(0, np.cumsum(sizes * inclusion)), np.append(0, masses).clip(0, max(missing, 0))
 
 
-def _limits(value: float, terms: list[tuple[int, MeanPower]], z: float) -> tuple[float, float]:
+def _limits(value: float, terms: list[tuple[float, MeanPower]], z: float) -> tuple[float, float]:
     drift = sum((sign * term.drift for sign, term in terms), Drift())
     half = drift.reach(sum(sign**2 * term.variance_at(z) for sign, term in terms), z)
     half += sum(abs(sign) * term.unseen for sign, term in terms)
     return value - half, value + half
 
 
-def mmd_estimate(data: Data, k: int) -> Estimate[Data]:
+def mmd_estimate(data: Data, k: int, diagonal: bool = True) -> Estimate[Data]:
     """Estimate MMD-k without bias."""
+    name = f"MMD-{k}" + " without the diagonal" * (not diagonal)
+    return power_estimate(data, name, {"ab": -2, "aa": 1, "bb": 1}, k, diagonal)
+
+
+def power_estimate(
+    data: Data,
+    name: str,
+    signs: Mapping[str, float],
+    k: int,
+    diagonal: bool = True,
+    shift: float = 0,
+) -> Estimate[Data]:
+    """Estimate `shift` plus a signed sum of the blocks' means of overlap^k."""
     k = whole("k", k, 1, MAX_K)
-    value, terms = 0.0, []
-    for name, sign in (("ab", -2), ("aa", 1), ("bb", 1)):
-        population = Population.of(name, data.a, data.b)
-        value += sign * (1 - population.mass)
+    value, terms = float(shift), []
+    for block, sign in signs.items():
+        population = Population.of(block, data.a, data.b, diagonal)
+        if not (diagonal or population.size):
+            raise ValueError("Without the diagonal, an ensemble needs at least two states.")
+        value += sign * (1 - population.mass) * diagonal
         if population.size:
-            terms.append((sign, mean_power(data, name, k)))
+            scale = sign if diagonal else sign / population.mass
+            terms.append((scale, mean_power(data, block, k, diagonal)))
     value += sum(sign * term.value for sign, term in terms)
     limits = partial(_limits, value, terms)
-    method = DESIGNS[data.block("ab").design]
-    notes = []
+    method = next((DESIGNS[block.design] for block in data.blocks.values()), "no pair to measure")
+    notes = ["The error bar is for these states, and not for their luck as samples."] * (
+        not diagonal
+    )
     if (unseen := sum(abs(sign) * term.unseen for sign, term in terms)) > 0.1:
         notes.append(
             f"Pairs too light to get {k} random shots can bias this by {unseen:.2g}; the error "
             'bar includes that. Use more shots, or access="chosen".'
         )
     stderr = limits(1)[1] - value - sum((s * term.drift for s, term in terms), Drift()).bias
-    return Estimate(f"MMD-{k}", value, stderr, method, data, limits, tuple(notes))
+    return Estimate(name, value, stderr, method, data, limits, tuple(notes))

@@ -82,7 +82,7 @@ class Response:
             )
         first, second = (
             data.structures[members + (letter == "b") * len(data.a.weights)]
-            for letter, members in zip(name, (block.rows, block.columns), strict=True)
+            for letter, members in zip(name[:2], (block.rows, block.columns), strict=True)
         )
         base = len(data.structures)
         keys = np.minimum(first, second) * base + np.maximum(first, second)

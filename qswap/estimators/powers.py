@@ -60,3 +60,14 @@ def exact_limits(shots: IntArray, zeros: IntArray, tail: float) -> tuple[FloatAr
 def noise_bound(shots: IntArray, zeros: IntArray) -> FloatArray:
     """Return the variance of each pair's mean outcome, at the least overlap that is plausible."""
     return (1 - wilson(shots, zeros, -2).clip(0) ** 2) / shots
+
+
+def some_shots(
+    shots: IntArray, zeros: IntArray, kept: IntArray, rng: np.random.Generator
+) -> IntArray:
+    """Return the zeros among `kept` of each pair's shots, taken at random."""
+    scale = np.maximum(1, -(-shots // 10**8))  # NumPy's draw takes fewer than 10^9.
+    drawn = rng.hypergeometric(zeros // scale, shots // scale - zeros // scale, kept // scale)
+    mean = zeros * (kept / np.maximum(shots, 1))
+    result = np.round(mean + (drawn - mean / scale) * np.sqrt(scale)).astype(int)
+    return result.clip(np.maximum(0, kept - shots + zeros), np.minimum(kept, zeros))

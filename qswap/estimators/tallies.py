@@ -9,7 +9,12 @@ import numpy as np
 from qswap import storage
 from qswap.arguments import BoolArray, FloatArray, IntArray
 
-DESIGNS = {"all": "every pair", "drawn": "pairs drawn by weight", "random": "random pairs"}
+DESIGNS = {
+    "all": "every pair",
+    "drawn": "pairs drawn by weight",
+    "random": "random pairs",
+    "adaptive": "pairs chosen in rounds",
+}
 _COLUMNS = ("rows", "columns", "shots", "draws", "zeros", "bits")
 
 
@@ -27,8 +32,8 @@ class Pairs:
     """A plan: `shots[e]` tests of state `rows[e]` against `columns[e]`, sorted by row and column.
 
     The design is "all" (each pair that has weight), "drawn" (pair e came up `draws[e]` times in
-    draws by weight) or "random" (each shot drew its own pair by weight). Within one ensemble, a
-    pair is listed once, with row <= column.
+    draws by weight), "random" (each shot drew its own pair by weight) or "adaptive" (earlier
+    outcomes chose the shots). Within one ensemble, a pair is listed once, with row <= column.
     """
 
     design: str
@@ -73,6 +78,7 @@ class Block(Pairs):
     def __add__(self, other: "Block") -> "Block":
         # Drawn pairs only add shots to a block that has every pair.
         design = "all" if {self.design, other.design} == {"all", "drawn"} else self.design
+        design = "adaptive" if other.design == "adaptive" else design
         if (self.design == "random") != (other.design == "random"):
             raise ValueError(
                 f"Tallies of {DESIGNS[self.design]} and of {DESIGNS[other.design]} cannot be "
@@ -100,6 +106,7 @@ class Tallies:
         dimension: the states' dimension.
         blocks: a `Block` for some of "ab", "aa" and "bb". With noise correction, "same" and "apart"
             hold each compiled circuit's identical and orthogonal pairs, by its two skeletons.
+            "ab1", "ab2", ... each price one transport plan.
         source: what produced the shots.
         runs: an identifier for each run, so that no shot is added twice.
         test: "cswap" or "bell".
@@ -139,6 +146,14 @@ class Tallies:
             )
         return self.blocks[name]
 
+    def refuse_adaptive(self, use: str) -> None:
+        """Refuse tallies whose outcomes chose their own shots, since those bias a pair's mean."""
+        if any(block.design == "adaptive" for block in self.blocks.values()):
+            raise ValueError(
+                f"These pairs were chosen in rounds, for the Wasserstein distance, which would bias "
+                f'{use}. Measure again, with method="plugin" or another estimate_ function.'
+            )
+
     def __repr__(self) -> str:
         blocks = (f"{n}: {len(b):,} ({DESIGNS[b.design]})" for n, b in self.blocks.items())
         return f"<Tallies of {self.shots:,} shots from {self.source}; pairs in {', '.join(blocks)}>"
@@ -148,6 +163,8 @@ class Tallies:
             return NotImplemented
         if (self.a.fingerprint, self.b.fingerprint) != (other.a.fingerprint, other.b.fingerprint):
             raise ValueError("Only tallies of the same two ensembles, in the same order, add up.")
+        for each in (self, other):
+            each.refuse_adaptive("a sum of tallies")
         mine, theirs = (
             f"{t.test} tests on {t.source}" + ", corrected" * (t.structures is not None)
             for t in (self, other)

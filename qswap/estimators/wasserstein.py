@@ -1,16 +1,19 @@
-"""The Wasserstein distance from tallies."""
+"""The Wasserstein distance from tallies. docs/statistics.md describes the methods."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from qswap.arguments import FloatArray, IntArray
-from qswap.distances.solver import solve
-from qswap.estimators.designs import Population, coverage_shots
+from qswap.arguments import one_of
+from qswap.estimators import bracket, lowrank
+from qswap.estimators.bracket import Bracket, Mean
+from qswap.estimators.designs import Population, check_pairs, coverage_shots
 from qswap.estimators.estimate import Data, Estimate
-from qswap.estimators.noise import Drift, Response
-from qswap.estimators.powers import noise_bound
+from qswap.estimators.noise import Response
 from qswap.estimators.tallies import Pairs, Tallies
 
 METHODS = ("auto", "plugin")
+_WIDE = 0.2
 
 
 def check_covered(population: Population, pairs: Pairs) -> None:
@@ -24,58 +27,69 @@ def check_covered(population: Population, pairs: Pairs) -> None:
         )
 
 
-def plugin_estimate(data: Data) -> Estimate[Data]:
-    """Solve the transport problem for the measured costs. This is biased low.
+def plugin_value(data: Tallies) -> float:
+    """Solve the transport problem for the measured costs, as the paper does. This is biased low."""
+    data.refuse_adaptive("the plug-in estimate")
+    check_covered(Population.of("ab", data.a, data.b), data.block("ab"))
+    means = bracket.grids(data, [bracket.cells(data)])[0]
+    return _mean_purity(data).value + bracket.best_plan(data, means).value
 
-    The interval's lower end rests on that. Its upper end is the cost of a plan that was chosen on
-    half of each pair's shots and priced on the other half, which cannot be biased low.
-    """
-    block, response = data.block("ab"), Response.of(data, "ab")
-    check_covered(Population.of("ab", data.a, data.b), block)
-    index = np.zeros((len(data.a.weights), len(data.b.weights)), int)
-    index[block.rows, block.columns] = np.arange(len(block))
-    offset, offset_variance, offset_drift = _mean_purity(data)
 
-    def priced(guess: FloatArray, shots: IntArray, zeros: IntArray) -> tuple[float, float, Drift]:
-        plan = solve(-guess[index], data.a.weights, data.b.weights)
-        at = index[plan.rows, plan.columns]
-        value, variance, drift = _mean(response.take(at), -plan.mass, shots[at], zeros[at])
-        return offset + value, offset_variance + variance, offset_drift + drift
-
-    value, variance, drift = priced(response.overlaps(block.means), block.shots, block.zeros)
-    shots, zeros, first = block.shots, block.zeros, block.shots // 2
-    rng = np.random.default_rng(data.runs)
-    first_zeros = (
-        rng.hypergeometric(zeros, shots - zeros, first) if shots.max() < 10**9 else zeros // 2
+def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
+    """Estimate the Wasserstein distance, with an interval that includes the bias."""
+    check_pairs(len(data.a.weights) * len(data.b.weights))
+    plugin = plugin_value(data) if one_of("method", method, METHODS) == "plugin" else None
+    rng, purity = np.random.default_rng(data.runs), _mean_purity(data)
+    brackets = [bracket.by_cells(data, rng)]
+    if plugin is None and data.block("ab").design != "adaptive" and lowrank.is_low_rank(data):
+        brackets += filter(None, [bracket.by_fit(data, rng)])
+    best = _estimate(data, purity, brackets)
+    if plugin is None:
+        note = "The shots are too few for more than a rough value; go by the interval."
+        return replace(best, notes=(note,) * (4 * best.stderr > _WIDE))
+    high = brackets[0].high + -purity
+    return replace(
+        best,
+        value=plugin,
+        stderr=high.edge(1) - high.value - high.drift.bias,
+        method="plugin",
+        _limits=lambda z: (min(plugin, best._limits(z)[0]), max(plugin, best._limits(z)[1])),
+        notes=(
+            "The plug-in estimate is biased low; the interval allows for that, the ± does not.",
+        ),
     )
-    guess = response.overlaps((2 * first_zeros - first + block.means.mean()) / (first + 1))
-    upper, upper_variance, upper_drift = priced(guess, shots - first, zeros - first_zeros)
+
+
+def _estimate(data: Data, purity: Mean, brackets: list[Bracket]) -> Estimate[Data]:
+    """Take the value of the last bracket, within the limits of them all."""
+    found = brackets[-1]
+    ends = [
+        [purity + -each.high for each in brackets],
+        [purity + -x for each in brackets for x in each.lows],
+    ]
+    value = purity.value - found.value
+    value = float(
+        np.clip(
+            min(max(value, *(x.edge(-1) for x in ends[0])), *(x.edge(1) for x in ends[1])), 0, 1
+        )
+    )
 
     def limits(z: float) -> tuple[float, float]:
-        high = upper + upper_drift.reach(upper_variance, z)
-        return value - drift.reach(variance, z), max(value, high)
+        z *= 1.1  # Each end is the tightest of several.
+        low, high = max(x.edge(-z) for x in ends[0]), min(x.edge(z) for x in ends[1])
+        return max(0, min(low, value)), min(1, max(high, value))
 
-    note = "The plug-in estimate is biased low; the interval allows for that, the ± does not."
-    return Estimate(
-        "Wasserstein", value, drift.reach(variance, 1) - drift.bias, "plugin", data, limits, (note,)
-    )
-
-
-def _mean(
-    response: Response, weights: FloatArray, shots: IntArray, zeros: IntArray
-) -> tuple[float, float, Drift]:
-    """Return a weighted sum of measured overlaps, its variance and its drift."""
-    overlaps = response.overlaps(2 * zeros / shots - 1)
-    variance = (weights / response.gain[response.circuits]) ** 2 @ noise_bound(shots, zeros)
-    return float(weights @ overlaps), float(variance), response.drift(weights, weights * overlaps)
+    plan = found.plan.matrix()
+    stderr = float(np.ptp(limits(1.96))) / 3.92
+    return Estimate("Wasserstein", value, stderr, found.method, data, limits, plan=plan)
 
 
-def _mean_purity(data: Tallies) -> tuple[float, float, Drift]:
-    """Return the part of the cost that no plan changes, its variance and its drift."""
-    parts = []
+def _mean_purity(data: Tallies) -> Mean:
+    """Return the part of the cost that no plan changes."""
+    total = Mean(0.0)
     for name, side in (("aa", data.a), ("bb", data.b)):
         if side.pure:
-            parts.append((0.5, 0.0, Drift()))
+            total += Mean(0.5)
             continue
         block = data.block(name)
         own = block.rows == block.columns
@@ -84,5 +98,5 @@ def _mean_purity(data: Tallies) -> tuple[float, float, Drift]:
                 "Mixed states need the purity of each; estimate_wasserstein measures it."
             )
         response, weights = Response.of(data, name).take(own), side.weights[block.rows[own]] / 2
-        parts.append(_mean(response, weights, block.shots[own], block.zeros[own]))
-    return parts[0][0] + parts[1][0], parts[0][1] + parts[1][1], parts[0][2] + parts[1][2]
+        total += Mean.of(response, weights, block.shots[own], block.zeros[own])
+    return total

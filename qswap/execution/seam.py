@@ -183,6 +183,12 @@ class Run:
             BitArray(s[:, -((n + 7) // 8) :], n) for s, n in zip(shots, widths, strict=True)
         ]
 
+    def goes_on(self, wanted: bool) -> bool:
+        """Say whether another round follows. A stored run keeps the answer that it first had."""
+        if self.folder and self.folder.file("plan", self._rounds).exists():
+            return True
+        return wanted and not (self.folder and self.folder.finished)
+
     def compile(self, request: Request) -> Request:
         """Return a request as the device will get it. Each circuit object is compiled once."""
         assert self.device is not None

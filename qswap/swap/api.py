@@ -1,18 +1,20 @@
 """The functions that estimate overlaps and distances from SWAP tests."""
 
+from functools import partial
 from typing import Unpack
 
 import numpy as np
 
-from qswap.arguments import MAX_K, MAX_SHOTS, one_of, whole
+from qswap.arguments import MAX_SHOTS, one_of, whole
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.estimators import designs
 from qswap.estimators.designs import ACCESS, Population
 from qswap.estimators.estimate import Estimate, OverlapEstimate
-from qswap.estimators.tallies import Pairs
-from qswap.estimators.wasserstein import METHODS, check_covered
-from qswap.swap.data import SwapData
+from qswap.estimators.rounds import transport_steps
+from qswap.estimators.wasserstein import METHODS
+from qswap.swap.data import SwapData, check_pure
 from qswap.swap.experiment import Experiment, SwapOptions
+from qswap.swap.powers import budget, measure_powers, noted
 
 
 def estimate_overlaps(
@@ -37,62 +39,102 @@ def estimate_mmd(
     a: Ensemble,
     b: Ensemble,
     k: int = 2,
-    shots: int = 100_000,
+    shots: int | None = None,
     access: str = "chosen",
     *,
+    error: float | None = None,
     max_k: int | None = None,
+    diagonal: bool = True,
     **run: Unpack[SwapOptions],
 ) -> Estimate[SwapData]:
-    """Estimate MMD-k without bias, from at most `shots` SWAP tests."""
-    k = whole("k", k, 1, MAX_K)
-    top = k if max_k is None else whole("max_k", max_k, k, MAX_K)
-    shots, access = whole("shots", shots, 1, MAX_SHOTS), one_of("access", access, ACCESS)
-    arguments = {"k": k, "shots": shots, "access": access, "max_k": top}
-    with Experiment("estimate_mmd", {"a": a, "b": b}, arguments, **run) as experiment:
-        own = experiment.for_data(shots)
-        experiment.measure(
-            lambda rng: designs.mmd_plan(experiment.a, experiment.b, top, own, access, rng),
-            shots - own,
-        )
-    return experiment.data.mmd(k)
+    """Estimate MMD-k without bias, from at most `shots` SWAP tests (by default 100,000).
+
+    Args:
+        error: stop once the 95% interval lies within this of the value.
+        max_k: give each pair enough shots for later analysis up to this k.
+        diagonal: False leaves out each state's overlap with itself, as suits samples.
+    """
+    arguments = {"k": k, "max_k": max_k, "diagonal": diagonal, "error": error}
+    return measure_powers(
+        "estimate_mmd",
+        {"a": a, "b": b},
+        arguments,
+        shots,
+        access,
+        run,
+        lambda data: data.mmd(k, diagonal=diagonal),
+    )
+
+
+def estimate_frame_potential(
+    a: Ensemble,
+    k: int = 2,
+    shots: int | None = None,
+    access: str = "chosen",
+    *,
+    error: float | None = None,
+    max_k: int | None = None,
+    diagonal: bool = True,
+    **run: Unpack[SwapOptions],
+) -> Estimate[SwapData]:
+    """Estimate the k-th frame potential without bias. The arguments are `estimate_mmd`'s."""
+    arguments = {"k": k, "max_k": max_k, "diagonal": diagonal, "error": error}
+    estimator = partial(SwapData.frame_potential, k=k, diagonal=diagonal)
+    return measure_powers(
+        "estimate_frame_potential", {"a": a}, arguments, shots, access, run, estimator
+    )
+
+
+def estimate_haar_distance(
+    a: Ensemble,
+    k: int = 2,
+    shots: int | None = None,
+    access: str = "chosen",
+    *,
+    error: float | None = None,
+    max_k: int | None = None,
+    diagonal: bool = True,
+    **run: Unpack[SwapOptions],
+) -> Estimate[SwapData]:
+    """Estimate MMD-k to the Haar ensemble without bias. The arguments are `estimate_mmd`'s."""
+    check_comparable(a)
+    check_pure(a.is_pure)
+    arguments = {"k": k, "max_k": max_k, "diagonal": diagonal, "error": error}
+    estimator = partial(SwapData.haar_distance, k=k, diagonal=diagonal)
+    return measure_powers(
+        "estimate_haar_distance", {"a": a}, arguments, shots, access, run, estimator
+    )
 
 
 def estimate_wasserstein(
     a: Ensemble,
     b: Ensemble,
-    shots: int = 1_000_000,
+    shots: int | None = None,
     access: str = "chosen",
     method: str = "auto",
+    *,
+    error: float | None = None,
     **run: Unpack[SwapOptions],
 ) -> Estimate[SwapData]:
-    """Estimate the Wasserstein distance from at most `shots` SWAP tests."""
-    shots, access = whole("shots", shots, 1, MAX_SHOTS), one_of("access", access, ACCESS)
-    arguments = {"shots": shots, "access": access, "method": one_of("method", method, METHODS)}
+    """Estimate the Wasserstein distance from at most `shots` SWAP tests (by default a million).
+
+    Args:
+        method: "auto" fits states to the tallies where the dimension is small, and otherwise
+            brackets the value. "plugin" is the paper's estimator, which is biased low.
+        error: stop once the 95% interval lies within this of the value.
+    """
+    shots, access = budget(shots, 1_000_000, error), one_of("access", access, ACCESS)
+    arguments = {
+        "shots": shots,
+        "access": access,
+        "method": one_of("method", method, METHODS),
+        "error": error,
+    }
+    estimator = partial(SwapData.wasserstein, method=method)
     with Experiment("estimate_wasserstein", {"a": a, "b": b}, arguments, **run) as experiment:
-        own = experiment.for_data(shots)
-        experiment.measure(lambda rng: _transport_plan(a, b, own, access, rng), shots - own)
-    return experiment.data.wasserstein()
-
-
-def _transport_plan(
-    a: Ensemble, b: Ensemble, shots: int, access: str, rng: np.random.Generator
-) -> dict[str, Pairs]:
-    plan = {}
-    for name, side in (("aa", a), ("bb", b)):
-        if not side.is_pure:
-            members = np.flatnonzero(side.weights)
-            counts = 1 + (side.weights[members] * (shots // 10)).astype(int)
-            plan[name] = Pairs("all", members, members, counts, np.ones_like(counts))
-    shots -= sum(int(pairs.shots.sum()) for pairs in plan.values())
-    population = Population(a.weights, b.weights)
-    if access == "random":
-        plan["ab"] = designs.random_pairs(population, max(shots, 0), rng)
-    elif shots < population.size:
-        raise ValueError(
-            f"The plug-in Wasserstein estimate needs a shot of each of the {population.size:,} "
-            f"pairs, and has {shots:,} shots. Use at least {population.size:,}."
-        )
-    else:
-        plan["ab"] = designs.every_pair(population, shots, max(1, shots // population.size // 2))
-    check_covered(population, plan["ab"])
-    return plan
+        steps = transport_steps(experiment.data, experiment.for_data(shots), access, method)
+        first = 200 * (len(a) + len(b))
+        if error and method == "plugin":
+            first = 2 * designs.coverage_shots(Population(a.weights, b.weights))
+        experiment.reach(steps, estimator, shots, error, first)
+    return noted(estimator(experiment.data), error)

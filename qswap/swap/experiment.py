@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qswap.arguments import BoolArray, IntArray, one_of
+from qswap.arguments import BoolArray, FloatArray, IntArray, one_of
 from qswap.circuits.swap import TESTS, outcomes
 from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.estimators.designs import TooFewRepeats
+from qswap.estimators.estimate import Estimate
+from qswap.estimators.rounds import Step
 from qswap.estimators.tallies import Block, Pairs, Side
 from qswap.execution.bits import to_columns
 from qswap.execution.compiling import survival
@@ -19,7 +22,7 @@ from qswap.execution.jobs import Request
 from qswap.execution.seam import Plan, Run, RunOptions
 from qswap.swap.calibration import calibration_requests, share_out
 from qswap.swap.data import SwapData
-from qswap.swap.fast import zero_probabilities
+from qswap.swap.fast import Remembered, zero_probabilities
 from qswap.swap.requests import Templates
 
 Design = Callable[[np.random.Generator], Mapping[str, Pairs]]
@@ -55,6 +58,9 @@ class Experiment(Run):
         **run: Unpack[RunOptions],
     ) -> None:
         check_comparable(*ensembles.values())
+        self._chances: Callable[..., FloatArray] = zero_probabilities
+        if isinstance(run.get("backend"), Remembered):
+            self._chances = run.pop("backend")
         options = {"test": one_of("test", test, TESTS), "mitigate": bool(mitigate)}
         super().__init__(function, ensembles, {**arguments, **options}, **run)
         sides = list(ensembles.values())
@@ -109,6 +115,40 @@ class Experiment(Run):
         )
         return self.data
 
+    def spend(self, steps: Sequence[tuple[float, Step]], shots: int, ceiling: int) -> None:
+        """Spend `shots` on some rounds, calibration included. The whole run has `ceiling`."""
+        for share, step in steps:
+            budget = min(int(share * shots), ceiling - self.data.shots)
+            own, later = self.for_data(budget), ceiling - self.data.shots - budget
+            self.measure(partial(step, self.data, own), budget - own, later)
+
+    def reach(
+        self,
+        steps: Sequence[tuple[float, Step]],
+        estimator: Callable[[SwapData], Estimate[SwapData]],
+        shots: int,
+        error: float | None,
+        first: int,
+    ) -> None:
+        """Spend all the shots; or with `error`, growing stages until the 95% interval is within it.
+
+        Args:
+            first: the shots of the first stage, which are also the fewest for any stage.
+        """
+        first = max(2000, first * 5 // 4 + 1)
+        stage = shots if error is None else max(first, int(0.5 / error**2))
+        while stage:
+            left = shots - self.data.shots
+            self.spend(steps, left if left < stage + first else stage, shots)
+            if error is None or left < stage + first:
+                return
+            try:
+                growth = (estimator(self.data).error() / error) ** 2
+            except TooFewRepeats:
+                growth = 2
+            more = self.data.shots * float(np.clip(1.1 * growth - 1, 0.3, 3))
+            stage = max(first, int(more)) * self.goes_on(growth > 1)
+
     @cached_property
     def _templates(self) -> Templates:
         unify = self.device is not None and self.device.noisy
@@ -117,10 +157,10 @@ class Experiment(Run):
     def _plan(self, plan: Mapping[str, Pairs], calibration: int, rng: np.random.Generator) -> Plan:
         notes = {f"{n}.{field}": getattr(p, field) for n, p in plan.items() for field in _FIELDS}
         notes["blocks"] = np.array([(name, pairs.design) for name, pairs in plan.items()])
-        if self.device is None:
+        if self.device is None or not plan:
             for name, pairs in plan.items():
-                left, right = (self.ensembles[letter] for letter in name)
-                chances = zero_probabilities(left, right, pairs.rows, pairs.columns)
+                left, right = (self.ensembles[letter] for letter in name[:2])
+                chances = self._chances(left, right, pairs.rows, pairs.columns)
                 notes[f"{name}.zeros"] = rng.binomial(pairs.shots, chances)
             return [], notes
         start = {"a": 0, "b": len(self.ensembles["a"])}
@@ -131,7 +171,8 @@ class Experiment(Run):
         requests = list(found)
         notes |= {"order": np.concatenate(positions), "skeletons": np.array(keys)}
         notes["structures"] = self._templates.structures
-        if self.correcting:
+        known = self.data.compiled.keys() >= set(keys)
+        if self.correcting and not (known and calibration < 200 * len(keys)):
             budgets = share_out(calibration, np.array([r.shots.sum() for r in found]))
             for some, request, budget in zip(positions, found, budgets, strict=True):
                 self._check_hope(request)

@@ -15,6 +15,7 @@ from qiskit import QuantumCircuit
 from qswap.arguments import ComplexArray, FloatArray, IntArray
 from qswap.circuits.swap import add_test
 from qswap.ensembles.ensemble import Ensemble
+from qswap.estimators.designs import Population
 from qswap.execution.ideal import Probe, probabilities
 from qswap.execution.jobs import MPS
 from qswap.progress import progress
@@ -44,6 +45,20 @@ def zero_probabilities(a: Ensemble, b: Ensemble, rows: IntArray, columns: IntArr
                 result[positions] = zero / (zero + one[places])
                 bar.update(len(positions))
     return result
+
+
+class Remembered:
+    """As a `backend`, the fast path for repeated estimates: Aer tests each pair only once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], FloatArray] = {}
+
+    def __call__(self, a: Ensemble, b: Ensemble, rows: IntArray, columns: IntArray) -> FloatArray:
+        key = a.fingerprint, b.fingerprint
+        if key not in self._known:
+            everyone = Population(np.ones(len(a)), np.ones(len(b))).all()
+            self._known[key] = zero_probabilities(a, b, *everyone).reshape(len(a), len(b))
+        return self._known[key][rows, columns]
 
 
 def _tiles(

@@ -1,0 +1,133 @@
+"""`qswap test`, `hierarchy`, `design` and `shots`."""
+
+from typing import Annotated, Any
+
+import qswap as qs
+from qswap.cli import common
+from qswap.cli.common import Access, Json, Normalize, Shots, Source, option, report
+
+
+def _measuring(run: dict[str, Any], shots: int | None, **more: Any) -> dict[str, Any]:
+    """Return the keywords of an estimate; none, if the answer is to come from the states."""
+    if shots is None and not (run["backend"] or run["store"]):
+        return {}
+    return run | common.given(shots=shots) | more
+
+
+@common.runs_circuits
+def two_sample(
+    run: dict[str, Any],
+    a: Source,
+    b: Source,
+    metric: common.Metric = "mmd",
+    k: common.Order = 2,
+    shots: Shots = None,
+    access: Access = "chosen",
+    test: common.Test = "cswap",
+    normalize: Normalize = False,
+    as_json: Json = False,
+) -> None:
+    """Test whether A and B are samples of one ensemble.
+
+    \b
+    Example:
+      qswap test circular:200 haar:200 --k 2 --shots 1e5
+    """
+    from qswap.cli import sources
+
+    pair = sources.pair(a, b, run["rng"], normalize)
+    if not (options := _measuring(run, shots, access=access, test=test)):
+        return report(qs.two_sample_test(*pair, k, run["rng"], metric=metric), as_json)
+    if metric != "mmd":
+        raise ValueError("The test from shots uses MMD-k. Drop --metric, or --shots and --backend.")
+    report(qs.estimate_two_sample(*pair, k, **options), as_json)
+
+
+@common.runs_circuits
+def hierarchy(
+    run: dict[str, Any],
+    a: Source,
+    b: Source,
+    samples: Annotated[
+        bool, option("Are the states samples, or the ensembles themselves?", "--samples/--fixed")
+    ],
+    max_k: Annotated[int, option("The highest order to try.")] = 4,
+    shots: Shots = None,
+    access: Access = "chosen",
+    test: common.Test = "cswap",
+    normalize: Normalize = False,
+    as_json: Json = False,
+) -> None:
+    """Find the lowest k at which MMD-k tells two ensembles apart.
+
+    \b
+    Examples:
+      qswap hierarchy circular:300 haar:300 --samples
+      qswap hierarchy hard-a:3 hard-b:3 --fixed --shots 1e6
+    """
+    from qswap.cli import sources
+
+    pair = sources.pair(a, b, run["rng"], normalize)
+    if options := _measuring(run, shots, access=access, test=test):
+        return report(qs.estimate_hierarchy(*pair, max_k, samples=samples, **options), as_json)
+    report(qs.hierarchy(*pair, max_k, samples=samples, rng=run["rng"]), as_json)
+
+
+@common.runs_circuits
+def design(
+    run: dict[str, Any],
+    a: Source,
+    t: Annotated[int, option("The order of the design.", "--t", "-t", "--k", "-k")] = 2,
+    tolerance: Annotated[float | None, option("The distance to Haar that counts as 0.")] = None,
+    shots: Shots = None,
+    access: Access = "chosen",
+    test: common.Test = "cswap",
+    normalize: Normalize = False,
+    as_json: Json = False,
+) -> None:
+    """Give the frame potential and the distance to Haar, and say whether A is a t-design.
+
+    \b
+    Example:
+      qswap design states.npy --t 3 --shots 1e6
+    """
+    from qswap.cli import sources
+
+    ensemble = sources.ensemble(a, run["rng"], 0, normalize)
+    options = _measuring(run, shots, access=access, test=test)
+    function: Any = qs.estimate_design if options else qs.design_test
+    report(function(ensemble, t, **options, **common.given(tolerance=tolerance)), as_json)
+
+
+def shots(
+    a: Source,
+    b: Source,
+    error: Annotated[float, option("The half-width wanted of the interval.")] = 0.05,
+    confidence: Annotated[float, option("The interval's level.")] = 0.95,
+    metric: common.Metric = "mmd",
+    k: common.Order = 2,
+    access: Access = "chosen",
+    seed: common.SeedOption = 0,
+    normalize: Normalize = False,
+    as_json: Json = False,
+) -> None:
+    """Say how many shots an error will cost on an ideal device, beside the paper's bound.
+
+    \b
+    Example:
+      qswap shots cluster:100 circular:100 --metric wasserstein --error 0.05
+    """
+    from qswap.cli import sources
+
+    pair = sources.pair(a, b, seed or 0, normalize)
+    needed = qs.shots_needed(*pair, error, confidence, metric=metric, k=k, access=access, rng=seed)
+    size = max(map(len, pair))
+    if metric == "mmd":
+        bound, name = (
+            qs.formulas.mmd_shots_general(size, k, error, 1 - confidence),
+            "up to a constant",
+        )
+    else:
+        bound, name = qs.formulas.wasserstein_shots(size, error, 1 - confidence), "sufficient"
+    table = {"Shots": f"{needed:,}", "The paper's bound": f"{bound:,.0f} on random pairs ({name})"}
+    common.show(table, {"shots": needed, "paper": bound}, as_json)
