@@ -3,9 +3,10 @@ import sys
 
 from benchmarks.harness import HEADER
 
-TOPICS = ["swap", "exact", "hardware", "clifford"]
+TOPICS = ["swap", "exact", "hardware", "clifford", "quddpm", "copies"]
 
 for topic in sys.argv[1:] or TOPICS:
-    print(f"\n## {topic}\n\n{HEADER}")
-    for row in importlib.import_module(f"benchmarks.{topic}").rows():
+    module = importlib.import_module(f"benchmarks.{topic}")
+    print(f"\n## {topic}\n\n{getattr(module, 'HEADER', HEADER)}")
+    for row in module.rows():
         print(row, flush=True)

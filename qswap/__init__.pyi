@@ -1,5 +1,6 @@
-from . import circuits, clifford, ensembles, formulas
+from . import circuits, clifford, ensembles, formulas, quddpm, tomography
 from .circuits.swap import swap_test
+from .distances.balls import find_balls
 from .distances.moments import (
     frame_potential,
     haar_distance,
@@ -15,8 +16,10 @@ from .estimators.noise import NoiseError
 from .execution.ideal import BackendError
 from .execution.preview import Preview
 from .execution.remote import Pending
+from .execution.single import measure_circuit
 from .formulas import haar_frame_potential
 from .readers.ensembles import load_ensemble
+from .readers.records import load_records
 from .readers.samples import load_samples
 from .runs import RunStatus, cancel, plan, resume, status, submit
 from .swap.api import (
@@ -29,6 +32,7 @@ from .swap.api import (
 from .swap.check import DeviceCheck, check_backend
 from .swap.data import SwapData, load_tallies
 from .swap.questions import estimate_design, estimate_hierarchy, estimate_two_sample, shots_needed
+from .swap.records import from_records
 from .verdicts import DesignVerdict, Hierarchy, TestResult
 
 __version__: str
@@ -60,23 +64,29 @@ __all__ = [
     "estimate_overlaps",
     "estimate_two_sample",
     "estimate_wasserstein",
+    "find_balls",
     "formulas",
     "frame_potential",
+    "from_records",
     "haar_distance",
     "haar_frame_potential",
     "hierarchy",
     "load_ensemble",
+    "load_records",
     "load_samples",
     "load_tallies",
+    "measure_circuit",
     "mmd",
     "moment_operator",
     "overlaps",
     "plan",
+    "quddpm",
     "resume",
     "shots_needed",
     "status",
     "submit",
     "swap_test",
+    "tomography",
     "transport_plan",
     "two_sample_test",
     "wasserstein",

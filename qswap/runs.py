@@ -17,10 +17,15 @@ from qswap.execution.remote import Pending
 from qswap.execution.seam import Previewed, only_preview
 from qswap.execution.single import Circuit
 from qswap.storage import PathLike
+from qswap.swap.dynamic import Dynamic
 
 # A run folder names its function, and can name no other than these.
 _RESUMABLE = (
     "estimate_design",
+    "measure_circuit",
+    "tomography.classical_mmd",
+    "tomography.estimate_mmd",
+    "tomography.reconstruct",
     "estimate_two_sample",
     "estimate_frame_potential",
     "estimate_haar_distance",
@@ -31,7 +36,12 @@ _RESUMABLE = (
     "estimate_overlaps",
     "estimate_wasserstein",
 )
-_LOADERS: dict[str, Callable[[Path], Any]] = {"Circuit": Circuit.load, "Ensemble": Ensemble.load}
+_LOADERS: dict[str, Callable[[Path], Any]] = {
+    "Circuit": Circuit.load,
+    "Ensemble": Ensemble.load,
+    "Projected": Ensemble.load,
+    "Dynamic": Dynamic.load,
+}
 
 
 @dataclass(frozen=True, repr=False)

@@ -33,11 +33,16 @@ def _add_state(
 
 
 def pair_template(
-    first: Preparation, second: Preparation, num_qubits: int, test: str
+    first: Preparation,
+    second: Preparation,
+    num_qubits: int,
+    test: str,
+    sides: Sequence[Ensemble] = (),
 ) -> QuantumCircuit:
     """Return the test of the lowest `num_qubits` qubits of two skeletons, with its measurements.
 
-    Its parameters are the first's angles and then the second's.
+    Its parameters are the first's angles and then the second's. Where the two `sides` have
+    measured labels, those bits follow the test's own.
     """
     counts = [3 * preparation.gates.shape[1] for preparation in (first, second)]
     angles = list(ParameterVector("angle", sum(counts)))
@@ -45,6 +50,11 @@ def pair_template(
     registers = [QuantumRegister(1, "ancilla"), a, b] if test == "cswap" else [a, b]
     bits = ClassicalRegister(1 if test == "cswap" else 2 * num_qubits, "outcome")
     circuit = QuantumCircuit(*registers, bits, name="swap_test")
+    for side, register in zip(sides, (a, b), strict=False):
+        if side.prefix is not None:
+            scratch = ClassicalRegister(side.prefix.num_clbits, f"scratch_{register.name}")
+            circuit.add_register(scratch)
+            circuit.compose(side.prefix, register, scratch, inplace=True)
     _add_state(circuit, a, first.skeleton, angles[: counts[0]])
     _add_state(circuit, b, second.skeleton, angles[counts[0] :])
     if test == "cswap":
@@ -54,14 +64,29 @@ def pair_template(
         circuit.cx(a[:num_qubits], b[:num_qubits])
         circuit.h(a[:num_qubits])
         circuit.measure(a[:num_qubits] + b[:num_qubits], bits)
+    for side, register in zip(sides, (a, b), strict=False):
+        if side.label_bits:
+            circuit.add_register(
+                label := ClassicalRegister(side.label_bits, f"label_{register.name}")
+            )
+            circuit.measure(register[-side.label_bits :], label)
     return circuit
 
 
-def outcomes(bits: BoolArray, test: str) -> BoolArray:
+def single_template(preparation: Preparation, num_qubits: int) -> QuantumCircuit:
+    """Return a skeleton with its angles as parameters, and its lowest qubits measured."""
+    circuit = QuantumCircuit(preparation.num_qubits, num_qubits)
+    angles = ParameterVector("angle", 3 * preparation.gates.shape[1])
+    _add_state(circuit, circuit.qubits, preparation.skeleton, angles)
+    circuit.measure(range(num_qubits), range(num_qubits))
+    return circuit
+
+
+def outcomes(bits: BoolArray, test: str, num_qubits: int) -> BoolArray:
     """Return each shot's outcome. The Bell test's is the parity of its singlets, which read 11."""
     if test == "cswap":
         return bits[:, 0]
-    first, second = np.split(bits, 2, axis=1)
+    first, second = np.split(bits[:, : 2 * num_qubits], 2, axis=1)
     return np.logical_xor.reduce(first & second, axis=1)
 
 
@@ -88,6 +113,8 @@ def swap_test(
     "bell" has no ancilla: it measures both states in the Bell basis, with far fewer gates.
     """
     check_comparable(a, b)
-    first, second = _one(a, i), _one(b, j)
-    template = pair_template(first, second, a.num_qubits, one_of("test", test, TESTS))
+    first, second = _one(a.carrier, i), _one(b.carrier, j)
+    template = pair_template(
+        first, second, a.num_qubits, one_of("test", test, TESTS), (a.carrier, b.carrier)
+    )
     return template.assign_parameters(np.concatenate([first.angles()[0], second.angles()[0]]))

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from qswap.cli import clifford, distance, runs, verdicts
+from qswap.cli import clifford, distance, models, records, runs, verdicts
 
 app = typer.Typer(
     help="Distances between ensembles of quantum states, from SWAP-test circuits.",
@@ -22,6 +22,9 @@ app.command("plan", help="Show what `qswap distance` would cost, and run nothing
 )
 app.command("test")(verdicts.two_sample)
 for command in (
+    records.analyze,
+    models.train,
+    models.generate,
     verdicts.hierarchy,
     verdicts.design,
     verdicts.shots,

@@ -14,17 +14,14 @@ _CIRCUIT = "An OpenQASM or QPY file, or brickwork:QUBITS:DEPTH."
 
 
 def _circuit(source: str, seed: int) -> Any:
-    from qswap.readers.circuits import read_circuits
+    from qswap.readers.circuits import read_circuit
 
     name, *numbers = source.split(":")
     if name == "brickwork" and not Path(source).exists():
         if len(numbers) != 2 or not all(map(str.isdecimal, numbers)):
             raise ValueError(f"{source} must have the form brickwork:QUBITS:DEPTH.")
         return qs.clifford.brickwork(int(numbers[0]), int(numbers[1]), seed)
-    circuits = read_circuits(Path(source))
-    if len(circuits) != 1:
-        raise ValueError(f"{source} holds {len(circuits)} circuits, not one.")
-    return circuits[0]
+    return read_circuit(Path(source))
 
 
 @common.runs_circuits

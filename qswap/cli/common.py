@@ -37,7 +37,10 @@ Normalize = Annotated[bool, option("Rescale states whose norm is not 1.", "--nor
 Test = Annotated[Literal["cswap", "bell"], option("bell needs no ancilla, and far fewer gates.")]
 Mitigate = Annotated[bool, option("Correct a noisy backend's results.")]
 Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
-Access = Annotated[Literal["chosen", "random"], option("How pairs of states are met.")]
+Access = Annotated[
+    Literal["chosen", "random", "unknown"],
+    option("How pairs are met; unknown also counts the weights."),
+]
 Metric = Annotated[Literal["mmd", "wasserstein"], option("The distance.")]
 Order = Annotated[int, option("The order of MMD-k.", "--k", "-k")]
 Shots = Annotated[
@@ -71,10 +74,12 @@ def report(result: Any, as_json: bool) -> None:
     print(json.dumps(result.to_dict(), indent=2) if as_json else repr(result))
 
 
-def check_out(path: Path | None, suffixes: tuple[str, ...] = ()) -> None:
+def check_out(path: Path | None, suffixes: tuple[str, ...] = (), keep: Path | None = None) -> None:
     """Refuse, before any work is done, a file that could not be written."""
     if path and not path.parent.is_dir():
         raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path and keep and path.resolve() == keep.resolve():
+        raise ValueError(f"Cannot write {path}: it is the input.")
     if path and suffixes and path.suffix.lower() not in suffixes:
         raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
 

@@ -29,6 +29,7 @@ def distance(
     samples: Annotated[
         bool, option("A and B are samples: drop MMD's diagonal, or show the floor.", "--samples")
     ] = False,
+    groups: Annotated[float | None, option("Group random pairs into balls of this radius.")] = None,
     access: common.Access = "chosen",
     method: Annotated[Literal["auto", "plugin"], option("The Wasserstein estimator.")] = "auto",
     test: common.Test = "cswap",
@@ -41,7 +42,7 @@ def distance(
 
     \b
     Families: haar:SIZE[:QUBITS], cluster:SIZE[:QUBITS], circular:SIZE,
-              basis:QUBITS, hard-a:SIZE, hard-b:SIZE
+              ising:SIZE[:QUBITS], basis:QUBITS, hard-a:SIZE, hard-b:SIZE
     Examples:
       qswap distance cluster:300 circular:300 --k 3 --shots 3000
       qswap distance mine.npy qasm_folder --metric wasserstein --exact --json
@@ -71,7 +72,11 @@ def distance(
         run |= {"access": access, "test": test, "mitigate": mitigate}
         run |= common.given(shots=shots, error=error)
         function: Any = qs.estimate_mmd if metric == "mmd" else qs.estimate_wasserstein
-        run |= {"k": k, "diagonal": not samples} if metric == "mmd" else {"method": method}
+        run |= (
+            {"k": k, "diagonal": not samples, "groups": groups}
+            if metric == "mmd"
+            else {"method": method}
+        )
         if planning:
             return common.report(qs.plan(function, first, second, **run), as_json)
         estimate = function(first, second, **run)

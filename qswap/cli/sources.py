@@ -1,5 +1,6 @@
 """Ensembles named on the command line: a path, or a family such as haar:200."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from qswap.readers.ensembles import load_ensemble
 _FAMILIES: dict[str, tuple[str, Callable[..., Ensemble]]] = {
     "haar": ("SIZE[:QUBITS]", ensembles.haar),
     "cluster": ("SIZE[:QUBITS]", ensembles.cluster),
+    "ising": ("SIZE[:QUBITS]", ensembles.ising),
     "circular": ("SIZE", ensembles.circular),
     "basis": ("QUBITS", lambda qubits, rng: ensembles.basis(qubits)),
     "hard-a": ("SIZE", lambda size, rng: ensembles.hard_pair(size)[0]),
@@ -22,6 +24,11 @@ _FAMILIES: dict[str, tuple[str, Callable[..., Ensemble]]] = {
 def ensemble(source: str, seed: int, position: int = 0, normalize: bool = False) -> Ensemble:
     """Return the ensemble that `source` names. Each position draws its own states from a seed."""
     name, *numbers = source.split(":")
+    path, _, qubits = source.rpartition("@")
+    if re.fullmatch(r"\d+(,\d+)*", qubits) and Path(path).is_file() and not Path(source).exists():
+        from qswap.readers.circuits import read_circuit
+
+        return Ensemble.projected(read_circuit(Path(path)), map(int, qubits.split(",")))
     if Path(source).exists() or not (name in _FAMILIES or (numbers and len(name) > 1)):
         return load_ensemble(source, normalize=normalize)
     usage, family = _FAMILIES.get(name, ("", ensembles.haar))

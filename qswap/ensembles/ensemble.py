@@ -40,6 +40,9 @@ class Ensemble:
     preparations: tuple[Preparation, ...]
     groups: IntArray
     _amplitudes: ComplexArray | None
+    # For a `carrier`: how many of its highest qubits are measured as a label, and what runs first.
+    label_bits = 0
+    prefix: QuantumCircuit | None = None
 
     def __init__(
         self, states: Any, weights: ArrayLike | None = None, *, normalize: bool = False
@@ -120,6 +123,24 @@ class Ensemble:
                 f"parameters, not {np.shape(values)}."
             )
         return cls._prepared([lower(circuit, table)], np.zeros(len(table), int), weights)
+
+    @classmethod
+    def projected(cls, circuit: QuantumCircuit, measured: Iterable[int]) -> Ensemble:
+        """Build the states that measuring some qubits leaves on the others, with Born weights.
+
+        Estimates run two copies of the circuit, and take each state's label from its measured bits.
+        """
+        from qswap.ensembles.sources import Projected
+
+        return Projected(cls.from_circuits([circuit]).preparations[0], measured)
+
+    def depolarized(self, strength: float) -> Ensemble:
+        """Return the states after the channel (1 - strength) rho + strength I / d."""
+        if not 0 <= strength <= 1:
+            raise ValueError(f"strength must lie from 0 to 1, not {strength!r}.")
+        noise = strength * np.eye(self.dimension) / self.dimension
+        matrices = (1 - strength) * self.density_matrices + noise
+        return Ensemble.from_density_matrices(matrices, self.weights)
 
     def _hold(self, amplitudes: ComplexArray, weights: ArrayLike | None) -> Ensemble:
         self._amplitudes, self.preparations = _frozen(amplitudes), ()
@@ -228,6 +249,11 @@ class Ensemble:
             return synthesize(self.registers(members))
         return self.preparations[self.groups[members[0]]].take(self._row_in_group[members])
 
+    @property
+    def carrier(self) -> Ensemble:
+        """What circuits prepare. Unless labels are measured, that is the ensemble's own states."""
+        return self
+
     def _arrays(self) -> Iterator[tuple[str, np.ndarray]]:
         yield "weights", self.weights
         if self._amplitudes is not None:
@@ -256,7 +282,7 @@ class Ensemble:
         """Read what `save` wrote. `qswap.load_ensemble` reads other files too."""
         with storage.load(path, "ensemble") as (_, arrays):
             if "amplitudes" in arrays:
-                self = cls.__new__(cls)._hold(arrays["amplitudes"], arrays["weights"])
+                self = Ensemble.__new__(Ensemble)._hold(arrays["amplitudes"], arrays["weights"])
             else:
                 preparations = []
                 for group in range(arrays["groups"].max() + 1):
@@ -264,8 +290,12 @@ class Ensemble:
                     skeleton = tuple((p,) if p == q else (p, q) for p, q in pairs.tolist())
                     gates = arrays[f"gates{group}"]
                     preparations.append(Preparation(int(pairs.max()) + 1, skeleton, gates))
-                self = cls._prepared(preparations, arrays["groups"], arrays["weights"])
+                self = Ensemble._prepared(preparations, arrays["groups"], arrays["weights"])
             self.weights = _frozen(arrays["weights"])  # Rescaling again would move the last digit.
+            if "measured" in arrays:
+                from qswap.ensembles.sources import Projected
+
+                return Projected(self.preparations[0], arrays["measured"].tolist())
             return self
 
 

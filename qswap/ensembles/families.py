@@ -63,6 +63,31 @@ def hard_pair(size: int) -> tuple[Ensemble, Ensemble]:
     return Ensemble(states[::2]), Ensemble(states[1::2])
 
 
+def ising(
+    size: int, num_qubits: int = 4, rng: Seed = None, *, fields: tuple[float, float] = (0.2, 0.4)
+) -> Ensemble:
+    """Draw ground states of the open chain -sum ZZ - g sum X, for g uniform between `fields`."""
+    from scipy.sparse import csr_array, diags_array
+    from scipy.sparse.linalg import eigsh
+
+    rows, dimension = _shape(size, whole("num_qubits", num_qubits, 2, 16))
+    if not 0 < fields[0] <= fields[1]:
+        raise ValueError(f"fields must be a positive lower and upper limit, not {fields!r}.")
+    # The ground state is even under flipping all spins. Solving in that half keeps it apart from
+    # the odd state, whose energy is the same but for g^n.
+    index, places = np.arange(dimension // 2), np.arange(num_qubits)[:, None]
+    z, flipped = 1 - 2 * (index >> places & 1), (index ^ 1 << places).ravel()
+    flipped = np.minimum(flipped, dimension - 1 - flipped)
+    x = csr_array((np.ones(len(flipped)), (np.tile(index, num_qubits), flipped)))
+    zz, halves = diags_array((z[1:] * z[:-1]).sum(0).astype(float)), []
+    for g in generator(rng).uniform(*fields, rows):
+        if num_qubits < 8:
+            halves.append(np.linalg.eigh((zz + g * x).toarray())[1][:, -1])
+        else:
+            halves.append(eigsh(zz + g * x, 1, which="LA", v0=np.ones(len(index)))[1][:, 0])
+    return Ensemble(abs(np.hstack([halves, np.flip(halves, 1)])), normalize=True)
+
+
 def weyl_orbit(fiducial: ArrayLike) -> Ensemble:
     """Return the d^2 clock-and-shift images of one vector, normalised; a SIC, for its fiducial."""
     states = unit_vectors(fiducial, normalize=True)

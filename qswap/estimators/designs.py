@@ -9,7 +9,7 @@ import numpy as np
 from qswap.arguments import MAX_PAIRS, FloatArray, IntArray
 from qswap.estimators.tallies import Pairs, Side
 
-ACCESS = ("chosen", "random")
+ACCESS = ("chosen", "random", "unknown")
 _MAX_DRAWS = 2**20
 _MAX_CENSUS = 2**22
 
@@ -198,7 +198,7 @@ def power_plan(
 ) -> dict[str, Pairs]:
     """Plan the blocks whose means of overlap^k make up MMD-k or a frame potential."""
     blocks = _populations(a, b, names)
-    if access == "random":
+    if access != "chosen":
         return {n: random_pairs(each, int(shots * share), rng) for n, each, share in blocks}
     if shots < (least := least_shots(a, b, names, k, access)):
         raise ValueError(

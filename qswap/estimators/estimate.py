@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,14 @@ from qswap.estimators.noise import Response
 from qswap.estimators.powers import exact_limits
 from qswap.estimators.tallies import Tallies
 
+
+class _Spent(Protocol):
+    @property
+    def shots(self) -> int: ...
+
+
 Data = TypeVar("Data", bound=Tallies)
+Spent = TypeVar("Spent", bound=_Spent)
 
 
 def z_score(level: float) -> float:
@@ -22,7 +29,7 @@ def z_score(level: float) -> float:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(Generic[Data]):
+class Estimate(Generic[Spent]):
     """A measured distance.
 
     Attributes:
@@ -40,7 +47,7 @@ class Estimate(Generic[Data]):
     value: float
     stderr: float
     method: str
-    data: Data
+    data: Spent
     _limits: Callable[[float], tuple[float, float]]
     notes: tuple[str, ...] = ()
     raw: float = math.nan

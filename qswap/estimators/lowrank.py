@@ -23,7 +23,7 @@ _DRAWS = 4
 def is_low_rank(data: Tallies) -> bool:
     """Whether the dimension is small against the numbers of states."""
     partners = min(int(np.count_nonzero(side.weights)) for side in (data.a, data.b))
-    return data.dimension <= 8 and _PARTNERS * data.dimension**2 <= partners
+    return 2 <= data.dimension <= 8 and _PARTNERS * data.dimension**2 <= partners
 
 
 def looseness(data: Tallies, row_shots: FloatArray, column_shots: FloatArray) -> float:

@@ -13,6 +13,7 @@ from qswap.estimators.estimate import Data, Estimate
 from qswap.estimators.noise import Drift, Response
 from qswap.estimators.powers import exact_limits, power_variance, wilson
 from qswap.estimators.tallies import DESIGNS, Block, Tallies
+from qswap.formulas import ball_bias
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,11 +193,34 @@ def _unlikely_pairs(
     return np.append(0, np.cumsum(sizes * inclusion)), np.append(0, masses).clip(0, max(missing, 0))
 
 
-def _limits(value: float, terms: list[tuple[float, MeanPower]], z: float) -> tuple[float, float]:
+def _limits(
+    value: float, terms: list[tuple[float, MeanPower]], labels: tuple[float, float], z: float
+) -> tuple[float, float]:
     drift = sum((sign * term.drift for sign, term in terms), Drift())
-    half = drift.reach(sum(sign**2 * term.variance_at(z) for sign, term in terms), z)
-    half += sum(abs(sign) * term.unseen for sign, term in terms)
+    half = drift.reach(labels[0] + sum(sign**2 * term.variance_at(z) for sign, term in terms), z)
+    half += labels[1] + sum(abs(sign) * term.unseen for sign, term in terms)
     return value - half, value + half
+
+
+def _label_error(
+    data: Tallies, means: Mapping[str, tuple[float, float]], k: int
+) -> tuple[float, float]:
+    """Return the variance and the bias that counted weights and grouped labels can add.
+
+    Args:
+        means: each block's sign, and its mean of overlap^k.
+    """
+    variance = bias = 0.0
+    for letter in "ab":
+        if (side := getattr(data, letter)).counted and (counts := data.label_counts(letter)).any():
+            uses = [(abs(sign) * name.count(letter), mean) for name, (sign, mean) in means.items()]
+            # A state's own mean lies in [0, 1]. Labels seen once tell the weight of those unseen.
+            spread = sum(use * math.sqrt(max(mean * (1 - mean), 0.01)) for use, mean in uses)
+            variance += spread**2 / counts.sum()
+            bias += sum(use for use, _ in uses) * (k > 1) * np.sum(counts == 1) / counts.sum() / 4
+        # Within two balls an overlap varies by at most the sum of the roots of their radii.
+        bias += k * (k - 1) * 2 * side.radius
+    return variance, float(bias)
 
 
 def mmd_estimate(data: Data, k: int, diagonal: bool = True) -> Estimate[Data]:
@@ -214,18 +238,23 @@ def power_estimate(
     shift: float = 0,
 ) -> Estimate[Data]:
     """Estimate `shift` plus a signed sum of the blocks' means of overlap^k."""
-    k = whole("k", k, 1, MAX_K)
-    value, terms = float(shift), []
+    if whole("k", k, 1, MAX_K) > 1:
+        data.refuse_blurred(name, "".join(signs))
+    k, means, terms = int(k), {}, []
     for block, sign in signs.items():
         population = Population.of(block, data.a, data.b, diagonal)
         if not (diagonal or population.size):
             raise ValueError("Without the diagonal, an ensemble needs at least two states.")
-        value += sign * (1 - population.mass) * diagonal
+        mean, scale = (1 - population.mass, 1.0) if diagonal else (0.0, 1 / population.mass)
         if population.size:
-            scale = sign if diagonal else sign / population.mass
-            terms.append((scale, mean_power(data, block, k, diagonal)))
-    value += sum(sign * term.value for sign, term in terms)
-    limits = partial(_limits, value, terms)
+            terms.append((sign * scale, mean_power(data, block, k, diagonal)))
+            mean += scale * terms[-1][1].value
+        means[block] = sign, mean
+    value, labels = (
+        shift + sum(sign * mean for sign, mean in means.values()),
+        _label_error(data, means, k),
+    )
+    limits = partial(_limits, value, terms, labels)
     method = next((DESIGNS[block.design] for block in data.blocks.values()), "no pair to measure")
     notes = ["The error bar is for these states, and not for their luck as samples."] * (
         not diagonal
@@ -235,5 +264,11 @@ def power_estimate(
             f"Pairs too light to get {k} random shots can bias this by {unseen:.2g}; the error "
             'bar includes that. Use more shots, or access="chosen".'
         )
-    stderr = limits(1)[1] - value - sum((s * term.drift for s, term in terms), Drift()).bias
+    if radius := max(data.a.radius, data.b.radius):
+        notes.append(
+            f"Grouping into balls of radius {radius:.2g} can bias this by {labels[1]:.2g}, which the "
+            f"interval includes. Theorem VII.2's bound is {ball_bias(k, radius):.2g}."
+        )
+    drift = sum((sign * term.drift for sign, term in terms), Drift())
+    stderr = limits(1)[1] - value - drift.bias - labels[1]
     return Estimate(name, value, stderr, method, data, limits, tuple(notes))

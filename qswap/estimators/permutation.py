@@ -38,6 +38,8 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
     """Test at each order whether the two ensembles are samples of one."""
     check_samples(data.a.weights, data.b.weights)
     data.refuse_adaptive("a test")
+    if data.a.counted or data.b.counted or data.a.radius or data.b.radius:
+        raise ValueError("A test of samples needs one known label for each state.")
     rng, start = np.random.default_rng(data.runs), {"a": 0, "b": len(data.a.weights)}
     kept, total = _alike(data, rng), len(data.a.weights) + len(data.b.weights)
     zeros = {n: some_shots(data.block(n).shots, data.block(n).zeros, kept[n], rng) for n in _BLOCKS}

@@ -9,7 +9,7 @@ import numpy as np
 from qswap.arguments import FloatArray
 from qswap.estimators import bracket, designs, lowrank
 from qswap.estimators.designs import Population
-from qswap.estimators.tallies import Pairs, Tallies
+from qswap.estimators.tallies import Pairs, Side, Tallies
 from qswap.estimators.wasserstein import check_covered
 
 # A round turns the tallies so far and its shots into each block's pairs.
@@ -17,16 +17,20 @@ Step = Callable[[Tallies, int, np.random.Generator], dict[str, Pairs]]
 
 
 def transport_steps(
-    data: Tallies, shots: int, access: str, method: str
+    data: Tallies, sides: tuple[Side, Side], shots: int, access: str, method: str
 ) -> list[tuple[float, Step]]:
-    """Return the rounds that spend a budget, each with its share of it."""
+    """Return the rounds that spend a budget, each with its share of it.
+
+    Args:
+        sides: what the plan of pairs draws from.
+    """
     sizes = len(data.a.weights), len(data.b.weights)
     designs.check_pairs(sizes[0] * sizes[1])
     loose = lowrank.looseness(data, shots * data.a.weights, shots * data.b.weights)
     fits = data.dimension == 2 and lowrank.is_low_rank(data) and loose < 0.8 * lowrank.LOOSEST
-    survey = partial(_survey, access, method == "plugin")
+    survey = partial(_survey, sides, access, method == "plugin")
     if (
-        access == "random"
+        access != "chosen"
         or method == "plugin"
         or fits
         or min(sizes) == 1
@@ -37,7 +41,12 @@ def transport_steps(
 
 
 def _survey(
-    access: str, cover: bool, data: Tallies, shots: int, rng: np.random.Generator
+    sides: tuple[Side, Side],
+    access: str,
+    cover: bool,
+    data: Tallies,
+    shots: int,
+    rng: np.random.Generator,
 ) -> dict[str, Pairs]:
     """Spread shots over all pairs by weight, after those for the purities of mixed states."""
     plan = {}
@@ -51,8 +60,8 @@ def _survey(
         raise ValueError(
             f"The purities of these mixed states alone take {spent:,} shots, of {shots:,}."
         )
-    shots, population = shots - spent, Population(data.a.weights, data.b.weights)
-    if access == "random":
+    shots, population = shots - spent, Population(sides[0].weights, sides[1].weights)
+    if access != "chosen":
         plan["ab"] = designs.random_pairs(population, shots, rng)
     elif shots >= population.size:
         plan["ab"] = designs.every_pair(population, shots, max(1, shots // population.size // 2))

@@ -1,7 +1,7 @@
 """Sparse counts of SWAP-test outcomes, which remember how their pairs were drawn."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,11 +20,20 @@ _COLUMNS = ("rows", "columns", "shots", "draws", "zeros", "bits")
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """All that estimators know of one ensemble."""
+    """All that estimators know of one ensemble.
+
+    Attributes:
+        counted: whether the weights were unknown, and are the shares of the labels in the tallies.
+        blurred: whether labels do not tell its states apart, which leaves only the first moment.
+        radius: for labels that stand for balls of states, the most infidelity to a ball's centre.
+    """
 
     weights: FloatArray
     pure: bool
     fingerprint: str
+    counted: bool = False
+    blurred: bool = False
+    radius: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +65,23 @@ class Block(Pairs):
 
     zeros: IntArray
     bits: BoolArray | None = None
+
+    @classmethod
+    def of_records(
+        cls,
+        name: str,
+        rows: IntArray,
+        columns: IntArray,
+        shots: IntArray,
+        zeros: IntArray,
+        bits: BoolArray | None = None,
+    ) -> "Block":
+        """Add up random pairs that come in any order, and more than once."""
+        if name != "ab":
+            rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
+        none = np.zeros(0, int)
+        nothing = cls("random", none, none, none, none, none, none.astype(bool))
+        return nothing + cls("random", rows, columns, shots, shots, zeros, bits)
 
     @property
     def means(self) -> FloatArray:
@@ -146,6 +172,33 @@ class Tallies:
             )
         return self.blocks[name]
 
+    def label_counts(self, letter: str) -> IntArray:
+        """Return how often random shots met each state of one side."""
+        counts = np.zeros(len(getattr(self, letter).weights))
+        for name in self.blocks.keys() & {"ab", "aa", "bb"}:
+            block = self.blocks[name]
+            for side, labels in zip(name, (block.rows, block.columns), strict=True):
+                if side == letter and block.design == "random":
+                    counts += np.bincount(labels, block.shots, len(counts))
+        return counts
+
+    def recounted(self) -> Self:
+        """Return the tallies with unknown weights estimated from all their labels."""
+        for letter in "ab":
+            if (side := getattr(self, letter)).counted and (
+                counts := self.label_counts(letter)
+            ).any():
+                self = replace(self, **{letter: replace(side, weights=counts / counts.sum())})
+        return self
+
+    def refuse_blurred(self, use: str, letters: str = "ab") -> None:
+        """Refuse to go past the first moment of states that have no usable label."""
+        if any(getattr(self, letter).blurred for letter in letters):
+            raise ValueError(
+                f"{use} needs the same state twice, and these labels are too many ever to repeat. "
+                "Only k = 1 can be measured."
+            )
+
     def refuse_adaptive(self, use: str) -> None:
         """Refuse tallies whose outcomes chose their own shots, since those bias a pair's mean."""
         if any(block.design == "adaptive" for block in self.blocks.values()):
@@ -161,7 +214,7 @@ class Tallies:
     def __add__(self, other: "Tallies") -> Self:
         if not isinstance(other, Tallies):
             return NotImplemented
-        if (self.a.fingerprint, self.b.fingerprint) != (other.a.fingerprint, other.b.fingerprint):
+        if [_identity(self.a), _identity(self.b)] != [_identity(other.a), _identity(other.b)]:
             raise ValueError("Only tallies of the same two ensembles, in the same order, add up.")
         for each in (self, other):
             each.refuse_adaptive("a sum of tallies")
@@ -189,7 +242,7 @@ class Tallies:
             blocks=blocks,
             runs=self.runs + other.runs,
             notes=tuple(dict.fromkeys(self.notes + other.notes)),
-        )
+        ).recounted()
 
     def __radd__(self, other: int) -> Self:
         return self if other == 0 else NotImplemented
@@ -207,7 +260,7 @@ class Tallies:
     def save(self, path: storage.PathLike) -> None:
         """Write the tallies to an .npz file."""
         facts = {
-            "sides": [[side.pure, side.fingerprint] for side in (self.a, self.b)],
+            "sides": [astuple(side)[1:] for side in (self.a, self.b)],
             "dimension": hex(self.dimension),
             "designs": {name: block.design for name, block in self.blocks.items()},
             "source": self.source,
@@ -234,6 +287,10 @@ class Tallies:
             dimension = int(facts["dimension"], 16)
             run = facts["source"], tuple(facts["runs"]), facts["test"], arrays.get("structures")
             return cls(a, b, dimension, blocks, *run, tuple(facts["notes"]))
+
+
+def _identity(side: Side) -> tuple[object, ...]:
+    return side.fingerprint, side.counted, len(side.weights)
 
 
 def _drifted(first: Tallies, second: Tallies) -> bool:

@@ -9,7 +9,7 @@ from qswap.estimators import bracket, lowrank
 from qswap.estimators.bracket import Bracket, Mean
 from qswap.estimators.designs import Population, check_pairs, coverage_shots
 from qswap.estimators.estimate import Data, Estimate
-from qswap.estimators.noise import Response
+from qswap.estimators.noise import Drift, Response
 from qswap.estimators.tallies import Pairs, Tallies
 
 METHODS = ("auto", "plugin")
@@ -37,6 +37,7 @@ def plugin_value(data: Tallies) -> float:
 
 def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
     """Estimate the Wasserstein distance, with an interval that includes the bias."""
+    data.refuse_blurred("The Wasserstein distance")
     check_pairs(len(data.a.weights) * len(data.b.weights))
     plugin = plugin_value(data) if one_of("method", method, METHODS) == "plugin" else None
     rng, purity = np.random.default_rng(data.runs), _mean_purity(data)
@@ -88,6 +89,13 @@ def _mean_purity(data: Tallies) -> Mean:
     """Return the part of the cost that no plan changes."""
     total = Mean(0.0)
     for name, side in (("aa", data.a), ("bb", data.b)):
+        if side.counted:
+            # No cost passes 1, so the distance moves by at most the weights' total variation.
+            shots = data.label_counts(name[0]).sum()
+            moved = np.sqrt(side.weights * (1 - side.weights) / (2 * np.pi * shots)).sum()
+            total += Mean(0, 0.25 / shots, Drift(bias=float(moved)))
+        if side.radius:
+            raise ValueError("Grouped tallies serve MMD-k only. Use the tallies before grouping.")
         if side.pure:
             total += Mean(0.5)
             continue

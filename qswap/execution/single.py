@@ -10,6 +10,7 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.primitives import BitArray
 
 from qswap import storage
+from qswap.arguments import whole
 from qswap.execution.folder import circuit_bytes, circuits_from
 from qswap.execution.jobs import STABILIZER, Request
 from qswap.execution.seam import Run, RunOptions
@@ -65,3 +66,10 @@ def measure(
         request = Request(circuit, np.empty((1, 0)), np.array([shots]), method, level)
         _, (bits,) = run.round(lambda _: ([request], {}))
     return bits
+
+
+def measure_circuit(circuit: QuantumCircuit, shots: int, **run: Unpack[RunOptions]) -> BitArray:
+    """Run a circuit of standard gates, by default on Aer, and return its last register's bits."""
+    run["backend"] = "aer" if run.get("backend") is None else run["backend"]
+    bits = measure("measure_circuit", circuit, whole("shots", shots, 1, 10**8), "automatic", **run)
+    return bits.slice_bits([circuit.find_bit(bit).index for bit in circuit.cregs[-1]])

@@ -28,6 +28,14 @@ def read_circuits(path: Path) -> list[QuantumCircuit]:
     return [circuit]
 
 
+def read_circuit(path: Path) -> QuantumCircuit:
+    """Return the one circuit in a file."""
+    circuits = read_circuits(path)
+    if len(circuits) != 1:
+        raise ValueError(f"{path} holds {len(circuits)} circuits, not one.")
+    return circuits[0]
+
+
 def _parse(text: str, folder: Path) -> QuantumCircuit:
     code = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
     if not code.strip():

@@ -1,7 +1,7 @@
 """The functions that estimate overlaps and distances from SWAP tests."""
 
 from functools import partial
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from qswap.estimators.designs import ACCESS, Population
 from qswap.estimators.estimate import Estimate, OverlapEstimate
 from qswap.estimators.rounds import transport_steps
 from qswap.estimators.wasserstein import METHODS
+from qswap.swap import labels
 from qswap.swap.data import SwapData, check_pure
 from qswap.swap.experiment import Experiment, SwapOptions
 from qswap.swap.powers import budget, measure_powers, noted
@@ -25,6 +26,11 @@ def estimate_overlaps(
     On a noisy backend, calibration adds at most half as many shots again.
     """
     check_comparable(a, b)
+    if labels.access_for([a, b], "chosen") != "chosen":
+        raise ValueError(
+            "A circuit cannot choose a measured label, so not every pair can be measured. To "
+            "prepare the states directly, use Ensemble(ensemble.states)."
+        )
     each = whole("shots_per_pair", shots_per_pair, 1, MAX_SHOTS // (len(a) * len(b)) or None)
     everyone = Population(np.ones(len(a)), np.ones(len(b)))
     total = each * everyone.size
@@ -45,6 +51,7 @@ def estimate_mmd(
     error: float | None = None,
     max_k: int | None = None,
     diagonal: bool = True,
+    groups: Any = None,
     **run: Unpack[SwapOptions],
 ) -> Estimate[SwapData]:
     """Estimate MMD-k without bias, from at most `shots` SWAP tests (by default 100,000).
@@ -53,8 +60,12 @@ def estimate_mmd(
         error: stop once the 95% interval lies within this of the value.
         max_k: give each pair enough shots for later analysis up to this k.
         diagonal: False leaves out each state's overlap with itself, as suits samples.
+        groups: for random pairs, treat close states as one: a radius of balls to find, or for
+            each ensemble a list of its states' balls.
     """
-    arguments = {"k": k, "max_k": max_k, "diagonal": diagonal, "error": error}
+    if groups is not None and not np.isscalar(groups):
+        groups = [np.unique(each, return_inverse=True)[1].tolist() for each in groups]
+    arguments = {"k": k, "max_k": max_k, "diagonal": diagonal, "error": error, "groups": groups}
     return measure_powers(
         "estimate_mmd",
         {"a": a, "b": b},
@@ -131,9 +142,16 @@ def estimate_wasserstein(
         "error": error,
     }
     estimator = partial(SwapData.wasserstein, method=method)
-    with Experiment("estimate_wasserstein", {"a": a, "b": b}, arguments, **run) as experiment:
-        steps = transport_steps(experiment.data, experiment.for_data(shots), access, method)
-        first = 200 * (len(a) + len(b))
+    access = labels.access_for([a, b], access)
+    counted = arguments["access"] == "unknown"
+    with Experiment(
+        "estimate_wasserstein", {"a": a, "b": b}, arguments, counted=counted, **run
+    ) as experiment:
+        data, own = experiment.data, experiment.for_data(shots)
+        data.refuse_blurred("The Wasserstein distance")
+        labels.check_repeatable([a, b], own)
+        steps = transport_steps(data, experiment.plannable, own, access, method)
+        first = 200 * (len(data.a.weights) + len(data.b.weights))
         if error and method == "plugin":
             first = 2 * designs.coverage_shots(Population(a.weights, b.weights))
         experiment.reach(steps, estimator, shots, error, first)

@@ -11,8 +11,10 @@ from qiskit.primitives import BitArray
 
 from qswap.arguments import fraction, whole
 from qswap.circuits.swap import swap_test
+from qswap.distances.balls import Balls
 from qswap.ensembles.ensemble import Ensemble
 from qswap.estimators.estimate import Estimate, OverlapEstimate, overlap_estimate, with_raw
+from qswap.estimators.grouping import grouped
 from qswap.estimators.mmd import mmd_estimate, power_estimate
 from qswap.estimators.permutation import permutation_tests
 from qswap.estimators.tallies import Tallies
@@ -49,7 +51,9 @@ class SwapData(Tallies):
 
     def haar_distance(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
         """Estimate the first ensemble's MMD-k to the Haar ensemble from these shots."""
-        check_pure(self.a.pure)
+        check_pure(self.a.pure or k == 1)
+        if not self.dimension:
+            raise ValueError("The distance to Haar needs the states' dimension. Give dimension=.")
         name, shift = f"MMD-{k} to Haar", -haar_frame_potential(self.dimension, k)
         return with_raw(lambda x: power_estimate(x, name, {"aa": 1}, k, diagonal, shift), self)
 
@@ -82,6 +86,10 @@ class SwapData(Tallies):
         """Estimate the Wasserstein distance from these shots."""
         return with_raw(lambda data: wasserstein_estimate(data, method), self)
 
+    def grouped(self, first: Balls, second: Balls) -> Self:
+        """Return the tallies of random pairs with each ball of states as one label."""
+        return grouped(self, [(balls.labels, balls.radius) for balls in (first, second)])
+
     def overlaps(self) -> OverlapEstimate[Self]:
         """Estimate the overlap of each state of `a` with each of `b`."""
         return overlap_estimate(self)
@@ -105,11 +113,14 @@ class SwapData(Tallies):
         if self.ensembles is None:
             raise ValueError("Saved tallies hold no states. Use qswap.swap_test(a, b, i, j).")
         self.block(block)
+        i, j = (
+            0 if self.ensembles[s].label_bits else m for s, m in zip(block[:2], (i, j), strict=True)
+        )
         written = swap_test(self.ensembles[block[0]], self.ensembles[block[1]], i, j, self.test)
         if self.templates is None:
             return written
         first, second = (
-            np.array([m + len(self.a.weights) * (s == "b")])
+            np.array([m + len(self.ensembles["a"]) * (s == "b")])
             for s, m in zip(block[:2], (i, j), strict=True)
         )
         _, key, request = next(self.templates.requests(first, second, np.ones(1, int)))

@@ -20,6 +20,7 @@ from qswap.execution.compiling import survival
 from qswap.execution.folder import Round
 from qswap.execution.jobs import Request
 from qswap.execution.seam import Plan, Run, RunOptions
+from qswap.swap import labels
 from qswap.swap.calibration import calibration_requests, share_out
 from qswap.swap.data import SwapData
 from qswap.swap.fast import Remembered, zero_probabilities
@@ -41,6 +42,7 @@ class Experiment(Run):
 
     Args:
         ensembles: the function's one or two ensembles, by the names of its arguments.
+        counted: whether to treat all weights as unknown.
 
     Attributes:
         data: the tallies of all rounds so far.
@@ -53,6 +55,7 @@ class Experiment(Run):
         ensembles: Mapping[str, Ensemble],
         arguments: Mapping[str, Any],
         *,
+        counted: bool = False,
         test: str = "cswap",
         mitigate: bool = True,
         **run: Unpack[RunOptions],
@@ -62,15 +65,22 @@ class Experiment(Run):
         if isinstance(run.get("backend"), Remembered):
             self._chances = run.pop("backend")
         options = {"test": one_of("test", test, TESTS), "mitigate": bool(mitigate)}
-        super().__init__(function, ensembles, {**arguments, **options}, **run)
         sides = list(ensembles.values())
-        self.ensembles = {"a": sides[0], "b": sides[-1]}
-        self.a, self.b = (
-            Side(e.weights, e.is_pure, e.fingerprint) for e in self.ensembles.values()
-        )
+        self._labelled = any(side.carrier is not side or side.prefix is not None for side in sides)
+        if self._labelled and run.get("backend") is None:
+            run["backend"] = "aer"  # Only a real run of the circuit measures its labels.
+        super().__init__(function, ensembles, {**arguments, **options}, **run)
+        self.ensembles = dict(zip("ab", (sides[0].carrier, sides[-1].carrier), strict=True))
+        self.a, self.b = (labels.side_of(e, counted) for e in (sides[0], sides[-1]))
         noisy = self.device is not None and self.device.noisy
         self.correcting = noisy and mitigate
-        if noisy and not mitigate:
+        if any(side.prefix is not None for side in sides):
+            self.correcting = False  # The dynamic circuit has no known states to calibrate with.
+        if noisy and any(side.carrier.label_bits for side in sides):
+            self.notes.append(
+                "Noise in the measured labels is not corrected, and the error bar leaves it out."
+            )
+        if noisy and not self.correcting:
             self.notes.append("Device noise is not corrected, and the error bar leaves it out.")
         source = self.device.name if self.device else "aer"
         self.data = SwapData(
@@ -105,15 +115,28 @@ class Experiment(Run):
         self.data = replace(
             self.data,
             blocks=blocks,
-            structures=plan.notes["structures"] if "same" in blocks else None,
+            structures=self._structures(plan.notes["structures"]) if "same" in blocks else None,
             notes=tuple(self.notes),
             compiled={
                 **self.data.compiled,
                 **dict(zip(keys, (r.circuit for r in plan.requests), strict=False)),
             },
             templates=self._templates if bits else None,
-        )
+        ).recounted()
         return self.data
+
+    def _structures(self, of_carriers: IntArray) -> IntArray:
+        """Return the skeleton of each label. All that one circuit measures share its skeleton."""
+        parts = zip(
+            np.split(of_carriers, [len(self.ensembles["a"])]), (self.a, self.b), strict=True
+        )
+        return np.concatenate([np.broadcast_to(part, len(side.weights)) for part, side in parts])
+
+    @property
+    def plannable(self) -> tuple[Side, Side]:
+        """The sides as a plan of pairs draws from them: one state for each circuit."""
+        a, b = (Side(e.weights, e.is_pure, "") for e in self.ensembles.values())
+        return a, b
 
     def spend(self, steps: Sequence[tuple[float, Step]], shots: int, ceiling: int) -> None:
         """Spend `shots` on some rounds, calibration included. The whole run has `ceiling`."""
@@ -198,15 +221,24 @@ class Experiment(Run):
         }
         if not results:
             return {name: each.measured(notes[f"{name}.zeros"]) for name, each in pairs.items()}
-        ones = [outcomes(to_columns(result), self.data.test) for result in results]
+        columns = [to_columns(result) for result in results]
+        ones = [outcomes(each, self.data.test, self.ensembles["a"].num_qubits) for each in columns]
         count, order = len(notes["skeletons"]), notes["order"]
         shots = np.concatenate([each.shots for each in pairs.values()])
         bits = _sorted_by_pair(np.concatenate(ones[:count]), shots, order)
         blocks = {}
+        found = np.zeros((0, 2), int)
+        if self._labelled:
+            read = map(labels.read, (r.circuit for r in plan.requests[:count]), columns)
+            found = _sorted_by_pair(np.concatenate(list(read)), shots, order)
         for name, each in pairs.items():
             own, bits = np.split(bits, [each.shots.sum()])
             counts = np.add.reduceat(own, np.cumsum(each.shots) - each.shots, dtype=int)
             blocks[name] = each.measured(each.shots - counts, own)
+            if self._labelled:
+                measured, found = np.split(found, [len(own)])
+                sides = [self.ensembles[letter] for letter in name]
+                blocks[name] = labels.relabelled(name, blocks[name], measured, sides)
         if len(ones) > count:
             for name, some in (("same", ones[count::2]), ("apart", ones[count + 1 :: 2])):
                 sizes, counts = np.array([(len(x), x.sum()) for x in some]).T

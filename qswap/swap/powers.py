@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from qswap.arguments import MAX_K, MAX_SHOTS, fraction, one_of, whole
+from qswap.distances.balls import Balls, find_balls
 from qswap.ensembles.ensemble import Ensemble
 from qswap.estimators import designs
 from qswap.estimators.designs import ACCESS, Population
 from qswap.estimators.tallies import Pairs, Tallies
+from qswap.swap import labels
 from qswap.swap.data import SwapData
 from qswap.swap.experiment import Experiment, SwapOptions
 from qswap.verdicts import check_samples
@@ -49,15 +51,44 @@ def measure_powers(
     shots = budget(shots, 100_000, error)
     arguments |= {"shots": shots, "access": one_of("access", access, ACCESS)}
 
+    sides, counted = list(ensembles.values()), access == "unknown"
+    access, balls = labels.access_for(sides, access), _balls(sides, arguments.get("groups"), access)
+
     def step(data: Tallies, own: int, rng: np.random.Generator) -> dict[str, Pairs]:
-        plan = designs.power_plan(data.a, data.b, names, top, own, access, rng)
-        for name, pairs in plan.items() if not data.blocks and own > shots // 2 else ():
-            designs.check_repeats(Population.of(name, data.a, data.b), pairs, top, shots)
+        a, b = experiment.plannable
+        plan = designs.power_plan(a, b, names, top, own, access, rng)
+        if own > shots // 2 and not (balls or any(side.carrier is not side for side in sides)):
+            for name, pairs in plan.items():
+                designs.check_repeats(Population.of(name, a, b), pairs, top, shots)
         return plan
 
-    with Experiment(function, ensembles, arguments, **run) as experiment:
+    def estimate(data: SwapData) -> Any:
+        return estimator(data.grouped(*balls) if balls else data)
+
+    with Experiment(function, ensembles, arguments, counted=counted, **run) as experiment:
+        if top > 1:
+            experiment.data.refuse_blurred(f"k = {top}")
         if not arguments.get("diagonal", True):
-            check_samples(*(e.weights for e in ensembles.values()), equal=False)
-        first = designs.least_shots(experiment.a, experiment.b, names, top, access) if error else 0
-        experiment.reach([(1.0, step)], estimator, shots, error, first)
-    return noted(estimator(experiment.data), error)
+            check_samples(experiment.a.weights, experiment.b.weights, equal=False)
+        labels.check_repeatable(sides, experiment.for_data(shots), top)
+        first = (
+            designs.least_shots(*experiment.plannable, names, top, access)
+            if error and not balls
+            else 0
+        )
+        experiment.reach([(1.0, step)], estimate, shots, error, first)
+    return noted(estimate(experiment.data), error)
+
+
+def _balls(sides: list[Ensemble], groups: Any, access: str) -> tuple[Balls, ...]:
+    if groups is None:
+        return ()
+    if access == "chosen" or any(side.carrier is not side for side in sides):
+        raise ValueError(
+            'groups is for access="random". Chosen pairs need no more shots as N grows.'
+        )
+    if isinstance(groups, float | int):
+        return tuple(find_balls(side, radius=groups) for side in sides)
+    if len(groups) != 2:
+        raise ValueError("groups must be a radius, or two lists with a ball for each state.")
+    return tuple(find_balls(side, labels=each) for side, each in zip(sides, groups, strict=True))

@@ -19,6 +19,8 @@ def simulation_method(a: Ensemble, b: Ensemble) -> str:
     """Choose Aer's method for the tests of two ensembles."""
     qubits = a.width + b.width + 1
     bond = sum(max((p.bond_bits() for p in e.preparations), default=e.width // 2) for e in (a, b))
+    if a.prefix is not None or b.prefix is not None:
+        return "statevector"
     if qubits <= MAX_TEST_QUBITS:
         return MPS if qubits > max(19, 3 * bond + 12) else "statevector"
     if all(side.preparations or side.width <= 13 for side in (a, b)) and (
@@ -46,11 +48,12 @@ class Templates:
         self.sides = tuple(_unified(side) if unify else side for side in (a, b))
         self.test, self.num_qubits = test, a.num_qubits
         self.method = simulation_method(*self.sides)
-        index: dict[Skeleton, int] = {}
+        index: dict[tuple[Skeleton, object], int] = {}
         structures = []
         for side in self.sides:
             samples = side.preparations or [side.preparation(np.zeros(1, int))]
-            known = [index.setdefault(sample.skeleton, len(index)) for sample in samples]
+            kind = side.label_bits, side.prefix is not None and side.fingerprint
+            known = [index.setdefault((sample.skeleton, kind), len(index)) for sample in samples]
             structures.append(np.array(known)[side.groups])
         self.structures = np.concatenate(structures)
         self._circuits: dict[tuple[int, int], QuantumCircuit] = {}
@@ -79,7 +82,10 @@ class Templates:
             key = divmod(int(keys[positions[0]]), len(self.structures))
             (left, x), (right, y) = (self._angles(m[positions]) for m in (first, second))
             if key not in self._circuits:
-                self._circuits[key] = pair_template(left, right, self.num_qubits, self.test)
+                sides = [
+                    self.sides[int(m[positions[0]] >= len(self.sides[0]))] for m in (first, second)
+                ]
+                self._circuits[key] = pair_template(left, right, self.num_qubits, self.test, sides)
             request = Request(self._circuits[key], np.hstack([x, y]), shots[positions], self.method)
             yield positions, key, request
 

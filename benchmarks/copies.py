@@ -1,0 +1,41 @@
+"""Copies of states for a root mean square error of 0.05 in MMD-2: a cluster against Haar states."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+import qswap as qs
+from qswap.estimators.designs import round_up
+from qswap.swap.fast import Remembered
+
+HEADER = (
+    "| Qubits | States a side | SWAP, chosen pairs | SWAP, random pairs | Single copies |\n"
+    + "| --- " * 5
+    + "|"
+)
+
+
+def needed(estimate: Callable[..., qs.Estimate], truth: float, least: int) -> int:
+    shots = float(least)
+    while (
+        error := np.sqrt(
+            np.mean([(estimate(shots=int(shots)).value - truth) ** 2 for _ in range(24)])
+        )
+    ) > 0.05:
+        shots *= min(3, max(1.25, error / 0.05))
+    return round_up(shots)
+
+
+def rows() -> Iterator[str]:
+    for size in (10, 100):
+        for qubits in range(1, 6):
+            a, b = qs.ensembles.cluster(size, qubits), qs.ensembles.haar(size, qubits)
+            swap, truth = partial(qs.estimate_mmd, a, b, backend=Remembered()), qs.mmd(a, b)
+            copies = [2 * needed(partial(swap, access=x), truth, 30 * size) for x in ("random",)]
+            copies = [
+                2 * needed(swap, truth, 300),
+                *copies,
+                needed(partial(qs.tomography.estimate_mmd, a, b), truth, 48 * size),
+            ]
+            yield f"| {qubits} | {size} | " + " | ".join(f"{count:,}" for count in copies) + " |"

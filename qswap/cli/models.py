@@ -1,0 +1,72 @@
+"""`qswap train` and `qswap generate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import qswap as qs
+from qswap.cli import common
+from qswap.cli.common import Json, Normalize, SeedOption, Source, count, option, show
+
+
+def train(
+    data: Source,
+    out: Annotated[Path, option("The model's .npz file.", "--out", "-o")] = Path("model.npz"),
+    steps: Annotated[int, option("Denoising steps.")] = 60,
+    layers: Annotated[int, option("Layers in each step.")] = 6,
+    ancillas: Annotated[int, option("Qubits that each step measures.")] = 2,
+    loss: common.Metric = "mmd",
+    k: common.Order = 2,
+    store: Annotated[Path | None, option("A folder for checkpoints.", metavar="DIR")] = None,
+    seed: SeedOption = None,
+    normalize: Normalize = False,
+    as_json: Json = False,
+) -> None:
+    """Train a quantum diffusion model (QuDDPM) on an ensemble.
+
+    \b
+    Example:
+      qswap train circular:1000 --out circle.npz
+    """
+    from qswap.cli import sources
+
+    common.check_out(out, keep=Path(data))
+    seed = 0 if store and seed is None else common.some_seed(seed)
+    ensemble = sources.ensemble(data, seed, 0, normalize)
+    model = qs.quddpm.train(ensemble, steps, layers, ancillas, loss, k, seed, store=store)
+    model.save(out)
+    final = model.history[-1][-1]
+    table = {"Data": sources.describe(data, ensemble), "Model": out, "Final loss": f"{final:.2g}"}
+    show(table | {"Seed": seed}, {"model": str(out), "loss": final, "seed": seed}, as_json)
+
+
+def generate(
+    model: Annotated[Path, typer.Argument(help="What `qswap train` wrote.", show_default=False)],
+    out: Annotated[
+        Path, option("States as .npy, or the dynamic circuit as .qasm.", "--out", "-o")
+    ] = Path("samples.npy"),
+    size: Annotated[int, option("The number of states.", parser=count, metavar="N")] = 1000,
+    seed: SeedOption = None,
+    as_json: Json = False,
+) -> None:
+    """Generate states from a trained model, or export its circuit.
+
+    \b
+    Examples:
+      qswap generate circle.npz --size 2000 --out states.npy
+      qswap generate circle.npz --out circle.qasm
+    """
+    import numpy as np
+    from qiskit import qasm3
+
+    from qswap import storage
+
+    common.check_out(out, (".npy", ".qasm"))
+    trained, seed = qs.quddpm.load(model), common.some_seed(seed)
+    with storage.writing(out) as file:
+        if out.suffix.lower() == ".qasm":
+            file.write(qasm3.dumps(trained.to_circuit()).encode())
+        else:
+            np.save(file, trained.sample(size, seed).states)
+    show({"Model": trained, "Wrote": out, "Seed": seed}, {"out": str(out), "seed": seed}, as_json)

@@ -1,0 +1,1 @@
+"""One ansatz and one optimiser loop, for every trainable model."""
