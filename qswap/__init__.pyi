@@ -1,4 +1,15 @@
-from . import circuits, clifford, ensembles, formulas, quddpm, tomography
+from . import (
+    born,
+    circuits,
+    clifford,
+    ensembles,
+    formulas,
+    plot,
+    quddpm,
+    queries,
+    studies,
+    tomography,
+)
 from .circuits.swap import swap_test
 from .distances.balls import find_balls
 from .distances.moments import (
@@ -18,6 +29,7 @@ from .execution.preview import Preview
 from .execution.remote import Pending
 from .execution.single import measure_circuit
 from .formulas import haar_frame_potential
+from .papers import reproduce
 from .readers.ensembles import load_ensemble
 from .readers.records import load_records
 from .readers.samples import load_samples
@@ -50,6 +62,7 @@ __all__ = [
     "RunStatus",
     "SwapData",
     "TestResult",
+    "born",
     "cancel",
     "check_backend",
     "circuits",
@@ -80,10 +93,14 @@ __all__ = [
     "moment_operator",
     "overlaps",
     "plan",
+    "plot",
     "quddpm",
+    "queries",
+    "reproduce",
     "resume",
     "shots_needed",
     "status",
+    "studies",
     "submit",
     "swap_test",
     "tomography",

@@ -103,6 +103,19 @@ def test_dynamic_circuits_match_shots_on_aer(seed):
     )
 
 
+def test_made_up_names_do_not_change_a_stored_run(tmp_path):
+    def run():
+        circuit = QuantumCircuit(QuantumRegister(2), bits := ClassicalRegister(2))
+        circuit.h(0)
+        circuit.measure(0, 0)
+        with circuit.if_test((bits, 1)):
+            circuit.x(1)
+        circuit.measure(1, 1)
+        return sample(circuit, 50, store=tmp_path)
+
+    assert run() == run() == qs.resume(tmp_path)
+
+
 def test_what_is_not_affine_is_measured():
     circuit = QuantumCircuit(QuantumRegister(3), c := ClassicalRegister(2), ClassicalRegister(1))
     circuit.h([0, 1])

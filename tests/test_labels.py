@@ -92,6 +92,8 @@ def test_records_from_python_and_a_file(tmp_path, cli):
     rows = [(name, *row) for name, table in tables.items() for row in table.tolist()]
     for text in (
         "block,first,second,outcome\n" + "".join(f"{n},{i},{j},{r}\n" for n, i, j, r in rows),
+        "shots,outcome_a,outcome_b,ancilla,block\n"
+        + "".join(f"{t},{i},{j},{r},{n}\n" for t, (n, i, j, r) in enumerate(rows)),
         "".join(f"{n[1]}{j};{n[0]}{i};{1 - 2 * r:+}\r\n" for n, i, j, r in rows),
     ):
         (tmp_path / "r.csv").write_text(text)
@@ -131,6 +133,28 @@ def test_balls_given_or_found():
             and estimate.stderr < 0.1
             and "VII.2" in repr(estimate)
         )
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "message"),
+    [
+        (
+            qs.estimate_mmd,
+            {"access": "random", "groups": 0.01, "diagonal": False},
+            "do not combine",
+        ),
+        (
+            qs.estimate_mmd,
+            {"access": "random", "groups": 1e-6, "shots": 400, "k": 4},
+            "needs a pair",
+        ),
+        (qs.estimate_two_sample, {"access": "unknown"}, "known label"),
+    ],
+)
+def test_refusals_come_before_any_shot(function, options, message, ibm):
+    with pytest.raises(ValueError, match=message):
+        function(haar(60, rng=0), haar(60, rng=1), backend="ibm_loopback", rng=0, **options)
+    assert not ibm.jobs
 
 
 @pytest.mark.parametrize("rank", [1, 2])
@@ -176,6 +200,14 @@ def route(name):
     elif name == "classical":
         a, b = qs.ensembles.basis(3, rng.random(8) ** 4), qs.ensembles.basis(3)
         return lambda s: qs.tomography.classical_mmd(a, b, 400, rng=s), qs.mmd(a, b)
+    elif name == "rare":
+        a, b = qs.ensembles.basis(1, [0.99, 0.01]), qs.Ensemble([[0, 1]])
+        return lambda s: qs.tomography.classical_mmd(a, b, 300, rng=s), qs.mmd(a, b)
+    elif name == "dominant":
+        a = qs.ensembles.basis(1, [0.9999, 0.0001])
+    elif name == "fourth power":
+        a, b = qs.Ensemble([[1, 0]]), qs.Ensemble([[1, 1]], normalize=True)
+        return lambda s: qs.tomography.estimate_mmd(a, b, 4, 300, rng=s), qs.mmd(a, b, 4)
     elif name.startswith("copies"):
         a, b = reference.random_ensemble(4, 4, 0, 2), cluster(5, 2, rng)
         return lambda s: qs.tomography.estimate_mmd(a, b, 2, int(name[7:]), rng=s), qs.mmd(a, b)
@@ -196,6 +228,9 @@ def route(name):
         "balls",
         "mixed",
         "classical",
+        "rare",
+        "dominant",
+        "fourth power",
         "copies 500",
         "copies 9000",
     ],

@@ -1,6 +1,7 @@
 """Learning affine distributions from clean, noisy and real samples."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -69,6 +70,12 @@ def test_what_is_not_affine_or_not_clean_is_said():
     assert "noisy" in repr(learn(flipped(born_distribution(ghz(5)), 2000, 0.02, 0), "exact"))
 
 
+def test_an_unused_bit_or_the_exact_method_hides_no_noise():
+    truth = AffineSubspace.from_checks(21, [(range(1, 21, 2), 0), ([0], 0)])
+    bits = flipped(truth, 5000, [0.04] * 20 + [0], 0)
+    assert learn(bits).subspace == truth and not learn(bits[:64]).ok and not learn(bits, "exact").ok
+
+
 def test_the_report_names_the_broken_check():
     bits = flipped(born_distribution(ghz(5)), 2000, [0.5, 0.01, 0.01, 0.01, 1], 0)
     report = qs.clifford.report(bits, ghz(5))
@@ -113,6 +120,13 @@ FILES = {
     "f.csv": "\ufeffMy run\ncount;bitstring\n3;0001\n10;0110\n1;1011\n2;0110\n;\n",
     "g.csv": "q0,q1,q2,q3\n" + "1,0,0,0\n" * 3 + "0,1,1,0\n" * 12 + "1,1,0,1\n",
     "h.txt": "0001 3\n0110 12\n1011 1\n",
+    "k.csv": "syndrome,data\n" + "00,01\n" * 3 + "01,10\n" * 12 + "10,11\n",
+    "l.csv": "shot_id,bitstring\n"
+    + "".join(f"{i},{s}\n" for i, s in enumerate(Counter(COUNTS).elements())),
+    "m.txt": "q0 q1 q2 q3\n" + "1 0 0 0\n" * 3 + "0 1 1 0\n" * 12 + "1 1 0 1\n",
+    "n.csv": ",0\n0001,3\n0110,12\n1011,1\n",
+    "o.txt": f"counts = defaultdict(<class 'int'>, {COUNTS})",
+    "p.txt": "".join(f"{s} 1\n" for s in Counter(COUNTS).elements()),
     "i.csv": "1,3\n110,12\n1011,1\n",
     "j.json": '{"1": 3, "6": 12, "11": 1}',
 }

@@ -43,7 +43,7 @@ def test_held_out_shots_reject_a_wrong_dimension():
 
 @pytest.mark.parametrize("backend", [None, "aer", noise()])
 def test_rounds_keep_the_budget_and_resume(backend, tmp_path):
-    a, b = reference.random_ensemble(5, 4, 0), reference.random_ensemble(4, 4, 1, rank=2)
+    a, b = reference.random_ensemble(5, 4, 0), reference.random_ensemble(6, 4, 1, rank=2)
     run = {"backend": backend, "test": "bell", "store": tmp_path / "run", "rng": 2}
     estimate = qs.estimate_wasserstein(a, b, 40_000, **run)
     assert reference.agrees(estimate, reference.wasserstein(a, b))

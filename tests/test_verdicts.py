@@ -41,7 +41,7 @@ ROUTES = {
 @pytest.mark.parametrize("route", ROUTES)
 def test_true_nulls_are_rejected_at_the_stated_rate(route, trials):
     rng, test = np.random.default_rng(0), ROUTES[route]
-    samples = ([cluster(n, 1, rng, scale=0.5) for n in (12, 40)] for _ in range(trials))
+    samples = ([cluster(n, 1, rng, scale=0.5) for n in (4, 48)] for _ in range(trials))
     rejected = sum(test(a, b, rng).pvalue <= 0.05 for a, b in samples)
     print(f"{route}: {rejected} of {trials}")
     assert stats.binomtest(rejected, trials, 0.05).pvalue > reference.FALSE_ALARM
@@ -65,8 +65,8 @@ def test_designs():
     assert qs.design_test(sic, 3).is_design is qs.estimate_design(sic, 3, rng=0).is_design is False
     assert qs.estimate_design(sic, 2, 100, rng=0).is_design is None
     assert reference.agrees(qs.estimate_frame_potential(sic, 3, backend="aer", rng=0), 5 / 18)
-    bent = qs.design_test(qs.Ensemble(sic.states, [1.00016, 1, 1, 1]), 2)
-    assert not bent and 5e-10 < bent.distance < 2e-9 and "tolerance of 1e-12" in repr(bent)
+    bent = qs.design_test(qs.Ensemble(sic.states, [1.000155, 1, 1, 1]), 2)
+    assert not bent and 1e-9 < bent.distance < 1.01e-9 and "tolerance of 8e-10" in repr(bent)
 
 
 def test_the_floor_is_what_two_samples_of_one_ensemble_give():

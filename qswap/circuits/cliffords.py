@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
-from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Clifford
 
 from qswap.arguments import MAX_QUBITS, Seed, generator, whole
@@ -71,3 +71,13 @@ def random_clifford(num_qubits: int, rng: Seed = None) -> QuantumCircuit:
         images[count : count + 2], duals[count : count + 2] = (x, z), np.roll([z, x], n, axis=1)
     table = np.column_stack([np.vstack([images[::2], images[1::2]]), rng.integers(2, size=2 * n)])
     return Clifford(table.astype(bool), validate=False).to_circuit()
+
+
+def haar_brickwork(num_qubits: int, depth: int, rng: Seed = None) -> QuantumCircuit:
+    """Return `brickwork`'s layout with Haar-random gates, for comparison."""
+    places, rng = list(brick_places(num_qubits, depth)), generator(rng)
+    q, r = np.linalg.qr(rng.normal(size=(len(places), 4, 8)).view(complex))
+    circuit = QuantumCircuit(int(num_qubits))
+    for low, gate in zip(places, q * np.sign(np.einsum("nii->ni", r))[:, None], strict=True):
+        circuit.append(UnitaryGate(gate, check_input=False), [low, low + 1], copy=False)
+    return circuit

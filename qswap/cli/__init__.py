@@ -3,39 +3,42 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
-from qswap.cli import clifford, distance, models, records, runs, verdicts
+from qswap.cli import clifford, distance, models, papers, records, runs, verdicts
 
 app = typer.Typer(
     help="Distances between ensembles of quantum states, from SWAP-test circuits.",
+    epilog="Try: qswap distance cluster:300 circular:300 --k 3 --shots 3000",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 app.callback()(lambda: None)
-app.command()(distance.distance)
-app.command("plan", help="Show what `qswap distance` would cost, and run nothing.")(
-    distance.distance
-)
-app.command("test")(verdicts.two_sample)
-for command in (
-    records.analyze,
-    models.train,
-    models.generate,
-    verdicts.hierarchy,
-    verdicts.design,
-    verdicts.shots,
-    runs.resume,
-    runs.status,
-    runs.cancel,
-    runs.check,
-    clifford.sample,
-    clifford.learn,
-):
-    app.command()(command)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "distance": distance.distance,
+    "test": verdicts.two_sample,
+    "hierarchy": verdicts.hierarchy,
+    "design": verdicts.design,
+    "shots": verdicts.shots,
+    "analyze": records.analyze,
+    "check": runs.check,
+    "plan": distance.distance,
+    "status": runs.status,
+    "resume": runs.resume,
+    "cancel": runs.cancel,
+    "sample": clifford.sample,
+    "learn": clifford.learn,
+    "train": models.train,
+    "generate": models.generate,
+    "reproduce": papers.reproduce,
+}
+for name, command in _COMMANDS.items():
+    about = "Show what `qswap distance` would cost, and run nothing." if name == "plan" else None
+    app.command(name, help=about)(command)
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ def _circuit(source: str, seed: int) -> Any:
     return read_circuit(Path(source))
 
 
-@common.runs_circuits
+@common.shared_options
 def sample(
     run: dict[str, Any],
     circuit: Annotated[str, typer.Argument(help=_CIRCUIT, show_default=False)],
@@ -55,6 +55,7 @@ def learn(
     circuit: Annotated[Path | None, option("Also report on this circuit's checks.")] = None,
     min_bias: Annotated[float, option("Weaker parities are no checks.")] = 0.125,
     save: Annotated[Path | None, option("Write the subspace to this .npz file.")] = None,
+    plot: common.Plot = None,
     as_json: Json = False,
 ) -> None:
     """Learn the parity checks behind a Clifford circuit's samples, clean or noisy.
@@ -64,9 +65,15 @@ def learn(
       qswap learn counts.json --circuit ghz.qasm
       qswap learn probabilities.txt --shots 8192 --bits 10 --json
     """
-    intended = qs.clifford.born_distribution(_circuit(str(circuit), 0)) if circuit else None
+    from qswap.readers.circuits import read_circuit
+
+    common.check_out(save, keep=(str(file),))
+    common.check_plot(plot)
+    intended = qs.clifford.born_distribution(read_circuit(circuit)) if circuit else None
     samples = qs.load_samples(file, shots=shots, num_bits=intended.num_bits if intended else bits)
     result = qs.clifford.learn(samples, method, min_bias=min_bias)
+    if plot:
+        qs.plot.save(qs.plot.checks(result), plot)
     if save:
         result.subspace.save(save)
     if not intended:

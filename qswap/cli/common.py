@@ -1,12 +1,14 @@
 """The options and the output that commands share."""
 
+import importlib
 import inspect
 import json
+import os
 import secrets
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -33,7 +35,9 @@ SOURCE = "A file, a folder of OpenQASM files, or a family such as haar:200."
 Source = Annotated[str, typer.Argument(help=SOURCE, show_default=False)]
 Json = Annotated[bool, option("Print JSON instead of a table.", "--json")]
 SeedOption = Annotated[int | None, option("Makes the result repeatable.", min=0)]
-Normalize = Annotated[bool, option("Rescale states whose norm is not 1.", "--normalize")]
+Plot = Annotated[
+    Path | None, option("Draw a picture in this .png, .pdf or .svg file.", metavar="FILE")
+]
 Test = Annotated[Literal["cswap", "bell"], option("bell needs no ancilla, and far fewer gates.")]
 Mitigate = Annotated[bool, option("Correct a noisy backend's results.")]
 Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
@@ -74,11 +78,13 @@ def report(result: Any, as_json: bool) -> None:
     print(json.dumps(result.to_dict(), indent=2) if as_json else repr(result))
 
 
-def check_out(path: Path | None, suffixes: tuple[str, ...] = (), keep: Path | None = None) -> None:
+def check_out(
+    path: Path | None, suffixes: tuple[str, ...] = (), keep: tuple[str, ...] = ()
+) -> None:
     """Refuse, before any work is done, a file that could not be written."""
     if path and not path.parent.is_dir():
         raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path and keep and path.resolve() == keep.resolve():
+    if path and path.resolve() in [Path(each).resolve() for each in keep]:
         raise ValueError(f"Cannot write {path}: it is the input.")
     if path and suffixes and path.suffix.lower() not in suffixes:
         raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
@@ -138,18 +144,58 @@ def _run(
     return dict(backend=backend, store=store, rng=seed, fresh=fresh, confirm=confirm, wait=wait)
 
 
-def runs_circuits(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's first argument, `run`, by the options of everything that runs circuits."""
-    own, shared = (inspect.signature(f).parameters for f in (command, _run))
+def _reading(
+    normalize: Annotated[
+        bool, option("Rescale states whose norm is not 1.", "--normalize")
+    ] = False,
+    layout: Annotated[
+        list[str] | None,
+        option(
+            "rows, columns, bloch, interleaved, split, vector or density; once, or once a file."
+        ),
+    ] = None,
+    big_endian: Annotated[
+        bool, option("Arrays have qubit 0 as the highest bit.", "--big-endian")
+    ] = False,
+) -> Callable[..., list[Any]]:
+    from qswap.cli import sources
+
+    return partial(
+        sources.ensembles, normalize=normalize, layouts=layout or [], big_endian=big_endian
+    )
+
+
+def shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's arguments `run` and `read` by the options that they stand for.
+
+    `run` gets the keywords of a function that runs circuits, and `read(seed, *sources)` ensembles.
+    """
+    own = inspect.signature(command).parameters
+    makers: dict[str, Callable[..., Any]] = {"run": _run, "read": _reading}
+    groups = {
+        name: inspect.signature(make).parameters for name, make in makers.items() if name in own
+    }
 
     @wraps(command)
     def wrapper(**given: Any) -> None:
-        command(_run(**{name: given.pop(name) for name in shared}), **given)
+        made = {
+            n: makers[n](**{key: given.pop(key) for key in group}) for n, group in groups.items()
+        }
+        command(**made, **given)
 
-    parameters = [*list(own.values())[1:], *shared.values()]
+    parameters = [p for name, p in own.items() if name not in groups]
+    parameters += [p for group in groups.values() for p in group.values()]
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper
+
+
+def check_plot(path: Path | None) -> None:
+    """Refuse, before any work is done, a picture that could not be made."""
+    check_out(path, (".png", ".pdf", ".svg"))
+    if path:
+        os.environ["MPLBACKEND"] = "agg"
+        importlib.import_module("qswap.plot")
 
 
 def given(**options: Any) -> dict[str, Any]:

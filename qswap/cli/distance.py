@@ -7,11 +7,12 @@ import typer
 
 import qswap as qs
 from qswap.cli import common
-from qswap.cli.common import Json, Normalize, Source, count, option, show
+from qswap.cli.common import Json, Source, count, option, show
 
 
-@common.runs_circuits
+@common.shared_options
 def distance(
+    read: Any,
     run: dict[str, Any],
     context: typer.Context,
     a: Source,
@@ -34,8 +35,8 @@ def distance(
     method: Annotated[Literal["auto", "plugin"], option("The Wasserstein estimator.")] = "auto",
     test: common.Test = "cswap",
     mitigate: common.Mitigate = True,
-    normalize: Normalize = False,
     save: Annotated[Path | None, option("Write the tallies to this .npz file.")] = None,
+    plot: common.Plot = None,
     as_json: Json = False,
 ) -> None:
     """Measure the distance between two ensembles with SWAP tests.
@@ -43,6 +44,7 @@ def distance(
     \b
     Families: haar:SIZE[:QUBITS], cluster:SIZE[:QUBITS], circular:SIZE,
               ising:SIZE[:QUBITS], basis:QUBITS, hard-a:SIZE, hard-b:SIZE
+    Files: FILE.npy:3 picks from a stack; FILE.qasm@0,2 measures those qubits
     Examples:
       qswap distance cluster:300 circular:300 --k 3 --shots 3000
       qswap distance mine.npy qasm_folder --metric wasserstein --exact --json
@@ -54,9 +56,10 @@ def distance(
         raise ValueError(
             "--exact runs no circuits, so it takes no plan, --shots, --backend, --store or --save."
         )
-    common.check_out(save)
+    common.check_out(save, keep=(a, b))
+    common.check_plot(plot)
     seed = run["rng"]
-    first, second = sources.pair(a, b, seed, normalize)
+    first, second = read(seed, a, b)
     table = {"A": sources.describe(a, first), "B": sources.describe(b, second)}
     record: dict[str, Any]
     if exact:
@@ -95,4 +98,6 @@ def distance(
     if samples and metric == "wasserstein":
         record["floor"] = qs.wasserstein_floor(first, second, seed)
         table["Floor"] = f"{record['floor']:.3g} for two samples of one ensemble (exact)"
+    if plot:
+        qs.plot.save(qs.plot.ensembles(first, second, labels=[a, b]), plot)
     show(table | {"Seed": seed}, record | {"seed": seed}, as_json)

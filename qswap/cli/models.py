@@ -1,16 +1,18 @@
 """`qswap train` and `qswap generate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import qswap as qs
 from qswap.cli import common
-from qswap.cli.common import Json, Normalize, SeedOption, Source, count, option, show
+from qswap.cli.common import Json, SeedOption, Source, count, option, show
 
 
+@common.shared_options
 def train(
+    read: Any,
     data: Source,
     out: Annotated[Path, option("The model's .npz file.", "--out", "-o")] = Path("model.npz"),
     steps: Annotated[int, option("Denoising steps.")] = 60,
@@ -20,7 +22,7 @@ def train(
     k: common.Order = 2,
     store: Annotated[Path | None, option("A folder for checkpoints.", metavar="DIR")] = None,
     seed: SeedOption = None,
-    normalize: Normalize = False,
+    plot: common.Plot = None,
     as_json: Json = False,
 ) -> None:
     """Train a quantum diffusion model (QuDDPM) on an ensemble.
@@ -31,11 +33,14 @@ def train(
     """
     from qswap.cli import sources
 
-    common.check_out(out, keep=Path(data))
+    common.check_out(out, keep=(data,))
+    common.check_plot(plot)
     seed = 0 if store and seed is None else common.some_seed(seed)
-    ensemble = sources.ensemble(data, seed, 0, normalize)
+    (ensemble,) = read(seed, data)
     model = qs.quddpm.train(ensemble, steps, layers, ancillas, loss, k, seed, store=store)
     model.save(out)
+    if plot:
+        qs.plot.save(qs.plot.training(model), plot)
     final = model.history[-1][-1]
     table = {"Data": sources.describe(data, ensemble), "Model": out, "Final loss": f"{final:.2g}"}
     show(table | {"Seed": seed}, {"model": str(out), "loss": final, "seed": seed}, as_json)
@@ -48,6 +53,7 @@ def generate(
     ] = Path("samples.npy"),
     size: Annotated[int, option("The number of states.", parser=count, metavar="N")] = 1000,
     seed: SeedOption = None,
+    plot: common.Plot = None,
     as_json: Json = False,
 ) -> None:
     """Generate states from a trained model, or export its circuit.
@@ -63,10 +69,13 @@ def generate(
     from qswap import storage
 
     common.check_out(out, (".npy", ".qasm"))
+    common.check_plot(plot)
     trained, seed = qs.quddpm.load(model), common.some_seed(seed)
     with storage.writing(out) as file:
         if out.suffix.lower() == ".qasm":
             file.write(qasm3.dumps(trained.to_circuit()).encode())
         else:
             np.save(file, trained.sample(size, seed).states)
+    if plot:
+        qs.plot.save(qs.plot.ensembles(trained.sample(size, seed)), plot)
     show({"Model": trained, "Wrote": out, "Seed": seed}, {"out": str(out), "seed": seed}, as_json)

@@ -29,7 +29,7 @@ def cancel(folder: RunFolder, as_json: Json = False) -> None:
     report(qs.cancel(folder), as_json)
 
 
-@common.runs_circuits
+@common.shared_options
 def check(
     run: dict[str, Any],
     qubits: Annotated[int, option("The qubits of one state.")] = 1,

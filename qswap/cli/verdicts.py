@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import qswap as qs
 from qswap.cli import common
-from qswap.cli.common import Access, Json, Normalize, Shots, Source, option, report
+from qswap.cli.common import Access, Json, Shots, Source, option, report
 
 
 def _measuring(run: dict[str, Any], shots: int | None, **more: Any) -> dict[str, Any]:
@@ -14,8 +14,9 @@ def _measuring(run: dict[str, Any], shots: int | None, **more: Any) -> dict[str,
     return run | common.given(shots=shots) | more
 
 
-@common.runs_circuits
+@common.shared_options
 def two_sample(
+    read: Any,
     run: dict[str, Any],
     a: Source,
     b: Source,
@@ -24,7 +25,6 @@ def two_sample(
     shots: Shots = None,
     access: Access = "chosen",
     test: common.Test = "cswap",
-    normalize: Normalize = False,
     as_json: Json = False,
 ) -> None:
     """Test whether A and B are samples of one ensemble.
@@ -33,18 +33,17 @@ def two_sample(
     Example:
       qswap test circular:200 haar:200 --k 2 --shots 1e5
     """
-    from qswap.cli import sources
-
-    pair = sources.pair(a, b, run["rng"], normalize)
+    first, second = read(run["rng"], a, b)
     if not (options := _measuring(run, shots, access=access, test=test)):
-        return report(qs.two_sample_test(*pair, k, run["rng"], metric=metric), as_json)
+        return report(qs.two_sample_test(first, second, k, run["rng"], metric=metric), as_json)
     if metric != "mmd":
         raise ValueError("The test from shots uses MMD-k. Drop --metric, or --shots and --backend.")
-    report(qs.estimate_two_sample(*pair, k, **options), as_json)
+    report(qs.estimate_two_sample(first, second, k, **options), as_json)
 
 
-@common.runs_circuits
+@common.shared_options
 def hierarchy(
+    read: Any,
     run: dict[str, Any],
     a: Source,
     b: Source,
@@ -55,7 +54,7 @@ def hierarchy(
     shots: Shots = None,
     access: Access = "chosen",
     test: common.Test = "cswap",
-    normalize: Normalize = False,
+    plot: common.Plot = None,
     as_json: Json = False,
 ) -> None:
     """Find the lowest k at which MMD-k tells two ensembles apart.
@@ -65,16 +64,20 @@ def hierarchy(
       qswap hierarchy circular:300 haar:300 --samples
       qswap hierarchy hard-a:3 hard-b:3 --fixed --shots 1e6
     """
-    from qswap.cli import sources
-
-    pair = sources.pair(a, b, run["rng"], normalize)
+    common.check_plot(plot)
+    first, second = read(run["rng"], a, b)
     if options := _measuring(run, shots, access=access, test=test):
-        return report(qs.estimate_hierarchy(*pair, max_k, samples=samples, **options), as_json)
-    report(qs.hierarchy(*pair, max_k, samples=samples, rng=run["rng"]), as_json)
+        result = qs.estimate_hierarchy(first, second, max_k, samples=samples, **options)
+    else:
+        result = qs.hierarchy(first, second, max_k, samples=samples, rng=run["rng"])
+    report(result, as_json)
+    if plot:
+        qs.plot.save(qs.plot.hierarchy(result), plot)
 
 
-@common.runs_circuits
+@common.shared_options
 def design(
+    read: Any,
     run: dict[str, Any],
     a: Source,
     t: Annotated[int, option("The order of the design.", "--t", "-t", "--k", "-k")] = 2,
@@ -82,7 +85,6 @@ def design(
     shots: Shots = None,
     access: Access = "chosen",
     test: common.Test = "cswap",
-    normalize: Normalize = False,
     as_json: Json = False,
 ) -> None:
     """Give the frame potential and the distance to Haar, and say whether A is a t-design.
@@ -91,15 +93,15 @@ def design(
     Example:
       qswap design states.npy --t 3 --shots 1e6
     """
-    from qswap.cli import sources
-
-    ensemble = sources.ensemble(a, run["rng"], 0, normalize)
+    (ensemble,) = read(run["rng"], a)
     options = _measuring(run, shots, access=access, test=test)
     function: Any = qs.estimate_design if options else qs.design_test
     report(function(ensemble, t, **options, **common.given(tolerance=tolerance)), as_json)
 
 
+@common.shared_options
 def shots(
+    read: Any,
     a: Source,
     b: Source,
     error: Annotated[float, option("The half-width wanted of the interval.")] = 0.05,
@@ -108,7 +110,6 @@ def shots(
     k: common.Order = 2,
     access: Access = "chosen",
     seed: common.SeedOption = 0,
-    normalize: Normalize = False,
     as_json: Json = False,
 ) -> None:
     """Say how many shots an error will cost on an ideal device, beside the paper's bound.
@@ -117,11 +118,11 @@ def shots(
     Example:
       qswap shots cluster:100 circular:100 --metric wasserstein --error 0.05
     """
-    from qswap.cli import sources
-
-    pair = sources.pair(a, b, seed or 0, normalize)
-    needed = qs.shots_needed(*pair, error, confidence, metric=metric, k=k, access=access, rng=seed)
-    size = max(map(len, pair))
+    first, second = read(seed or 0, a, b)
+    needed = qs.shots_needed(
+        first, second, error, confidence, metric=metric, k=k, access=access, rng=seed
+    )
+    size = max(len(first), len(second))
     if metric == "mmd":
         bound, name = (
             qs.formulas.mmd_shots_general(size, k, error, 1 - confidence),

@@ -10,7 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
 from qswap import storage
-from qswap.arguments import IntArray, Seed, generator, whole
+from qswap.arguments import FloatArray, IntArray, Seed, generator, whole
 from qswap.clifford import f2
 from qswap.clifford.f2 import Words
 from qswap.clifford.shots import MAX_BYTES, as_bits
@@ -123,6 +123,18 @@ class AffineSubspace:
         """Return -dimension for a string inside, and else -inf."""
         result = np.where(self.contains(strings), -self.dimension, -np.inf)
         return result if result.ndim else float(result)
+
+    def members(self) -> Words:
+        """List all the strings, as rows of words."""
+        selectors = np.arange(
+            2 ** whole("The dimension to list", self.dimension, 0, 24), dtype="<u8"
+        )
+        return f2.multiply(selectors[:, None], self._basis) ^ self._offset
+
+    def parity_means(self, masks: Words) -> FloatArray:
+        """Return the mean of (-1)^parity for each row of words: +-1 for a check, and else 0."""
+        signs = 1 - 2.0 * (np.bitwise_count(masks & self._offset).sum(1) % 2)
+        return signs * ~f2.products(masks, self._basis, self.num_bits).any(1)
 
     def total_variation(self, other: "AffineSubspace") -> float:
         """Return the exact total variation, 1 - |A and B| / max(|A|, |B|)."""

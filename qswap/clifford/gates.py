@@ -27,7 +27,15 @@ def plain(circuit: QuantumCircuit) -> QuantumCircuit:
     whole("A circuit's number of qubits", circuit.num_qubits, 1, MAX_QUBITS)
     if circuit.parameters:
         raise ValueError(f"The circuit has unbound parameters, such as {circuit.parameters[0]}.")
-    result = _rewritten(circuit)
+    if circuit.num_vars:
+        raise ValueError(
+            "The circuit has classical variables. Write its conditions on bits instead."
+        )
+    try:
+        result = _rewritten(circuit)
+    except ValueError as error:
+        advice = " The transpiler's levels 2 and 3 do this; give the circuit as it was before."
+        raise ValueError(f"{error}{advice * bool(circuit.layout)}") from None
     if not _measures(result):
         places = (
             circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)

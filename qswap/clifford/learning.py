@@ -31,6 +31,7 @@ class Learned:
         weak: parities that are significant, but too weak to count as checks.
         searched: the families of parities that were tried. A check outside them can be missed.
         sensitivity: about the least bias that these samples can show.
+        reach: about the least bias at which a check of any shape is found; 1 if only exact ones are.
     """
 
     subspace: AffineSubspace
@@ -41,6 +42,7 @@ class Learned:
     weak: tuple[Check, ...]
     searched: tuple[str, ...]
     sensitivity: float
+    reach: float
 
     @property
     def ok(self) -> bool:
@@ -49,7 +51,7 @@ class Learned:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
-        facts = ("ok", "problems", "shots", "method", "searched", "sensitivity")
+        facts = ("ok", "problems", "shots", "method", "searched", "sensitivity", "reach")
         return {
             "num_bits": self.subspace.num_bits,
             "dimension": self.subspace.dimension,
@@ -65,6 +67,11 @@ class Learned:
             *self.problems,
             *listed(self.checks),
         ]
+        if self.method == "auto" and self.ok and self.reach > max(0.5, self.sensitivity):
+            lines.insert(
+                1,
+                f"A long check, as deep circuits have, would be missed below bias {self.reach:.2f}.",
+            )
         if self.weak:
             lines.append(
                 f"Left out as the device's own bias: {len(self.weak)} weak parities, up to "
@@ -126,8 +133,8 @@ def learn(
         for own, parity in (hull.checks if certain else ())
     ]
     if method == "exact":
-        problems = tuple(_unclean(evidence, hull, luck, delta))
-        return Learned(hull, tuple(exact), count, method, problems, (), (_EXACT,), 1.0)
+        problems = tuple(_unclean(words, evidence, hull, luck, delta))
+        return Learned(hull, tuple(exact), count, method, problems, (), (_EXACT,), 1.0, 1.0)
 
     search = Search(words, evidence, [check.mask for check in exact], delta, min_bias)
     ranked = sorted(search.found.values(), key=lambda check: (-check.bias, len(check.bits)))
@@ -135,18 +142,28 @@ def learn(
     basis = [check for check in exact + ranked if span.add(check.mask)]
     checks = tuple(check for check in basis if check.bias >= min_bias)
     subspace = AffineSubspace.from_checks(n, [(check.bits, check.parity) for check in checks])
-    sensitivity = math.sqrt(2 * math.log(2 ** min(n, 20) * 8 / delta) / count)
+    sensitivity = min(1, math.sqrt(2 * math.log(2 ** min(n, 20) * 8 / delta) / count))
     searched = search.searched + [_EXACT] * (not search.complete)
     weak = tuple(basis[len(checks) :])
     result = Learned(
-        subspace, checks, count, method, (), weak, tuple(searched), min(1, sensitivity)
+        subspace,
+        checks,
+        count,
+        method,
+        (),
+        weak,
+        tuple(searched),
+        sensitivity,
+        max(sensitivity, search.reach),
     )
     return replace(
         result, problems=(*_misfits(result, evidence, ranked), *_too_few(result, certain))
     )
 
 
-def _unclean(evidence: Evidence, hull: AffineSubspace, luck: float, delta: float) -> Iterator[str]:
+def _unclean(
+    words: f2.Words, evidence: Evidence, hull: AffineSubspace, luck: float, delta: float
+) -> Iterator[str]:
     n = hull.num_bits
     if hull.dimension < n and luck > delta and evidence.shots < samples_needed(n, delta):
         yield f"Too few samples: the subspace may be larger. Use {samples_needed(n, delta):,}."
@@ -154,7 +171,11 @@ def _unclean(evidence: Evidence, hull: AffineSubspace, luck: float, delta: float
     sums = np.vstack([evidence.columns, evidence.columns[1:] ^ evidence.columns[:-1]])
     sizes = abs(evidence.shots - 2 * np.bitwise_count(sums).sum(1, dtype=int)) % evidence.shots
     pair, bit = divmod(int(sizes.argmax()), n)
-    if (check := evidence.check((1 + 2 * pair) << bit)).pvalue < delta / 100 and check.bias < 1:
+    found = [evidence.check((1 + 2 * pair) << bit)]
+    if n <= 128 and evidence.shots > 4 * n + 200:
+        exact = [sum(1 << bit for bit in own) for own, _ in hull.checks]
+        found += Search(words, evidence, exact, delta / 100, 0.125).found.values()
+    if check := next((c for c in found if c.pvalue < delta / 100 and c.bias < 1), None):
         yield (
             f"The samples are noisy: {check.label} has bias {check.bias:.2f}, and clean ones "
             'give only 0 or 1. Use method="auto".'
@@ -163,8 +184,13 @@ def _unclean(evidence: Evidence, hull: AffineSubspace, luck: float, delta: float
 
 def _too_few(result: Learned, certain: bool) -> Iterator[str]:
     weakest = min((check.bias for check in result.checks), default=None)
-    if weakest == 1 and certain:
-        return  # Some checks never fail, and none is noisy: the samples are clean.
+    # Bits that vary and yet never fail a check show clean samples. Unused bits show nothing.
+    if (
+        weakest == 1
+        and certain
+        and (not result.subspace.dimension or any(len(c.bits) > 1 for c in result.checks))
+    ):
+        return
     if not certain and weakest is None:
         needed = samples_needed(result.subspace.num_bits) + 2
         yield f"Too few samples to find checks: use at least {needed:,} clean ones, or more if noisy."
@@ -172,7 +198,7 @@ def _too_few(result: Learned, certain: bool) -> Iterator[str]:
         yield (
             f"Too few samples: a check with a bias under {result.sensitivity:.2f} would be missed. "
             f"Use about {10 * result.shots:,}"
-            + ', or method="exact" if they are free of noise' * (weakest is None)
+            + ', or method="exact" if they are free of noise' * (weakest in (None, 1))
             + "."
         )
 

@@ -45,6 +45,7 @@ class Search:
         found: each significant check, by its mask.
         searched: a description of each family of parities that was covered.
         complete: whether those are all the parities.
+        reach: the bias that a parity outside the short and light ones needs, to be proposed.
     """
 
     def __init__(
@@ -57,7 +58,7 @@ class Search:
         self.bits = np.ascontiguousarray(f2.unpack(words[np.lexsort(words.T)[some]], self.n).T)
         self.found: dict[int, Check] = {}
         self.searched: list[str] = []
-        self.strong = f2.Span()
+        self.strong, self.reach = f2.Span(), 0.0
         for mask in exact:
             self.strong.add(mask)
         free = self._free()
@@ -151,9 +152,10 @@ class Search:
             shared = len(free) - WHOLE_BITS + 1
             if len(free) <= WHOLE_BITS:
                 self._transform(free)
+                self.reach = 0.0
                 line = "every other parity, up to sums with the checks found"
             elif shared < 60 and shots**2 / 2 ** (shared + 1) > 500:
-                least = self._by_pairs(free[:shared], free[shared:])
+                self.reach = least = self._by_pairs(free[:shared], free[shared:])
                 line = f"every other parity, by pairs of shots, for a bias over about {least:.2f}"
             else:
                 line = self._by_elimination(free)
@@ -199,6 +201,7 @@ class Search:
     def _by_elimination(self, free: list[int]) -> str:
         """Solve for the checks of small sets of shots, in the hope that one set has no error."""
         size, rounds = len(free) + 4, min(400, 4 * 10**4 // len(free), 10**7 // len(free) ** 2)
+        self.reach = 1.0
         if size > self.bits.shape[1] or not rounds:
             return ""
         shots = f2.pack(self.bits[free, : 50 * size].T)
@@ -208,8 +211,8 @@ class Search:
             for parity in f2.to_integers(checks):
                 if self.strong.reduce(mask := _spread(parity, free)):
                     self._try(mask)
-        least = 2 * (3 / rounds) ** (1 / size) - 1
-        return f"every other parity, by elimination, for a bias over about {min(least, 1):.3f}"
+        self.reach = min(1, 2 * (3 / rounds) ** (1 / size) - 1)
+        return f"every other parity, by elimination, for a bias over about {self.reach:.3f}"
 
     def _polish(self, mask: int) -> None:
         """Add known checks to a new one while that makes it stronger."""

@@ -118,8 +118,11 @@ def hierarchy(
     return Hierarchy.tested([t.statistic for t in tests], [t.pvalue for t in tests], alpha, True)
 
 
-def design_test(a: Ensemble, t: int = 2, tolerance: float = 1e-12) -> DesignVerdict:
-    """Say whether an ensemble is a t-design: whether its MMD-t to Haar is within `tolerance`."""
+def design_test(a: Ensemble, t: int = 2, tolerance: float = 8e-10) -> DesignVerdict:
+    """Say whether an ensemble is a t-design: whether its MMD-t to Haar is within `tolerance`.
+
+    The default passes SICs that were found numerically, which can be 6e-10 off, and not 1e-9.
+    """
     distance, haar = haar_distance(a, t), haar_frame_potential(a.dimension, t)
     verdict = distance <= fraction("tolerance", tolerance)
     potential = distance + haar if a.is_pure else frame_potential(a, t)

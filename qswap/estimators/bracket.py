@@ -126,9 +126,14 @@ def by_cells(data: Tallies, rng: np.random.Generator) -> Bracket:
     noise = priced(parts[0], lucky, 1)
     high = Mean(-lucky.value, noise.variance, noise.drift)
     if len(parts) > 1:
-        # The last round measured one plan's cells, and no other plan fits on them.
-        plan = best_plan(data, grids(data, parts[-1:])[1].astype(bool) * 1.0)
-        lows = [priced(parts[-1], plan, 0)]
+        # Each pricing round measured one plan's cells, and no other plan fits on them.
+        plans = [
+            best_plan(data, grids(data, [part])[1].astype(bool) * 1.0) for part in parts[:0:-1]
+        ]
+        plan, lows = (
+            plans[0],
+            [priced(x, y, 0) for x, y in zip(parts[:0:-1][:2], plans, strict=False)],
+        )
         seen = float(plan.mass @ means[plan.rows, plan.columns])
         value = lows[0].value + 0.35 * max(0, seen - lows[0].value)
     else:

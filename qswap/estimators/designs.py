@@ -144,10 +144,11 @@ def every_pair(population: Population, shots: int, least: int) -> Pairs:
     rows, columns = population.all()
     weights = population.weights(rows, columns)
     spare = shots - least * len(rows)
-    if weights.min() == weights.max():
-        extra = np.full(len(rows), spare // len(rows))
+    if weights.min() == weights.max() and spare % len(rows) <= shots / 50:
+        extra = np.full(len(rows), spare // len(rows))  # Equal shots make the fewest jobs.
     else:
-        extra = (weights * (spare * (1 - 1e-12) / weights.sum())).astype(int)
+        ends = np.cumsum(weights)
+        extra = np.diff((ends / ends[-1] * spare).astype(int), prepend=0)
     return Pairs("all", rows, columns, least + extra, np.ones(len(rows), np.int32))
 
 
@@ -221,15 +222,20 @@ class TooFewRepeats(ValueError):
     """Random shots met no pair often enough."""
 
 
-def check_repeats(population: Population, pairs: Pairs, k: int, total: int) -> None:
-    """Refuse random pairs of which none has k shots. The whole run has `total` shots."""
+def check_repeats(population: Population, pairs: Pairs, k: int, total: int) -> bool:
+    """Say whether some pair has k random shots. If none has, refuse, unless they hardly weigh.
+
+    Args:
+        total: the shots of the whole run.
+    """
     best = pairs.shots[population.weights(pairs.rows, pairs.columns) > 0].max(initial=0)
-    if pairs.design == "random" and best < k:
+    if pairs.design == "random" and best < k and population.mass > 0.02:
         shots = max(total * 1.5, repeat_shots(population, k) * total / max(pairs.shots.sum(), 1))
         raise TooFewRepeats(
             f"MMD-{k} needs a pair with {k} shot{'s' * (k > 1)}, and the best has {best}. "
             f'Use about {round_up(shots):,} shots, or access="chosen".'
         )
+    return bool(pairs.design != "random" or best >= k)
 
 
 def coverage_shots(population: Population) -> int:

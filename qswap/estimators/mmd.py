@@ -65,17 +65,14 @@ class MeanPower:
 
 def mean_power(data: Tallies, name: str, k: int, diagonal: bool = True) -> MeanPower:
     """Estimate the mean of overlap^k over the pairs of one block that are not known beforehand."""
-    data.refuse_adaptive("a mean over pairs")
     block, population = data.block(name), Population.of(name, data.a, data.b, diagonal)
     weights, mass = population.weights(block.rows, block.columns), population.mass
-    if block.design == "random":
-        check_repeats(population, block, k, data.shots)
-    elif (fewest := block.shots.min()) < k:
+    if block.design != "random" and (fewest := block.shots.min()) < k:
         raise ValueError(
             f"MMD-{k} needs {k} shots of each chosen pair, and some have {fewest}. "
             f"Measure again with max_k={k}."
         )
-    elif block.design == "all" and np.count_nonzero(weights) < population.size:
+    if block.design == "all" and np.count_nonzero(weights) < population.size:
         raise ValueError(f"Block {name!r} lacks pairs that MMD needs; estimate_mmd measures them.")
     used = (block.shots >= k) & (weights > 0)
     weights = weights[used] / mass
@@ -240,21 +237,27 @@ def power_estimate(
     """Estimate `shift` plus a signed sum of the blocks' means of overlap^k."""
     if whole("k", k, 1, MAX_K) > 1:
         data.refuse_blurred(name, "".join(signs))
-    k, means, terms = int(k), {}, []
+    data.refuse_adaptive("a mean over pairs")
+    if not diagonal and (data.a.radius or data.b.radius):
+        raise ValueError("Grouped tallies no longer know their diagonal, so it cannot be left out.")
+    k, means, terms, guessed = int(k), {}, [], 0.0
     for block, sign in signs.items():
         population = Population.of(block, data.a, data.b, diagonal)
         if not (diagonal or population.size):
             raise ValueError("Without the diagonal, an ensemble needs at least two states.")
         mean, scale = (1 - population.mass, 1.0) if diagonal else (0.0, 1 / population.mass)
-        if population.size:
+        if population.size and check_repeats(population, data.block(block), k, data.shots):
             terms.append((sign * scale, mean_power(data, block, k, diagonal)))
             mean += scale * terms[-1][1].value
+        elif population.size:
+            mean += scale * population.mass / 2
+            guessed += abs(sign) * scale * population.mass / 2
         means[block] = sign, mean
     value, labels = (
         shift + sum(sign * mean for sign, mean in means.values()),
         _label_error(data, means, k),
     )
-    limits = partial(_limits, value, terms, labels)
+    limits = partial(_limits, value, terms, (labels[0] + guessed**2, labels[1]))
     method = next((DESIGNS[block.design] for block in data.blocks.values()), "no pair to measure")
     notes = ["The error bar is for these states, and not for their luck as samples."] * (
         not diagonal

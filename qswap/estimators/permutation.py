@@ -43,29 +43,24 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
     rng, start = np.random.default_rng(data.runs), {"a": 0, "b": len(data.a.weights)}
     kept, total = _alike(data, rng), len(data.a.weights) + len(data.b.weights)
     zeros = {n: some_shots(data.block(n).shots, data.block(n).zeros, kept[n], rng) for n in _BLOCKS}
-    results = []
+    results, sizes = [], [Population.of(name, data.a, data.b, False).size for name in _BLOCKS]
     for k in (whole("k", k, 1, MAX_K) for k in orders):
         rows, columns, values = [], [], []
         for name in _BLOCKS:
-            if not (used := kept[name] >= k).any():
-                raise ValueError(
-                    f"The test at k = {k} needs more pairs with {k} shots. Use more shots."
-                )
+            used = kept[name] >= k
             rows.append(start[name[0]] + data.block(name).rows[used])
             columns.append(start[name[1]] + data.block(name).columns[used])
             values.append(
                 Response.of(data, name).take(used).power(kept[name][used], zeros[name][used], k)
             )
         edges, powers = (np.concatenate(rows), np.concatenate(columns)), np.concatenate(values)
-        graphs = [
-            csr_array((x, edges), (total, total)) for x in (powers - powers.mean(), 1 + 0 * powers)
-        ]
-        if 10 * len(powers) > total**2:
-            graphs = [graph.toarray() for graph in graphs]
-        found = []
-        for labels in relabellings(start["b"], total, count, rng):
-            sums, sizes = (_by_block(graph, labels) for graph in graphs)
-            found.append(np.array([-2, 1, 1]) @ (sums / np.maximum(sizes, 1)))
+        if not len(powers):
+            raise ValueError(f"The test at k = {k} needs pairs with {k} shots. Use more shots.")
+        # Each pair is measured with one chance, so a block's sum stands for all its pairs.
+        graph = csr_array((powers - powers.mean(), edges), (total, total))
+        graph = graph.toarray() if 10 * len(powers) > total**2 else graph
+        scales = np.array([-2, 1, 1]) / sizes * sum(sizes) / len(powers)
+        found = [scales @ _by_block(graph, x) for x in relabellings(start["b"], total, count, rng)]
         name = f"MMD-{k} without the diagonal"
         results.append(TestResult(name, float(found[0][0]), np.concatenate(found[1:]), data))
     return results

@@ -33,7 +33,7 @@ def transport_steps(
         access != "chosen"
         or method == "plugin"
         or fits
-        or min(sizes) == 1
+        or min(sizes) <= 4
         or shots < max(2000, 30 * sum(sizes))
     ):
         return [(1.0, survey)]

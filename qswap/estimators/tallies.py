@@ -111,7 +111,7 @@ class Block(Pairs):
                 "added: the sum would bias estimates. Estimate from each, and average those."
             )
         both = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _COLUMNS[:-1]}
-        keys = both["rows"] * (both["columns"].max() + 1) + both["columns"]
+        keys = both["rows"] * (both["columns"].max(initial=0) + 1) + both["columns"]
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         bits = None

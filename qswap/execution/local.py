@@ -118,7 +118,11 @@ class Local:
             circuits = [r.circuit.assign_parameters(row) for r, values in parts for row in values]
         return self._runner.run(circuits, **options)
 
-    def finish(self, started: Any, num_bits: int, seed: int) -> np.ndarray:
+    def run(self, requests: Sequence[Request], job: Job, seed: int) -> np.ndarray:
+        """Start a job, and wait for its shots."""
+        return self.finish(self.start(requests, job, seed), requests, seed)
+
+    def finish(self, started: Any, requests: Sequence[Request], seed: int) -> np.ndarray:
         """Wait for the backend's job, and return its shots as rows of packed bytes."""
         result, words = succeeded(started.result()), []
         for index, experiment in enumerate(result.results):
@@ -128,7 +132,7 @@ class Local:
             counts = result.get_counts(index).int_outcomes()
             some = [word for word, count in counts.items() for _ in range(count)]
             words += [some[i] for i in np.random.default_rng([seed, index]).permutation(len(some))]
-        return from_integers(words, num_bits).array
+        return from_integers(words, max(request.circuit.num_clbits for request in requests)).array
 
     def retrieve(self, job_id: str) -> Any:
         """Return a job that an earlier process started."""

@@ -6,7 +6,8 @@ import os
 import secrets
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, as_completed
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypedDict
@@ -39,6 +40,7 @@ class RunOptions(TypedDict, total=False):
     rng: Seed
     wait: bool
     confirm: Callable[[Preview], bool] | None
+    executor: Executor | None
 
 
 class Previewed(Exception):
@@ -76,6 +78,7 @@ class Run:
         rng: Seed = None,
         wait: bool = True,
         confirm: Callable[[Preview], bool] | None = None,
+        executor: Executor | None = None,
     ) -> None:
         dry = confirm is only_preview
         backend = "aer" if dry and backend is None else backend
@@ -87,6 +90,7 @@ class Run:
         self.folder: Folder | None = None
         self._inputs, self._wait, self._confirm, self._rounds = inputs, wait, confirm, 0
         self._compiled: dict[int, tuple[QuantumCircuit, QuantumCircuit]] = {}
+        self._executor = executor
         self._lock: filelock.BaseFileLock | None = None
         if dry or (store is None and not self.paid):
             return
@@ -252,8 +256,8 @@ class Run:
 
             if isinstance(device, Local):
                 self._approve(plan, left, later)
-                for index in left:
-                    keep(index, self._run_locally(device, number, plan, index))
+                for index, bits in self._run_locally(device, number, plan, left):
+                    keep(index, bits)
             else:
                 assert folder is not None
                 tickets = [Ticket(device, folder, number, plan, index) for index in left]
@@ -265,10 +269,28 @@ class Run:
                 ]
         return [results[index] for index in range(len(plan.jobs))]
 
-    def _run_locally(self, device: Local, number: int, plan: Round, index: int) -> np.ndarray:
-        seed = int(np.random.default_rng([self.seed, number, index, 1]).integers(2**62))
-        folder = self.folder if self.paid else None
-        if folder and (attempts := folder.attempts(number, index)):
+    def _run_locally(
+        self, device: Local, number: int, plan: Round, jobs: Sequence[int]
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        seeds = {
+            j: int(np.random.default_rng([self.seed, number, j, 1]).integers(2**62)) for j in jobs
+        }
+        if self.paid:
+            return ((j, self._run_paid(device, number, plan, j, seeds[j])) for j in jobs)
+        if self._executor is None:
+            return ((j, device.run(plan.requests, plan.jobs[j], seeds[j])) for j in jobs)
+        futures = {
+            self._executor.submit(device.run, plan.requests, plan.jobs[j], seeds[j]): j
+            for j in jobs
+        }
+        return ((futures[future], future.result()) for future in as_completed(futures))
+
+    def _run_paid(
+        self, device: Local, number: int, plan: Round, index: int, seed: int
+    ) -> np.ndarray:
+        folder = self.folder
+        assert folder is not None
+        if attempts := folder.attempts(number, index):
             record = folder.file("attempts", number, index)
             try:
                 started = device.retrieve(attempts[-1]["id"])
@@ -276,6 +298,5 @@ class Run:
                 raise BackendError(f"{error}. To submit it again, delete {record}.") from None
         else:
             started = device.start(plan.requests, plan.jobs[index], seed)
-            if folder:
-                folder.save_attempts(number, index, [{"id": str(started.job_id())}])
-        return device.finish(started, max(r.circuit.num_clbits for r in plan.requests), seed)
+            folder.save_attempts(number, index, [{"id": str(started.job_id())}])
+        return device.finish(started, plan.requests, seed)

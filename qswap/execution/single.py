@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit.classical import expr
 from qiskit.primitives import BitArray
 
 from qswap import storage
@@ -46,7 +47,15 @@ def _outline(circuit: QuantumCircuit) -> list[object]:
         lines += [_outline(p) if isinstance(p, QuantumCircuit) else str(p) for p in step.params]
         if step.is_control_flow():
             operation = step.operation
-            lines.append(str(getattr(operation, "condition", getattr(operation, "target", ""))))
+            test = getattr(operation, "condition", getattr(operation, "target", None))
+            if isinstance(test, tuple):
+                test = expr.equal(*test)
+            if test is not None:
+                text = str(test := expr.lift(test))
+                for read in (variable.var for variable in expr.iter_vars(test)):
+                    bits = read if isinstance(read, ClassicalRegister) else [read]
+                    text = text.replace(str(read), str([place.get(bit) for bit in bits]))
+                lines.append(text)
             lines += [values for values, _ in getattr(operation, "cases_specifier", tuple)()]
     return lines
 

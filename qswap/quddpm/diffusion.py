@@ -51,7 +51,7 @@ def scrambled(states: ComplexArray, schedule: FloatArray, seed: int) -> Iterator
     check_amplitudes(len(states) * len(schedule), states.shape[1], "Use fewer states or steps.")
     yield states
     for step, strength in enumerate(schedule):
-        states = scramble(states, strength, np.random.default_rng([seed, 0, step]))
+        states = scramble(states, strength, np.random.default_rng([seed, 1, step]))
         yield states
 
 

@@ -55,8 +55,15 @@ class Model:
         picks = (chances.cumsum(0)[:-1] < rng.random(len(states))).sum(0)
         return branches[picks, index] / np.sqrt(chances[picks, index, None])
 
-    def trajectory(self, size: int, rng: Seed = None, *, every: int = 1) -> list[Ensemble]:
-        """Return fresh Haar noise, and what it has become after `every` steps, up to the last."""
+    def trajectory(
+        self, size: int | None = None, rng: Seed = None, *, every: int = 1
+    ) -> list[Ensemble]:
+        """Return Haar noise, and what it has become after `every` steps, up to the last.
+
+        Without a `size`, these are the states that the model was trained on.
+        """
+        if size is None:
+            size, rng = self.settings["size"], self.settings["seed"]
         rng, steps = generator(rng), len(self.angles)
         stages = [haar(size, self.num_qubits, rng)]
         states = stages[0].states

@@ -96,7 +96,8 @@ def train(
 
     if checkpoint:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    current = haar(size, n, np.random.default_rng([seed, 1])).states
+    stream = np.random.default_rng(seed)  # As in `Model.trajectory`.
+    current = haar(size, n, stream).states
     with double_precision(), progress(len(strengths), "steps", "Training") as bar:
         for step, target in enumerate(reversed(stages[:-1])):
             if step == len(model.angles):
@@ -118,7 +119,7 @@ def train(
                 if checkpoint:
                     model.save(checkpoint, kind=_CHECKPOINT)
                 bar.set_postfix(loss=history[-1], refresh=False)
-            current = model.denoise(current, step, np.random.default_rng([seed, 3, step]))
+            current = model.denoise(current, step, stream)
             bar.update()
     return model
 
@@ -139,12 +140,18 @@ def _is_noise(ensemble: Ensemble, k: int) -> bool:
     floor = (1 - haar_frame_potential(ensemble.dimension, k)) * (
         ensemble.weights @ ensemble.weights
     )
-    return haar_distance(ensemble, k) < min(6 * floor, 0.05)
+    return haar_distance(ensemble, k) < min(6 * floor, 0.02)
 
 
 def _warn_of_blindness(data: Ensemble, last: Ensemble, k: int | None, own_schedule: bool) -> None:
     if k and _is_noise(data, k):
-        better = next((j for j in range(k + 1, k + 7) if not _is_noise(data, j)), None)
+        exact = haar_distance(data, k) < 1e-9  # A design shows its order, however few its states.
+        seen = (
+            j
+            for j in range(k + 1, k + 7)
+            if not _is_noise(data, j) or (exact and haar_distance(data, j) > 1e-9)
+        )
+        better = next(seen, None)
         advice = f"Use k={better}." if better else f"Nor can any k up to {k + 6}."
         warnings.warn(
             f"MMD-{k} cannot tell these data from Haar noise, so training will not learn them. {advice}",

@@ -6,44 +6,92 @@ from pathlib import Path
 import numpy as np
 
 from qswap import storage
+from qswap.arguments import whole
 from qswap.ensembles.ensemble import Ensemble
+from qswap.ensembles.validation import TOLERANCE
+from qswap.readers import layouts, tables
+from qswap.readers.text import read_text
 
-_FORMATS = ".npy, .npz, .qpy, .qasm, or a folder of .qasm files"
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+_FORMATS = ".npy, .npz, .csv, .tsv, .txt, .dat, .qpy, .qasm, or a folder of .qasm files"
 
 
-def load_ensemble(path: storage.PathLike, *, normalize: bool = False) -> Ensemble:
-    """Read an ensemble from .npy, .npz, QPY or OpenQASM, or from a folder of OpenQASM files.
+def load_ensemble(
+    path: storage.PathLike,
+    *,
+    normalize: bool = False,
+    layout: str | None = None,
+    index: int | None = None,
+    big_endian: bool = False,
+) -> Ensemble:
+    """Read an ensemble from an array, a table, circuits, or a folder of OpenQASM files.
 
     Args:
         normalize: rescale states whose norm is not 1, instead of refusing them.
+        layout: what the numbers are, where their shape leaves that open: "rows", "columns",
+            "bloch", "interleaved", "split", "vector" or "density".
+        index: which ensemble of a stack to take.
+        big_endian: the amplitudes have qubit 0 as the highest bit, as in Cirq and PennyLane.
     """
     path = Path(path).expanduser()
-    suffix = path.suffix.lower()
+    suffix, slack, named = path.suffix.lower(), TOLERANCE, None
     if not path.exists():
         raise FileNotFoundError(f"{path}: no such file or folder.")
-    if path.is_dir() or suffix not in (".npy", ".npz"):
+    if path.is_dir() or suffix not in (".npy", ".npz", *_TEXT_SUFFIXES):
+        _refuse_options(path, layout, index, big_endian)
         return _from_circuits(path)
     with storage.reading(path, "an ensemble") as file:
-        arrays = storage.read_npz(file) if suffix == ".npz" else {"states": storage.read_npy(file)}
-        if "qswap" not in arrays:
-            return _from_arrays(arrays, normalize)
-    return Ensemble.load(path)
-
-
-def _from_arrays(arrays: dict[str, np.ndarray], normalize: bool) -> Ensemble:
-    weights = arrays.pop("weights", None)
-    # Any other array could be the weights under another name, so none is passed over.
-    if len(arrays) != 1:
-        raise ValueError(
-            f"it holds the arrays {', '.join(arrays) or '(none)'}. Save one array of states, and "
-            "optionally weights: np.savez(path, states=states, weights=weights)."
+        if suffix in _TEXT_SUFFIXES:
+            header, table, rounding = tables.numbers(read_text(file, path))
+            slack = max(slack, rounding * (2 * max(table.shape[1], min(len(table), 64))) ** 0.5)
+            array, weights, named = layouts.by_header(header, table)
+        else:
+            arrays = storage.read_npz(file) if suffix == ".npz" else {"": storage.read_npy(file)}
+            if "qswap" in arrays:
+                _refuse_options(path, layout, index, big_endian)
+                return Ensemble.load(path)
+            weights = arrays.pop("weights", None)
+            # Any other array could be the weights under another name, so none is passed over.
+            if len(arrays) != 1:
+                raise ValueError(
+                    f"it holds the arrays {', '.join(arrays) or '(none)'}. Save one array of states, "
+                    "and optionally weights: np.savez(path, states=states, weights=weights)."
+                )
+            ((name, array),) = arrays.items()
+            named = {"density_matrices": "density", "bloch": "bloch"}.get(name)
+        array = _picked(array, index, layout or named)
+        weights = (
+            weights[index]
+            if weights is not None and weights.ndim == 2 and index is not None
+            else weights
         )
-    ((name, array),) = arrays.items()
-    if name == "density_matrices":
-        return Ensemble.from_density_matrices(array, weights)
-    if name == "bloch":
-        return Ensemble.from_bloch(array, weights, normalize=normalize)
-    return Ensemble(array, weights, normalize=normalize)
+        layout = layout or named or layouts.guess(array, suffix in _TEXT_SUFFIXES, normalize, slack)
+        return layouts.build(array, weights, layout, normalize, slack, big_endian)
+
+
+def _refuse_options(path: Path, layout: str | None, index: int | None, big_endian: bool) -> None:
+    if layout or index is not None or big_endian:
+        raise ValueError(f"{path} is no plain array, so it takes no layout, index or bit order.")
+
+
+def _picked(array: np.ndarray, index: int | None, layout: str | None) -> np.ndarray:
+    """Return one ensemble of a stack, or the array itself if it is none."""
+    if array.dtype.kind not in "biufc":
+        raise ValueError(f"it must hold numbers, not {array.dtype}.")
+    if index is not None:
+        if array.ndim < 3:
+            raise ValueError(f"its array of shape {array.shape} is no stack, so it takes no index.")
+        return array[whole("index", index, -len(array), len(array) - 1)]
+    square = array.ndim == 3 and array.shape[1] == array.shape[2]
+    matrices = square and (
+        layout == "density" or np.allclose(array, array.conj().swapaxes(1, 2), atol=1e-4)
+    )
+    if array.ndim > 2 and array.shape[-1] > 1 and not matrices:
+        raise ValueError(
+            f"its array of shape {array.shape} is no list of density matrices. If it is a stack of "
+            "ensembles, pick one with index= (FILE:INDEX on the command line)."
+        )
+    return array
 
 
 def _from_circuits(path: Path) -> Ensemble:

@@ -14,8 +14,8 @@ from qswap.swap.records import from_records
 _BLOCKS = ("ab", "aa", "bb", "ba")
 _NAMES = {
     "block": "block|kind|type",
-    "outcome": "outcome|ancilla|result|bit$|^r$",
-    "count": "count|shots|^n$",
+    "count": "counts?|shots|n",
+    "outcome": "outcome|ancilla|result|bit",
 }
 
 
@@ -40,7 +40,7 @@ def load_records(
                 len(row) > 2 and any(re.fullmatch(r"[-+\u2212]?[01]([.,]0*)?", c) for c in row)
             ),
         )
-        first, second, outcome, count, kind = _places(header, rows[0][1])
+        first, second, outcome, count, kind = _places(header, rows)
         tables: dict[str, list[Any]] = defaultdict(list)
         for line, row in rows:
             labels = [row[first], row[second]]
@@ -64,22 +64,25 @@ def load_records(
         )
 
 
-def _places(header: list[str], row: list[str]) -> tuple[Any, ...]:
+def _places(header: list[str], rows: list[text.Row]) -> tuple[Any, ...]:
     """Return the columns of the two labels, the outcome, the count and the block."""
-    found = {
-        role: next(
-            (i for i, name in enumerate(header) if re.search(words, name, re.IGNORECASE)), None
+    row, numbering = (
+        rows[0][1],
+        [list(map(str, range(first, first + len(rows)))) for first in (0, 1)],
+    )
+    others = list(range(len(row)))
+    if len(row) > 3 and len(rows) > 2 and [cells[0] for _, cells in rows] in numbering:
+        others.remove(0)
+    found: dict[str, int | None] = {}
+    for role, words in _NAMES.items():
+        named = [i for i in others if header and re.fullmatch(words, header[i], re.IGNORECASE)]
+        # With three columns left, the others can only be labels.
+        found[role] = (
+            named[0] if len(named) == 1 and (role == "outcome" or len(others) > 3) else None
         )
-        for role, words in _NAMES.items()
-    }
-    if not header and len(row) == 4:
-        found["block"] = next((i for i in (0, 3) if row[i].lower() in _BLOCKS), None)
-    others = [
-        i
-        for i in range(len(row))
-        if i not in found.values()
-        and (not header or header[i].lower() not in ("", "shot", "index"))
-    ]
+        if role == "block" and not header and len(others) == 4:
+            found[role] = next((i for i in others if row[i].lower() in _BLOCKS), None)
+        others = [i for i in others if i != found[role]]
     if found["outcome"] is None and len(others) == 3:
         found["outcome"] = others.pop()
     if len(others) != 2 or found["outcome"] is None:

@@ -15,6 +15,7 @@ from qswap.readers import text
 
 _OUTCOME = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+|\d[\d\s]*")
 _AMOUNT = re.compile(r"count|shot|freq|prob|occurr|weight|^[np]$", re.IGNORECASE)
+_INDEX = re.compile(r"^shot$|\bid$|_id$|index|shot.?(number|no)", re.IGNORECASE)
 _KEY = re.compile(r"bit|outcome|state|string|key|result|sample|measure", re.IGNORECASE)
 
 
@@ -32,8 +33,8 @@ def load_samples(
         if path.suffix.lower() == ".npy":
             return as_bits(storage.read_npy(file), num_bits, shots)
         content = re.sub(r"(?m)^\s*(//|```).*$", "", text.read_text(file, path))
-        literal = re.match(r"\s*(#.*\s*)*[\w.]*\(?\s*[\[{]", content)
-        samples = _literal(content) if literal else _table(content)
+        literal = re.match(r"\s*(#.*\s*)*(\w+ *= *)?[\w.]*\(?(<.*>,)?\s*[\[{]", content)
+        samples = _literal(content) if literal else _table(content, num_bits)
         if isinstance(samples, dict) and isinstance(samples.get("counts"), dict):
             samples, num_bits = samples["counts"], num_bits or samples.get("num_bits")
         return as_bits(samples, num_bits, shots)
@@ -54,7 +55,7 @@ def _literal(content: str) -> Any:
         # A printed Counter or NumPy number is a plain value in a wrapper.
         bare = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", content.strip())
         try:
-            value = ast.literal_eval(re.sub(r"^\w+\(", "(", bare))
+            value = ast.literal_eval(re.sub(r"^\w+\((<.*>,)?", "(", re.sub(r"^\w+ *= *", "", bare)))
         except (SyntaxError, ValueError):
             raise ValueError(f"it is neither JSON nor a printed dict: {error}.") from None
     if isinstance(value, list) and value and isinstance(value[0], dict):
@@ -64,56 +65,84 @@ def _literal(content: str) -> Any:
     return value
 
 
-def _table(content: str) -> Any:
+def _table(content: str, num_bits: int | None) -> Any:
+    content = re.sub(r"(?<![\d.])([01])\.0+e\+00", r"\1", content)  # As np.savetxt writes bits.
     # A mistyped first shot must not pass for a header.
     header, rows = text.table(
         content, lambda row: _OUTCOME.fullmatch(row[0]) or re.match("[01]{2}", row[0])
     )
     if len(rows[0][1]) == 1:
-        rows = _spaced(rows, header)
-        header = header[0].split() if header and len(rows[0][1]) == 2 else header
-    width = len(rows[0][1])
-    header = header if len(header) == width else []
-    if width == 1:
-        return [row[0] for _, row in rows]
-    names = [re.fullmatch(r"(\D*?)\W?(\d+)\W?", name) for name in header]
-    if all(len(cell) == 1 and cell in "01" for _, row in rows for cell in row) and (
-        all(names) or not any(map(_AMOUNT.search, header))
+        header, rows = _spaced(header, rows)
+    columns = [list(column) for column in zip(*(row for _, row in rows), strict=True)]
+    names = header if len(header) == len(columns) else [""] * len(columns)
+    # A column that numbers the rows is no count; nor is one with leading zeros.
+    numberings = [list(map(str, range(first, first + len(rows)))) for first in (0, 1)]
+    if (
+        len(columns) > 1
+        and len(rows) > 2
+        and columns[0] in numberings
+        and (len(columns) > 2 or _is_bits(columns[1]))
     ):
-        order = list(range(width))
-        if names and all(names) and len({name[1] for name in names if name}) == 1:
-            order.sort(key=lambda place: -int(names[place][2]))  # type: ignore[index]
-        return ["".join(row[place] for place in order) for _, row in rows]
-    keys = [i for i, name in enumerate(header) if _KEY.search(name) and not _AMOUNT.search(name)]
+        names, columns = names[1:], columns[1:]
     amounts = [
-        i for i, name in enumerate(header) if _AMOUNT.search(name) and name.lower() != "shot"
+        i for i, name in enumerate(names) if _AMOUNT.search(name) and not _INDEX.search(name)
     ]
-    if not (header and (keys or amounts)) and width == 2:
-        keys, amounts = [0], [1]
-    if width == 2 and not keys and len(amounts) == 1:
-        keys = [1 - amounts[0]]
-    others = [n for i, n in enumerate(header) if i not in keys + amounts and n.lower() != "shot"]
-    if len(keys) != 1 or (not amounts and any(others)):
+    keys = [i for i, name in enumerate(names) if i not in amounts and not _INDEX.search(name)]
+    if (
+        not amounts
+        and all(_is_bits(columns[i]) for i in keys)
+        and not _once_each(columns, num_bits)
+    ):
+        numbered = [re.fullmatch(r"(\D*?)\W?(\d+)\W?", name) for name in names]
+        if len({found and found[1] for found in numbered}) == 1 and numbered[0]:
+            keys.sort(key=lambda i: -int(re.sub(r"\D", "", names[i])))
+        return ["".join(cells) for cells in zip(*(columns[i] for i in keys), strict=True)]
+    if (
+        not amounts
+        and len(keys) == 2
+        and not any(re.match(r"0\d", cell) for cell in columns[keys[1]])
+    ):
+        keys, amounts = keys[:1], keys[1:]
+    if len(keys) > 1:
+        keys = [i for i in keys if _KEY.search(names[i])] if amounts else []
+    if len(keys) != 1:
         raise ValueError(
             'its columns are unclear. Name them "bitstring" and "count" or "probability", or give '
             "one column of zeros and ones for each bit."
         )
     if not amounts:
-        return [row[keys[0]] for _, row in rows]
-    amount = min(amounts, key=lambda place: "count" not in header[place].lower() if header else 0)
-    return _added((row[keys[0]], _amount(row[amount], line)) for line, row in rows)
+        return columns[keys[0]]
+    amount = columns[min(amounts, key=lambda i: "count" not in names[i].lower())]
+    counts = (
+        int(x) if x.isdecimal() else text.number(x, n)
+        for x, (n, _) in zip(amount, rows, strict=True)
+    )
+    return _added(zip(columns[keys[0]], counts, strict=True))
 
 
-def _amount(cell: str, line: int) -> float:
-    return int(cell) if cell.isdecimal() else text.number(cell, line)
+def _is_bits(column: list[str]) -> bool:
+    return not "".join(column).strip("01 ") and len(set(map(len, column))) == 1
 
 
-def _spaced(rows: list[text.Row], header: list[str]) -> list[text.Row]:
-    """Split a count off each line, unless its last word is one more register of bits."""
-    parts = [(line, re.sub(r"\s*:\s*", " ", row[0]).rsplit(maxsplit=1)) for line, row in rows]
-    if any(len(words) < 2 for _, words in parts):
-        return rows
-    lasts = {words[1] for _, words in parts}
-    counted = ":" in rows[0][1][0] or (header and _AMOUNT.search(header[0].split()[-1]))
-    bits = not "".join(lasts).strip("01") and len(set(map(len, lasts))) == 1
-    return rows if bits and not counted else parts
+def _once_each(columns: list[list[str]], num_bits: int | None) -> bool:
+    """Whether two columns are distinct outcomes with counts of 1, rather than a bit that is always 1."""
+    if len(columns) != 2 or set(columns[1]) != {"1"}:
+        return False
+    width = len("".join(columns[0][0].split()))
+    return width == num_bits if num_bits else width > 1 and len(set(columns[0])) == len(columns[0])
+
+
+def _spaced(header: list[str], rows: list[text.Row]) -> tuple[list[str], list[text.Row]]:
+    """Split lines at spaces: into named columns, or into an outcome and a last word."""
+    names, cells = (
+        "".join(header).split(),
+        [re.sub(r"\s*:\s*", " ", row[0]).split() for _, row in rows],
+    )
+    if len(names) > 1 and all(len(words) == len(names) for words in cells):
+        header = names
+    elif min(map(len, cells)) > 1:
+        header = ["bitstring", "count"] * (":" in rows[0][1][0])
+        cells = [["".join(words[:-1]), words[-1]] for words in cells]
+    else:
+        return header, rows
+    return header, [(line, words) for (line, _), words in zip(rows, cells, strict=True)]

@@ -41,7 +41,14 @@ def table(text: str, is_data: Callable[[list[str]], object]) -> tuple[list[str],
     cells = [[cell.strip() for cell in row] for row in reader]
     if len(cells) != len(lines):
         raise ValueError("a quotation mark is never closed.")
-    start = next((i for i, row in enumerate(cells) if is_data([c for c in row if c])), None)
+    start = next(
+        (
+            i
+            for i, row in enumerate(cells)
+            if is_data([c for c in row if c]) and not _names_index(cells[i : i + 2])
+        ),
+        None,
+    )
     if start is None:
         raise ValueError("no line holds data.")
     header = cells[start - 1] if start else []
@@ -54,6 +61,11 @@ def table(text: str, is_data: Callable[[list[str]], object]) -> tuple[list[str],
             raise ValueError(f"line {line} has {sum(map(bool, row))} values, not {len(used)}.")
     names = [header[place] for place in used] if len(header) > used[-1] else []
     return names, [(line, [row[place] for place in used]) for line, row in rows]
+
+
+def _names_index(rows: list[list[str]]) -> bool:
+    """Whether the first of two rows is a header from pandas, which leaves the index unnamed."""
+    return len(rows) == 2 and not rows[0][0] and bool(rows[1][0])
 
 
 def number(cell: str, line: int) -> float:

@@ -149,7 +149,7 @@ def estimate_wasserstein(
     ) as experiment:
         data, own = experiment.data, experiment.for_data(shots)
         data.refuse_blurred("The Wasserstein distance")
-        labels.check_repeatable([a, b], own)
+        labels.check_repeatable([a, b], own, cover=method == "plugin")
         steps = transport_steps(data, experiment.plannable, own, access, method)
         first = 200 * (len(data.a.weights) + len(data.b.weights))
         if error and method == "plugin":

@@ -169,7 +169,9 @@ class Experiment(Run):
                 growth = (estimator(self.data).error() / error) ** 2
             except TooFewRepeats:
                 growth = 2
-            more = self.data.shots * float(np.clip(1.1 * growth - 1, 0.3, 3))
+            more = self.data.shots * float(
+                np.clip(1.1 * growth - 1, 0.3 if len(steps) == 1 else 1, 3)
+            )
             stage = max(first, int(more)) * self.goes_on(growth > 1)
 
     @cached_property

@@ -53,12 +53,16 @@ class Remembered:
     def __init__(self) -> None:
         self._known: dict[tuple[str, str], FloatArray] = {}
 
-    def __call__(self, a: Ensemble, b: Ensemble, rows: IntArray, columns: IntArray) -> FloatArray:
+    def table(self, a: Ensemble, b: Ensemble) -> FloatArray:
+        """Return the chance that the ancilla reads 0, for every pair."""
         key = a.fingerprint, b.fingerprint
         if key not in self._known:
             everyone = Population(np.ones(len(a)), np.ones(len(b))).all()
             self._known[key] = zero_probabilities(a, b, *everyone).reshape(len(a), len(b))
-        return self._known[key][rows, columns]
+        return self._known[key]
+
+    def __call__(self, a: Ensemble, b: Ensemble, rows: IntArray, columns: IntArray) -> FloatArray:
+        return self.table(a, b)[rows, columns]
 
 
 def _tiles(

@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 from qswap.arguments import BoolArray, IntArray
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.estimators import designs
-from qswap.estimators.designs import TooFewRepeats
+from qswap.estimators.designs import Population, TooFewRepeats
 from qswap.estimators.tallies import Block, Side
 
 MAX_LABEL_BITS = 20
@@ -31,11 +31,14 @@ def side_of(ensemble: Ensemble, counted: bool) -> Side:
     return Side(ensemble.weights, ensemble.is_pure, ensemble.fingerprint)
 
 
-def check_repeatable(sides: Sequence[Ensemble], shots: int, k: int | None = None) -> None:
+def check_repeatable(
+    sides: Sequence[Ensemble], shots: int, k: int | None = None, cover: bool = False
+) -> None:
     """Refuse, before it is spent, a budget in which measured labels would hardly repeat.
 
     Args:
         k: the order to estimate; None for the Wasserstein distance.
+        cover: whether every pair of labels must be met.
     """
     if k == 1 or not any(side.carrier.label_bits for side in sides):
         return
@@ -45,7 +48,9 @@ def check_repeatable(sides: Sequence[Ensemble], shots: int, k: int | None = None
         for e in (sides[0], sides[-1])
     ]
     names = ("ab", "aa", "bb") if len(sides) > 1 else ("aa",)
-    if k is None:
+    if cover:
+        needed = float(designs.coverage_shots(Population(known[0].weights, known[1].weights)))
+    elif k is None:
         needed = 100 * sum(1 / float(side.weights @ side.weights) for side in known)
     else:
         # Light pairs need not repeat, so this counts only those that carry the weight.

@@ -11,6 +11,7 @@ from qswap.distances.balls import Balls, find_balls
 from qswap.ensembles.ensemble import Ensemble
 from qswap.estimators import designs
 from qswap.estimators.designs import ACCESS, Population
+from qswap.estimators.grouping import grouped
 from qswap.estimators.tallies import Pairs, Tallies
 from qswap.swap import labels
 from qswap.swap.data import SwapData
@@ -54,18 +55,36 @@ def measure_powers(
     sides, counted = list(ensembles.values()), access == "unknown"
     access, balls = labels.access_for(sides, access), _balls(sides, arguments.get("groups"), access)
 
+    if balls and not arguments["diagonal"]:
+        raise ValueError(
+            "Grouping loses the diagonal, so groups and diagonal=False do not combine."
+        )
+    tests_samples = function == "estimate_two_sample" or arguments.get("samples")
+    if tests_samples and (counted or any(side.carrier is not side for side in sides)):
+        raise ValueError(
+            "A test of samples needs one known label for each state, and known weights."
+        )
+
     def step(data: Tallies, own: int, rng: np.random.Generator) -> dict[str, Pairs]:
-        a, b = experiment.plannable
+        a, b = (replace(side, pure=side.pure and not balls) for side in experiment.plannable)
         plan = designs.power_plan(a, b, names, top, own, access, rng)
-        if own > shots // 2 and not (balls or any(side.carrier is not side for side in sides)):
-            for name, pairs in plan.items():
-                designs.check_repeats(Population.of(name, a, b), pairs, top, shots)
+        if own > shots // 2 and all(side.carrier is side for side in sides):
+            ahead = Tallies(
+                a, b, 0, {name: pairs.measured(pairs.shots) for name, pairs in plan.items()}
+            )
+            ahead = grouped(ahead, [(x.labels, x.radius) for x in balls]) if balls else ahead
+            for name, pairs in ahead.blocks.items():
+                designs.check_repeats(Population.of(name, ahead.a, ahead.b), pairs, top, shots)
         return plan
 
     def estimate(data: SwapData) -> Any:
         return estimator(data.grouped(*balls) if balls else data)
 
     with Experiment(function, ensembles, arguments, counted=counted, **run) as experiment:
+        if balls and experiment.correcting and any(len(side.preparations) > 1 for side in sides):
+            raise ValueError(
+                "States on unlike circuits have unlike noise, so they cannot be grouped."
+            )
         if top > 1:
             experiment.data.refuse_blurred(f"k = {top}")
         if not arguments.get("diagonal", True):

@@ -41,7 +41,8 @@ def classical_mmd(a: Ensemble, b: Ensemble, shots: int = 10_000, **run: Any) -> 
     stderr = math.sqrt(4 * linear / each + 2 * (p + q) @ (p + q) / each**2)
 
     def limits(z: float) -> tuple[float, float]:
-        half = z * math.hypot(stderr, z / each)
+        # An outcome that was never seen may weigh z^2 / 2 shots.
+        half = z * math.hypot(stderr, z * (1 + np.ptp(np.append(p - q, 0))) / each)
         return value - half, value + half
 
     return Estimate("MMD-k", value, stderr, "classical", copies, limits, copies.notes, value)

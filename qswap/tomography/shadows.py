@@ -106,8 +106,17 @@ def estimate_mmd(
         others.append(_mmd(sums / counts[:, None, None, None], weights, pure, counts))
     stderr = math.sqrt((_PARTS - 1) * np.var(others))
 
+    counted = np.concatenate(
+        [np.bincount(s, minlength=len(e)) for s, e in zip(copies.states, (a, b), strict=True)]
+    )
+    noise = math.sqrt(1.5 * k * weights**2 @ (1 / np.maximum(counted, 1)))
+
     def limits(z: float) -> tuple[float, float]:
-        half = stderr * stdtrit(_PARTS - 1, ndtr(z))
+        # A product of k noisy factors that falls low shows too little spread.
+        half = (
+            stderr * stdtrit(_PARTS - 1, ndtr(z)) * (1 + (k - 1) * z * noise / 2)
+            + (z * noise) ** 2 / 4
+        )
         return value - half, value + half
 
     return Estimate(f"MMD-{k}", value, stderr, "single copies", copies, limits, copies.notes, value)

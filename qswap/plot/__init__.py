@@ -1,0 +1,18 @@
+"""Pictures of ensembles and results. Each function takes `ax=`, and returns the Axes."""
+
+from qswap.plot.canvas import save
+from qswap.plot.results import checks, convergence, hierarchy, scaling, training
+from qswap.plot.states import diffusion, ensembles, overlaps, transport
+
+__all__ = [
+    "checks",
+    "convergence",
+    "diffusion",
+    "ensembles",
+    "hierarchy",
+    "overlaps",
+    "save",
+    "scaling",
+    "training",
+    "transport",
+]

@@ -1,0 +1,148 @@
+"""From an array in a file to an ensemble, where the shape may mean several things."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from qswap.arguments import one_of
+from qswap.ensembles import validation
+from qswap.ensembles.ensemble import Ensemble
+
+LAYOUTS = {
+    "rows": "one state a row",
+    "columns": "one state a column",
+    "bloch": "Bloch vectors",
+    "interleaved": "re, im, re, im, ...",
+    "split": "all real parts, then all imaginary ones",
+    "vector": "one state, with an amplitude on each row",
+    "density": "density matrices",
+}
+_WEIGHT = re.compile(r"w|weights?|p|prob(abilit(y|ies))?", re.IGNORECASE)
+_PART = re.compile(r"(?<![a-z])(?:(re(?:al)?)|im(?:ag(?:inary)?)?)(?![a-z])", re.IGNORECASE)
+_AXIS = re.compile(r"(?:bloch|[srnb]|sigma)?[\W_]*([xyz])\W*", re.IGNORECASE)
+
+
+def _choices(problem: str, names: Sequence[str]) -> ValueError:
+    listed = "; ".join(f'"{name}" for {LAYOUTS[name]}' for name in names)
+    return ValueError(f"{problem} Say which with layout= (--layout on the command line): {listed}.")
+
+
+def by_header(
+    header: list[str], table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None, str | None]:
+    """Return a table's states and weights, and the layout that its column names give."""
+    marked = [i for i, name in enumerate(header) if _WEIGHT.fullmatch(name)]
+    weights = table[:, marked[0]] if marked else None
+    names, table = (
+        [n for i, n in enumerate(header) if i not in marked[:1]],
+        np.delete(table, marked[:1], 1),
+    )
+    axes = [found[1].lower() for name in names if (found := _AXIS.fullmatch(name))]
+    if sorted(axes) == ["x", "y", "z"] and len(names) == 3:
+        return table[:, np.argsort(axes)], weights, "bloch"
+    parts = [_PART.search(name) for name in names]
+    if any(parts):
+        real, imaginary = (
+            {_PART.sub("", names[i]): i for i, p in enumerate(parts) if p and bool(p[1]) == kind}
+            for kind in (True, False)
+        )
+        if real.keys() != imaginary.keys() or 2 * len(real) != len(names):
+            raise ValueError(
+                f"the columns {', '.join(names[:8])} do not pair up as real and imaginary parts."
+            )
+        keys = sorted(real, key=lambda key: int(re.sub(r"\D", "", key) or 0))
+        table = (
+            table[:, [real[key] for key in keys]] + 1j * table[:, [imaginary[key] for key in keys]]
+        )
+        return table, weights, "vector" if len(keys) == 1 else "rows"
+    if len(names) == 2 and {name.lower() for name in names} == {"theta", "phi"}:
+        raise ValueError("it holds angles. Give Bloch vectors, in columns x, y and z.")
+    numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
+    return table, weights, "rows" if numbered else None
+
+
+def guess(array: np.ndarray, is_text: bool, normalize: bool, slack: float) -> str:
+    """Return the one layout that an array can have, or name those that it could."""
+    if array.ndim == 3 and array.shape[1] == array.shape[2]:
+        return "density"
+    if array.ndim != 2 or not array.size:
+        return "rows"
+    (count, width), real = array.shape, array.dtype.kind != "c"
+    rows, columns = (abs(np.linalg.norm(array, axis=axis) - 1).max() <= slack for axis in (1, 0))
+    if width == 1:
+        return "vector"
+    if real and width == 3:
+        raise _choices(
+            "rows of three real numbers could be Bloch vectors or states of dimension 3.",
+            ["bloch", "rows"],
+        )
+    if real and is_text and width % 2 == 0 and width > 2 and (rows or normalize):
+        raise _choices(
+            f"rows of {width} real numbers could be real states, or parts of complex ones.",
+            ["rows", "interleaved", "split"],
+        )
+    if not rows and count > 1 and (columns or (real and is_text and width == 2 and not normalize)):
+        raise _choices(
+            "its rows are not of norm 1 (normalize=True rescales them).",
+            ["rows", "columns", *["vector"] * (real and width == 2)],
+        )
+    return "rows"
+
+
+def build(
+    array: np.ndarray,
+    weights: np.ndarray | None,
+    layout: str,
+    normalize: bool,
+    slack: float,
+    reverse: bool,
+) -> Ensemble:
+    """Return the ensemble. Norms within `slack` of 1 are taken for rounding."""
+    if one_of("layout", layout, LAYOUTS) == "density":
+        return Ensemble.from_density_matrices(_reversed(array, reverse, 2), weights)
+    array = validation.numbers(
+        "states", array, float if layout in ("bloch", "interleaved", "split") else complex
+    )
+    if layout in ("interleaved", "split"):
+        if array.shape[-1] % 2:
+            raise ValueError(
+                f"{array.shape[-1]} columns cannot be pairs of real and imaginary parts."
+            )
+        pairs = (
+            (array[..., ::2], array[..., 1::2])
+            if layout == "interleaved"
+            else np.split(array, 2, -1)
+        )
+        array = pairs[0] + 1j * pairs[1]
+    elif layout == "vector":
+        array = (
+            array[:, 0] + 1j * array[:, 1]
+            if array.shape[1:] == (2,) and not array.imag.any()
+            else array.squeeze()
+        )
+        if array.ndim != 1:
+            raise ValueError("one state needs one amplitude a row, or its real and imaginary part.")
+    elif layout == "columns":
+        array = array.T
+    if slack > validation.TOLERANCE:
+        norms = np.linalg.norm(array, axis=-1, keepdims=True)
+        array = array / np.where(abs(norms - 1) <= slack, norms, 1)
+    if layout == "bloch":
+        return Ensemble.from_bloch(array, weights, normalize=normalize)
+    return Ensemble(
+        _reversed(array[..., 0] if array.shape[2:] == (1,) else array, reverse, 1),
+        weights,
+        normalize=normalize,
+    )
+
+
+def _reversed(array: np.ndarray, wanted: bool, axes: int) -> np.ndarray:
+    """Reverse the order of the qubits on the last axes."""
+    if not wanted:
+        return array
+    n = array.shape[-1].bit_length() - 1
+    if array.shape[-1] != 2**n:
+        raise ValueError(f"states of dimension {array.shape[-1]} have no qubits to reverse.")
+    order = np.arange(2**n).reshape([2] * n).T.ravel()
+    return array[..., order][..., order, :] if axes == 2 else array[..., order]
