@@ -32,10 +32,9 @@ def rows() -> Iterator[str]:
         for qubits in range(1, 6):
             a, b = qs.ensembles.cluster(size, qubits), qs.ensembles.haar(size, qubits)
             swap, truth = partial(qs.estimate_mmd, a, b, backend=Remembered()), qs.mmd(a, b)
-            copies = [2 * needed(partial(swap, access=x), truth, 30 * size) for x in ("random",)]
             copies = [
                 2 * needed(swap, truth, 300),
-                *copies,
+                2 * needed(partial(swap, access="random"), truth, 30 * size),
                 needed(partial(qs.tomography.estimate_mmd, a, b), truth, 48 * size),
             ]
             yield f"| {qubits} | {size} | " + " | ".join(f"{count:,}" for count in copies) + " |"

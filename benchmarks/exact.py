@@ -1,40 +1,68 @@
-"""Exact distances between Haar samples, checked against the peer's value."""
+"""Exact values of Haar samples. Distances are checked against the peer's."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import ot
+from scipy import stats
 
 import qswap as qs
 from benchmarks.harness import Row, timed
+from qswap.ensembles import haar
 
 
-def gram_mmd(a: qs.Ensemble, b: qs.Ensemble, k: int = 2) -> float:
-    def mean(x: qs.Ensemble, y: qs.Ensemble) -> float:
-        return float(((abs(x.states.conj() @ y.states.T) ** 2) ** k).mean())
+def gram(a: qs.Ensemble, b: qs.Ensemble) -> np.ndarray:
+    return abs(a.states.conj() @ b.states.T) ** 2
 
-    return mean(a, a) + mean(b, b) - 2 * mean(a, b)
+
+def gram_mmd(a: qs.Ensemble, b: qs.Ensemble, k: int) -> float:
+    return float((gram(a, a) ** k).mean() + (gram(b, b) ** k).mean() - 2 * (gram(a, b) ** k).mean())
 
 
 def dense_wasserstein(a: qs.Ensemble, b: qs.Ensemble) -> float:
-    costs = 1 - abs(a.states.conj() @ b.states.T) ** 2
-    return float(ot.emd2(a.weights, b.weights, costs, numItermax=10**10))
+    return float(ot.emd2(a.weights, b.weights, 1 - gram(a, b), numItermax=10**10))
+
+
+def scipy_test(a: qs.Ensemble, b: qs.Ensemble, count: int) -> None:
+    both = qs.Ensemble(np.vstack([a.states, b.states]))
+    kernel = gram(both, both) ** 2 - np.eye(len(both))
+
+    def statistic(x: np.ndarray, y: np.ndarray) -> float:
+        signs = np.ones(len(both))
+        signs[y] = -1
+        return signs @ kernel @ signs
+
+    stats.permutation_test(np.split(np.arange(len(both)), 2), statistic, n_resamples=count)
+
+
+def checked(task: str, ours: partial, peer: str, theirs: partial) -> Row:
+    seconds, expected = timed(theirs)
+    np.testing.assert_allclose(ours(), expected, atol=1e-10)
+    return Row.of(task, ours, peer, seconds)
 
 
 def rows() -> Iterator[Row]:
-    for name, ours, peer, theirs, sizes in (
-        ("MMD-2", qs.mmd, "NumPy Gram matrices", gram_mmd, [(100, 1), (10_000, 1), (4000, 6)]),
-        (
-            "Wasserstein",
-            qs.wasserstein,
-            "POT, dense",
-            dense_wasserstein,
-            [(100, 1), (4000, 1), (4000, 4)],
-        ),
+    for size, qubits, k in (
+        (100, 1, 2),
+        (1000, 1, 2),
+        (10_000, 1, 2),
+        (4000, 6, 2),
+        (1000, 10, 2),
+        (1000, 2, 100),
     ):
-        for size, qubits in sizes:
-            a, b = qs.ensembles.haar(size, qubits), qs.ensembles.haar(size, qubits)
-            (mine, value), (other, expected) = (timed(partial(f, a, b)) for f in (ours, theirs))
-            np.testing.assert_allclose(value, expected, atol=1e-10)
-            yield Row(f"{name}, {size:,} {qubits}-qubit states a side", mine, peer, other)
+        a, b = haar(size, qubits), haar(size, qubits)
+        task = f"MMD-{k}, {size:,} states of {qubits} q"
+        yield checked(task, partial(qs.mmd, a, b, k), "NumPy", partial(gram_mmd, a, b, k))
+    for size, qubits in ((40, 1), (400, 1), (4000, 1), (4000, 4)):
+        a, b = haar(size, qubits), haar(size, qubits)
+        task = f"Wasserstein, {size:,} states of {qubits} q"
+        yield checked(task, partial(qs.wasserstein, a, b), "POT", partial(dense_wasserstein, a, b))
+    for size in (100, 1000, 10_000):
+        a = haar(size, 2)
+        ours, theirs = partial(qs.design_test, a, 3), lambda a=a: (gram(a, a) ** 3).mean()
+        yield Row.of(f"3-design verdict, {size:,} states of 2 q", ours, "NumPy", theirs)
+    for size in (30, 300, 3000):
+        a, b = haar(size), haar(size)
+        ours, theirs = partial(qs.two_sample_test, a, b), partial(scipy_test, a, b, 999)
+        yield Row.of(f"Two-sample test, {size:,} states", ours, "SciPy", theirs)

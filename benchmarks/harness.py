@@ -1,19 +1,58 @@
-"""Timing, and the table that it goes into."""
+"""Timing and peak memory, and the table that they go into."""
 
+import subprocess
+import sys
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import psutil
 
-def timed(work: Callable[[], Any], budget: float = 1.5) -> tuple[float, Any]:
-    """Return the best time of up to five runs, as many as fit in `budget` seconds, and the result."""
+HEADER = "| Task | qswap | Memory | Peer | Its time | Ratio |\n" + "| --- " * 6 + "|"
+Work = Callable[[], Any]
+
+
+def timed(work: Work, budget: float = 1.0) -> tuple[float, Any]:
+    """Return the best time of up to 20 runs, as many as fit in `budget` seconds, and the result."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < budget:
+    while len(times) < 20 and sum(times) < budget:
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def peak(work: Work) -> int:
+    """Return how many more bytes this process and its children hold at most, during one run."""
+    process, done = psutil.Process(), threading.Event()
+
+    def held() -> int:
+        return sum(each.memory_info().rss for each in (process, *process.children()))
+
+    sizes = [held()]
+
+    def watch() -> None:
+        while not done.wait(0.005):
+            with suppress(psutil.Error):
+                sizes.append(held())
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        work()
+    finally:
+        done.set()
+        watcher.join()
+    return max(sizes) - sizes[0]
+
+
+def python(*words: object) -> Work:
+    """Return work that runs a new interpreter."""
+    return lambda: subprocess.run(
+        [sys.executable, *map(str, words)], check=True, capture_output=True
+    )
 
 
 def seconds(value: float) -> str:
@@ -21,21 +60,28 @@ def seconds(value: float) -> str:
     unit, scale = next(
         (u, s) for u, s in (("s", 1), ("ms", 1e3), ("µs", 1e6)) if value * s >= 1 or s == 1e6
     )
-    return f"{float(f'{value * scale:.3g}'):g} {unit}"
+    return f"{float(f'{value * scale:.2g}'):,.10g} {unit}"
 
 
 @dataclass(frozen=True)
 class Row:
-    """One task, with the seconds that qswap and a peer took for it."""
+    """One task, with what qswap and a peer took for it."""
 
     task: str
     ours: float
+    memory: int
     peer: str
     theirs: float
 
+    @classmethod
+    def of(cls, task: str, ours: Work, peer: str, theirs: Work | float, scale: float = 1) -> "Row":
+        """Time both. A peer that does only a part of the task has its time multiplied by `scale`."""
+        memory, mine = peak(ours), timed(ours)[0]
+        return cls(
+            task, mine, memory, peer, scale * (timed(theirs)[0] if callable(theirs) else theirs)
+        )
+
     def __str__(self) -> str:
-        ratio = float(f"{self.theirs / self.ours:.2g}")
-        return f"| {self.task} | {seconds(self.ours)} | {self.peer} | {seconds(self.theirs)} | {ratio:,g} |"
-
-
-HEADER = "| Task | qswap | Peer | Peer's time | Ratio |\n| --- | --- | --- | --- | --- |"
+        ratio, memory = float(f"{self.theirs / self.ours:.2g}"), f"{self.memory / 1e6:,.0f} MB"
+        cells = self.task, seconds(self.ours), memory, self.peer, seconds(self.theirs)
+        return f"| {' | '.join(cells)} | {ratio:,.10g} |"

@@ -1,20 +1,17 @@
-"""The paper's training task, in a new process, against 100 iterations of its recipe, scaled up."""
-
-import subprocess
-import sys
-from collections.abc import Iterator
+"""Training. QuDDPM runs in a new process, against 100 iterations of the recipe, scaled up."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from qiskit.quantum_info import Statevector
 
 import qswap as qs
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, peak, python, timed
 
 OURS = """
 import time, qswap as qs, qswap.quddpm.losses
-data, start = qs.ensembles.circular(1000), time.perf_counter()
+data, start = qs.ensembles.circular({}), time.perf_counter()
 qs.quddpm.train(data)
 print(time.perf_counter() - start)
 """
@@ -42,10 +39,10 @@ def loss(angles, noise, data, key):
     return own + theirs - 2 * across
 
 
-def recipe() -> float:
+def recipe(size: int = 1000, count: int = 100) -> float:
     adam, angles = optax.adam(5e-4), jax.random.normal(jax.random.key(0), (6, 3, 2))
     noise, data = (
-        jnp.asarray(e.states) for e in (qs.ensembles.haar(1000), qs.ensembles.circular(1000))
+        jnp.asarray(e.states) for e in (qs.ensembles.haar(size), qs.ensembles.circular(size))
     )
 
     @jax.jit
@@ -61,10 +58,29 @@ def recipe() -> float:
             carried = step(*carried, index)
         carried[0].block_until_ready()
 
-    iterate(2)
-    return timed(lambda: iterate(100))[0] * 3000
+    iterate(1)
+    return timed(lambda: iterate(count))[0] * 300_000 / count
 
 
 def rows() -> Iterator[Row]:
-    ours = min(float(subprocess.check_output([sys.executable, "-c", OURS])) for _ in range(2))
-    yield Row("QuDDPM on the circle, compilation included", ours, "the paper's recipe", recipe())
+    each = recipe()
+    for size in (100, 1000, 10_000):
+        work = python("-c", OURS.format(size))
+        ours = min(float(work().stdout) for _ in range(2))
+        theirs = each if size == 1000 else recipe(size, 100 if size < 1000 else 2)
+        yield Row(
+            f"QuDDPM, {size:,} states on the circle", ours, peak(work), "the paper's recipe", theirs
+        )
+    for side in (2, 3):
+        data = qs.born.bars_and_stripes(side, side)
+        ansatz = qs.born.train(data, iterations=1).ansatz
+        circuit = ansatz.circuit(np.ones(ansatz.shape))
+        shifts = 100 * (2 * np.prod(ansatz.shape) + 1)
+        ours, theirs = partial(qs.born.train, data, iterations=100), partial(Statevector, circuit)
+        yield Row.of(
+            f"Born machine, {side**2} q, 100 iterations",
+            ours,
+            "parameter shifts on Statevector",
+            theirs,
+            shifts,
+        )

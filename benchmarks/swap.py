@@ -1,6 +1,7 @@
-"""SWAP tests on ideal Aer. Times are for one pair at 100 shots; peers run on fewer pairs."""
+"""SWAP tests on ideal Aer. Overlaps get 100 shots a pair. Peers run on fewer pairs, and are scaled up."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -13,6 +14,7 @@ from qiskit_machine_learning.state_fidelities import ComputeUncompute
 
 import qswap as qs
 from benchmarks.harness import Row, timed
+from qswap.ensembles import haar
 
 SHOTS = 100
 
@@ -51,31 +53,58 @@ def circuit_a_pair(a: np.ndarray, b: np.ndarray) -> None:
     AerSimulator().run(circuits, shots=SHOTS).result().get_counts()
 
 
-def ours(size: int, qubits: int, backend: str | None = None) -> float:
-    a, b = qs.ensembles.haar(size, qubits), qs.ensembles.haar(size, qubits)
-    return timed(lambda: qs.estimate_overlaps(a, b, SHOTS, backend=backend))[0] / size**2
-
-
 def rows() -> Iterator[Row]:
-    bound = timed(lambda: bound_job(10_000))[0] / 10_000
-    for size in (20, 300, 2000):
-        yield Row(f"{size} x {size}, 1 qubit", ours(size, 1), "one parameter-bound Aer job", bound)
-    for size, qubits, backend in ((100, 3, None), (40, 6, None), (40, 3, "aer")):
-        states = qs.ensembles.haar(20 if qubits < 6 else 5, qubits).states
-        each = timed(lambda s=states: circuit_a_pair(s, s))[0] / len(states) ** 2
-        task = f"{size} x {size}, {qubits} qubits" + ", every shot measured" * bool(backend)
-        yield Row(task, ours(size, qubits, backend), "one Aer circuit a pair", each)
+    bound, peer = timed(lambda: bound_job(10_000))[0] / 10_000, "one bound Aer job"
+    for size in (30, 300, 3000):
+        ours = partial(qs.estimate_overlaps, haar(size), haar(size), SHOTS)
+        yield Row.of(f"Overlaps, {size:,} states of 1 q", ours, peer, bound * size**2)
+    for size, qubits, backend in (
+        (100, 3, None),
+        (40, 6, None),
+        (10, 8, None),
+        (3, 10, None),
+        (40, 3, "aer"),
+    ):
+        states = haar(20 if qubits < 6 else 2, qubits).states
+        ours = partial(
+            qs.estimate_overlaps, haar(size, qubits), haar(size, qubits), SHOTS, backend=backend
+        )
+        task = f"Overlaps, {size} states of {qubits} q" + ", every shot" * bool(backend)
+        theirs = partial(circuit_a_pair, states, states)
+        yield Row.of(task, ours, "an Aer circuit a pair", theirs, (size / len(states)) ** 2)
 
     feature_map = zz_feature_map(2)
-    x, y = np.random.default_rng().uniform(0, np.pi, (2, 100, 2))
-    fidelity = ComputeUncompute(SamplerV2(default_shots=SHOTS))
-    kernel = FidelityQuantumKernel(feature_map=feature_map, fidelity=fidelity)
-    theirs = timed(lambda: kernel.evaluate(x, y))[0]
-    mine = timed(
-        lambda: qs.estimate_overlaps(
-            *(qs.Ensemble.from_template(feature_map, v) for v in (x, y)), SHOTS
-        )
-    )[0]
-    yield Row(
-        "100 x 100, 2-qubit feature map", mine / 1e4, "FidelityQuantumKernel on Aer", theirs / 1e4
+    kernel = FidelityQuantumKernel(
+        feature_map=feature_map, fidelity=ComputeUncompute(SamplerV2(default_shots=SHOTS))
     )
+    x, y = np.random.default_rng().uniform(0, np.pi, (2, 1000, 2))
+
+    def by_template(size: int) -> None:
+        qs.estimate_overlaps(
+            *(qs.Ensemble.from_template(feature_map, v[:size]) for v in (x, y)), SHOTS
+        )
+
+    each = timed(lambda: kernel.evaluate(x[:100], y[:100]))[0] / 100**2
+    for size in (10, 100, 1000):
+        theirs = (lambda: kernel.evaluate(x[:10], y[:10])) if size == 10 else each * size**2
+        yield Row.of(
+            f"Overlaps, {size:,} points of a 2 q feature map",
+            partial(by_template, size),
+            "FidelityQuantumKernel",
+            theirs,
+        )
+
+    for size in (30, 300, 3000):
+        a, b = qs.ensembles.cluster(size), qs.ensembles.circular(size)
+        for name, function, shots in (
+            ("MMD-2", qs.estimate_mmd, 100),
+            ("Wasserstein", qs.estimate_wasserstein, 1000),
+        ):
+            ours = partial(function, a, b, shots=shots * size)
+            pairs = sum(map(len, ours().data.blocks.values()))
+            yield Row.of(
+                f"{name} estimate, {size:,} states, {shots * size:,} shots",
+                ours,
+                f"{peer} of its pairs",
+                bound * pairs,
+            )

@@ -15,5 +15,5 @@ def progress(total: float | None, unit: str, label: str) -> tqdm:
         unit_scale=total is None or total > 1000,
         delay=2,
         leave=False,
-        disable=not watched,
+        **({} if watched else {"disable": True}),  # TQDM_DISABLE=1 hides it everywhere.
     )

@@ -4,7 +4,11 @@ import re
 import runpy
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
+
+import qswap as qs
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,3 +28,17 @@ def test_the_demo(capsys):
     assert re.search(
         r"ancilla.*\b[01]{12}\b.*MMD-3.*Wasserstein", capsys.readouterr().out, re.DOTALL
     )
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda p: p.stem)
+def test_notebooks_run_and_are_stored_with_small_outputs(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    assert path.stat().st_size < 300_000
+    nbclient.execute(notebook, cwd=tmp_path, timeout=120)
+
+
+def test_the_api_page_names_everything():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    packages = qs, qs.clifford, qs.quddpm, qs.plot, qs.queries, qs.born, qs.tomography, qs.circuits
+    assert [n for each in packages for n in each.__all__ if not re.search(rf"`{n}\b", text)] == []

@@ -69,7 +69,8 @@ def train(
             bar.update()
             return float(value) + constant, gradient
 
-        start = rng.uniform(-np.pi, np.pi, ansatz.shape)
+        # Large angles start on a plateau: bars and stripes then ends 0.1 off, rather than 0.005.
+        start = rng.normal(0, 0.2, ansatz.shape)
         return BornMachine(
             *descend(objective, start, *settings, fraction("learning_rate", learning_rate))
         )

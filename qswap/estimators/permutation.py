@@ -27,10 +27,13 @@ def _alike(data: Tallies, rng: np.random.Generator) -> dict[str, IntArray]:
         order = np.lexsort([rng.random(len(shots)), -shots])
         size = Population.of(name, data.a, data.b, diagonal=False).size
         ranked[name] = order, np.append(shots[order], 0), size
-    for name, (order, _, size) in ranked.items():
-        places = (np.arange(len(order)) + rng.random()) / size
-        quantiles = [s.take((places * n).astype(int), mode="clip") for _, s, n in ranked.values()]
-        kept[name] = np.min(quantiles, axis=0)[np.argsort(order)]
+    for name, (order, own, size) in ranked.items():
+        # The pairs' ranks, as independent uniform numbers would give them.
+        places = np.cumsum(rng.exponential(size=len(order)))
+        places /= places[min(size, len(order)) - 1] + rng.gamma(max(size - len(order), 0) + 1)
+        others = (entry for other, entry in ranked.items() if other != name)
+        quantiles = [s.take((places * n).astype(int), mode="clip") for _, s, n in others]
+        kept[name] = np.min([own[:-1], *quantiles], axis=0)[np.argsort(order)]
     return kept
 
 

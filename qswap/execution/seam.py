@@ -18,7 +18,7 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
 from qswap import storage
-from qswap.arguments import Seed, generator
+from qswap.arguments import Seed, generator, whole
 from qswap.execution.devices import Device, connect
 from qswap.execution.folder import Folder, Round
 from qswap.execution.ideal import BackendError
@@ -28,6 +28,7 @@ from qswap.execution.preview import Preview, preview
 from qswap.execution.remote import Pending, Ticket, see_through
 from qswap.progress import progress
 
+MAX_MEASURED = 10**9
 Plan = tuple[Sequence[Request], Mapping[str, np.ndarray]]
 
 
@@ -173,6 +174,12 @@ class Run:
             plan = self.folder.round(number)
         else:
             requests, notes = make(np.random.default_rng([self.seed, number]))
+            whole(
+                "The shots to measure one by one",
+                sum(r.shots.sum() for r in requests),
+                0,
+                MAX_MEASURED,
+            )
             requests = [self.compile(request) for request in requests]
             plan = Round(requests, self.device.pack(requests) if self.device else [], notes)
             self._approve(plan, range(len(plan.jobs)), later)

@@ -25,7 +25,7 @@ def _curve(rows: Rows, x: str, y: str, where: dict[str, Any]) -> tuple[list[Any]
 
 def _finish(ax: Any, **settings: Any) -> None:
     ax.set(**settings)
-    ax.legend(fontsize="small", frameon=False)
+    ax.legend(fontsize="small", frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def sample_complexity(rows: Rows, summary: dict[str, Any]) -> dict[str, Any]:

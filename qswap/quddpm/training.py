@@ -103,7 +103,7 @@ def train(
             if step == len(model.angles):
                 own, left = np.random.default_rng([seed, 2, step]), 1 - (step + 1) / len(strengths)
                 start = model.angles[-1] if step else own.normal(0, 0.1, ansatz.shape)
-                penalty, sampling = spread * max(0, left - 0.1), own if sampled else None
+                penalty, sampling = spread * max(0, left - 0.25), own if sampled else None
                 function = objective(
                     ansatz, current, Ensemble(target, data.weights), order, sampling, penalty
                 )
