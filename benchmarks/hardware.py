@@ -57,7 +57,7 @@ def rows() -> Iterator[Row]:
     circuit = template.assign_parameters(abs(random_statevector(template.num_parameters).data) * 20)
     both = QuantumCircuit(13, 9).compose(circuit, range(1, 7)).compose(circuit, range(7, 13))
     both.h(0)
-    both.cswap(0, [1, 2], [7, 8])
+    both.cswap([0, 0], [1, 2], [7, 8])
     both.h(0)
     both.measure([0, *range(3, 7), *range(9, 13)], range(9))
     for shots in (10**4, 10**5, 10**6):

@@ -58,7 +58,7 @@ def python(*words: object) -> Work:
 def seconds(value: float) -> str:
     """Write a time in the unit that suits it."""
     unit, scale = next(
-        (u, s) for u, s in (("s", 1), ("ms", 1e3), ("µs", 1e6)) if value * s >= 1 or s == 1e6
+        (u, s) for u, s in (("s", 1), ("ms", 1e3), ("µs", 1e6)) if value * s >= 0.995 or s == 1e6
     )
     return f"{float(f'{value * scale:.2g}'):,.10g} {unit}"
 

@@ -1,5 +1,8 @@
 """Training. QuDDPM runs in a new process, against 100 iterations of the recipe, scaled up."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np

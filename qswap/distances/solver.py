@@ -41,10 +41,14 @@ def solve(
     problem = scaled if edges is None else coo_array((scaled, edges), shape=(len(p), len(q)))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # The result code says the same.
-        plan, log = ot.emd(p / p.sum(), q / q.sum(), problem, numItermax=2**62, log=True)
+        options = {"numItermax": 2**62, "log": True, "check_marginals": False, "center_dual": False}
+        plan, log = ot.emd(p / p.sum(), q / q.sum(), problem, **options)
     if log["result_code"] != 1:
         raise RuntimeError(f"The transport solver did not reach the optimum: {log['warning']}")
-    plan = coo_array(plan)
-    rows, columns = plan.row.astype(int), plan.col.astype(int)
+    if edges is None:
+        rows, columns = np.divmod(np.flatnonzero(plan > 0), len(q))
+        mass = plan[rows, columns]
+    else:
+        rows, columns, mass = plan.row.astype(int), plan.col.astype(int), plan.data
     value = float(log["cost"] * scale + shift)
-    return Transport(value, rows, columns, plan.data, log["u"] * scale + shift, log["v"] * scale)
+    return Transport(value, rows, columns, mass, log["u"] * scale + shift, log["v"] * scale)

@@ -12,7 +12,7 @@ from qswap.progress import progress
 
 MAX_TRANSPORT_STATES = 200_000
 _DENSE_PAIRS = 500_000
-_EDGES_A_ROW = 16
+_EDGES_A_ROW = 32
 _SLACK = 1e-11
 
 
@@ -48,7 +48,8 @@ def cheapest(kernel: Kernel, rows: IntArray, columns: IntArray, weights: FloatAr
             f"not {large:,}. Use a sample of them, or mmd."
         )
     best = _most_overlap(kernel, rows, columns, weights)
-    purity = sum(np.average(kernel.pairs(s, s), weights=weights[s]) for s in (rows, columns)) / 2
+    purities = weights * kernel.purities()
+    purity = sum(purities[side].sum() / weights[side].sum() for side in (rows, columns)) / 2
     return replace(best, value=max(0.0, best.value + float(purity)))
 
 
@@ -61,7 +62,7 @@ def _most_overlap(
     prices allow; that proves the plan optimal. A quarter of the states gives the first prices.
     """
     p, q = weights[rows], weights[columns]
-    if len(p) * len(q) <= _DENSE_PAIRS or min(len(p), len(q)) <= 4 * _EDGES_A_ROW:
+    if len(p) * len(q) <= _DENSE_PAIRS or min(len(p), len(q)) <= 2 * _EDGES_A_ROW:
         return solve(-kernel.block(rows, columns), p, q)
     rng = np.random.default_rng(0)
     some_rows, some_columns = (rng.permutation(side)[::4] for side in (rows, columns))
@@ -69,10 +70,10 @@ def _most_overlap(
     u = _best_prices(kernel, rows, some_columns, coarse.column_prices)
     v = _best_prices(kernel, columns, rows, u)
     i, j = _staircase(p, q)
-    plan = None
+    plan, done = None, 0
     with progress(None, "rounds", "Optimal transport") as bar:
         while True:
-            floor = -np.inf if plan is None else _SLACK
+            floor, done = -np.inf if done < 2 else _SLACK, done + 1
             new_i, new_j = _cheap_edges(kernel, rows, columns, u, v, floor, rng)
             if plan is not None and not len(new_i):
                 return plan
@@ -83,8 +84,11 @@ def _most_overlap(
             if plan is not None and len(keys) == len(i):
                 return plan  # What is left is the solver's own rounding.
             i, j = np.divmod(keys, len(q))
-            plan = solve(-kernel.pairs(rows[i], columns[j]), p, q, (i, j))
-            u, v = plan.row_prices, plan.column_prices
+            # The solver takes no warm start for sparse costs, but subtracting prices acts as one.
+            step = solve(-kernel.pairs(rows[i], columns[j]) - u[i] - v[j], p, q, (i, j))
+            value = step.value + np.average(u, weights=p) + np.average(v, weights=q)
+            u, v = u + step.row_prices, v + step.column_prices
+            plan = replace(step, value=float(value), row_prices=u, column_prices=v)
             bar.update()
 
 

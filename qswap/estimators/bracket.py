@@ -178,7 +178,8 @@ def by_fit(data: Tallies, rng: np.random.Generator) -> Bracket | None:
     posterior = lowrank.fit(data, whole, rng, sweeps)
     plain, p, q = matrix(posterior.plain), data.a.weights, data.b.weights
     plan, lucky = best_plan(data, matrix(posterior.mean)), -best_plan(data, plain).value
-    value = -float(np.mean([best_plan(data, matrix(draw)).value for draw in posterior.draws]))
+    draws = posterior.draws[: 1 + 10**5 // plain.size]  # Many states make one draw enough.
+    value = -float(np.mean([best_plan(data, matrix(draw)).value for draw in draws]))
     shares, sides = whole.shots / whole.shots.sum(), zip((data.a, data.b), counts, strict=True)
     drift = whole.response.drift(shares, shares * value)
     variance = sum(float(side.weights**2 @ (1 / np.maximum(c, 1))) for side, c in sides)

@@ -41,9 +41,12 @@ def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
     check_pairs(len(data.a.weights) * len(data.b.weights))
     plugin = plugin_value(data) if one_of("method", method, METHODS) == "plugin" else None
     rng, purity = np.random.default_rng(data.runs), _mean_purity(data)
-    brackets = [bracket.by_cells(data, rng)]
+    brackets, cells = list[Bracket](), len(data.a.weights) * len(data.b.weights)
     if plugin is None and data.block("ab").design != "adaptive" and lowrank.is_low_rank(data):
         brackets += filter(None, [bracket.by_fit(data, rng)])
+    # Beside a fit, cells with few shots each would cost three transport problems and add nothing.
+    if not brackets or cells < 10**5 or data.shots > 5 * cells:
+        brackets.insert(0, bracket.by_cells(data, rng))
     best = _estimate(data, purity, brackets)
     if plugin is None:
         note = "The shots are too few for more than a rough value; go by the interval."
