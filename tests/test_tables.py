@@ -33,6 +33,7 @@ FORMS = {
     "pandas": ",0,1\n0,(0.6+0j),-0.8j\n1,(0.5+0.5j),(0.5-0.5j)\n2,(1+0j),0j\n",
     "pandas without an index": "0,1\n(0.6+0j),-0.8j\n(0.5+0.5j),(0.5-0.5j)\n(1+0j),0j\n",
     "parts": "\ufeffname;im_0;im_1;re_0;re_1\r\na;0;-0,8;0,6;0\r\nb;0,5;-0,5;0,5;0,5\r\nc;0;0;1;0\r\n",
+    "units": "x,y,z,note\n-,-,-,-\n0,-0.96,-0.28,ok\n0,-1,0,ok\n0,0,1,ok\n",
     "bloch": "z,x,y\n-0.28,0,-0.96\n0,0,-1\n1,0,0\n",
 }
 
@@ -65,6 +66,9 @@ def test_weights_rounding_and_layouts(tmp_path):
     for text, message in (
         ("[[1, 0], ..., [0, 1]]", "shortened"),
         ("1,0\n0,l\n", "line 2"),
+        ("x,y,z\n#DIV/0!,0,1\n0,0,1", "line 2"),
+        ("x,y,z\n(0.6),0,0.8", "negative"),
+        ("x,z\n0.6,0.8", "x, y and z"),
         ("O.6,0.8\n1,0", "line 1"),
     ):
         with pytest.raises(ValueError, match=message):

@@ -84,11 +84,15 @@ def _from_keys(keys: Sequence[Any] | np.ndarray, num_bits: int | None) -> BitArr
         raise ValueError("There are no samples.")
     if not isinstance(keys[0], str | bytes):
         return _from_numbers([whole("An outcome", key, 0) for key in keys], num_bits)
-    words = ["".join((k.decode() if isinstance(k, bytes) else str(k)).split()) for k in keys]
-    text, sizes = "".join(words), set(map(len, words))
+    words = [key.decode() for key in keys] if isinstance(keys[0], bytes) else list(map(str, keys))
+    others = (text := "".join(words)).encode().translate(None, b"01")
+    if others:
+        words = ["".join(word.split()) for word in words]
+        others = (text := "".join(words)).encode().translate(None, b"01")
+    sizes = set(map(len, words))
     if sizes == {1} and (num_bits or 1) > 1 and text.isdecimal():
         return _from_numbers(list(map(int, words)), num_bits)
-    if re.fullmatch("[01]+", text) and len(sizes) == 1:
+    if text and not others and len(sizes) == 1:
         columns = np.frombuffer(text.encode(), np.uint8).reshape(len(words), -1)
         return from_columns(columns[:, ::-1] == ord("1"))
     for word in words:

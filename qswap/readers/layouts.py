@@ -56,8 +56,10 @@ def by_header(
             table[:, [real[key] for key in keys]] + 1j * table[:, [imaginary[key] for key in keys]]
         )
         return table, weights, "vector" if len(keys) == 1 else "rows"
-    if len(names) == 2 and {name.lower() for name in names} == {"theta", "phi"}:
-        raise ValueError("it holds angles. Give Bloch vectors, in columns x, y and z.")
+    if axes or {"theta", "phi"} & {name.lower() for name in names}:
+        raise ValueError(
+            f"it has the columns {', '.join(names[:8])}; Bloch vectors need just x, y and z."
+        )
     numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
     return table, weights, "rows" if numbered else None
 

@@ -1,15 +1,16 @@
 """Records of SWAP tests, from CSV files."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from qswap import storage
 from qswap.arguments import one_of
 from qswap.readers import text
 from qswap.swap.data import SwapData
-from qswap.swap.records import from_records
+from qswap.swap.records import from_columns
 
 _BLOCKS = ("ab", "aa", "bb", "ba")
 _NAMES = {
@@ -34,45 +35,39 @@ def load_records(
     """
     path = Path(path).expanduser()
     with storage.reading(path, "records") as file:
-        header, rows = text.table(
-            text.read_text(file, path),
-            lambda row: (
-                len(row) > 2 and any(re.fullmatch(r"[-+\u2212]?[01]([.,]0*)?", c) for c in row)
-            ),
-        )
-        first, second, outcome, count, kind = _places(header, rows)
-        tables: dict[str, list[Any]] = defaultdict(list)
-        for line, row in rows:
-            labels = [row[first], row[second]]
-            name = (row[kind] if kind is not None else block or labels[0][0] + labels[1][0]).lower()
-            if name not in _BLOCKS:
-                raise ValueError(
-                    f"line {line} does not say whose states it tests. Add a column 'block' with ab, aa "
-                    "or bb, start labels with a or b, or give block= (--block on the command line)."
-                )
-            numbers = [
-                text.number(row[outcome], line),
-                1 if count is None else text.number(row[count], line),
-            ]
-            tables["".join(sorted(name))].append(
-                [*(labels[::-1] if name == "ba" else labels), *numbers]
+        table = text.table(text.read_text(file, path), _is_data)
+        first, second, outcome, count, kind = _places(table)
+        labels = np.array([table.columns[first], table.columns[second]])
+        if kind is not None:
+            names = np.char.lower(table.columns[kind])
+        elif block:
+            names = np.full(len(table.lines), one_of("block", block, _BLOCKS[:3]))
+        else:
+            names = np.char.lower(np.char.add(*labels.astype("U1")))
+        if not (known := np.isin(names, _BLOCKS)).all():
+            raise ValueError(
+                f"line {table.lines[known.argmin()]} does not say whose states it tests. Add a column "
+                "'block' with ab, aa or bb, start labels with a or b, or give block= (--block on the "
+                "command line)."
             )
-        if block:
-            one_of("block", block, _BLOCKS[:3])
-        return from_records(
-            tables.get("ab"), tables.get("aa"), tables.get("bb"), dimension=dimension, pure=pure
+        labels, names = (
+            np.where(names == "ba", labels[::-1], labels),
+            np.where(names == "ba", "ab", names),
         )
+        counts = np.ones(len(names)) if count is None else table.numbers(count)
+        columns = [*labels, np.array(table.numbers(outcome)), np.array(counts)]
+        tables = {n: [column[names == n] for column in columns] for n in _BLOCKS if n in names}
+        return from_columns(tables, dimension, pure)
 
 
-def _places(header: list[str], rows: list[text.Row]) -> tuple[Any, ...]:
+def _is_data(row: list[str]) -> bool:
+    return any(re.fullmatch(r"[-+\u2212]?\d[-+\d.,eE]*", cell) for cell in row)
+
+
+def _places(table: text.Table) -> tuple[Any, ...]:
     """Return the columns of the two labels, the outcome, the count and the block."""
-    row, numbering = (
-        rows[0][1],
-        [list(map(str, range(first, first + len(rows)))) for first in (0, 1)],
-    )
-    others = list(range(len(row)))
-    if len(row) > 3 and len(rows) > 2 and [cells[0] for _, cells in rows] in numbering:
-        others.remove(0)
+    header, row = table.names, [column[0] for column in table.columns]
+    others = list(range(int(len(row) > 3 and table.is_numbering(0)), len(row)))
     found: dict[str, int | None] = {}
     for role, words in _NAMES.items():
         named = [i for i in others if header and re.fullmatch(words, header[i], re.IGNORECASE)]
@@ -83,6 +78,8 @@ def _places(header: list[str], rows: list[text.Row]) -> tuple[Any, ...]:
         if role == "block" and not header and len(others) == 4:
             found[role] = next((i for i in others if row[i].lower() in _BLOCKS), None)
         others = [i for i in others if i != found[role]]
+    if {"first", "second"} <= set(names := [name.lower() for name in header]) and found["outcome"]:
+        others = [names.index("first"), names.index("second")]
     if found["outcome"] is None and len(others) == 3:
         found["outcome"] = others.pop()
     if len(others) != 2 or found["outcome"] is None:

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,9 @@ def load_samples(
     with storage.reading(path, "samples") as file:
         if path.suffix.lower() == ".npy":
             return as_bits(storage.read_npy(file), num_bits, shots)
-        content = re.sub(r"(?m)^\s*(//|```).*$", "", text.read_text(file, path))
+        content = text.read_text(file, path)
+        if "//" in content or "```" in content:
+            content = re.sub(r"(?m)^[ \t]*(//|```).*$", "", content)
         literal = re.match(r"\s*(#.*\s*)*(\w+ *= *)?[\w.]*\(?(<.*>,)?\s*[\[{]", content)
         samples = _literal(content) if literal else _table(content, num_bits)
         if isinstance(samples, dict) and isinstance(samples.get("counts"), dict):
@@ -40,9 +42,11 @@ def load_samples(
         return as_bits(samples, num_bits, shots)
 
 
-def _added(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+def _added(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     """Return counts in which the lines of an outcome add up."""
-    counts: dict[Any, Any] = {}
+    if len(counts := dict(pairs)) == len(pairs):
+        return counts
+    counts.clear()
     for key, value in pairs:
         counts[key] = counts[key] + value if key in counts else value
     return counts
@@ -66,24 +70,20 @@ def _literal(content: str) -> Any:
 
 
 def _table(content: str, num_bits: int | None) -> Any:
-    content = re.sub(r"(?<![\d.])([01])\.0+e\+00", r"\1", content)  # As np.savetxt writes bits.
+    if "e+00" in content[:1000]:  # As np.savetxt writes bits.
+        content = re.sub(r"(?<![\d.])([01])\.0+e\+00", r"\1", content)
     # A mistyped first shot must not pass for a header.
-    header, rows = text.table(
+    table = text.table(
         content, lambda row: _OUTCOME.fullmatch(row[0]) or re.match("[01]{2}", row[0])
     )
-    if len(rows[0][1]) == 1:
-        header, rows = _spaced(header, rows)
-    columns = [list(column) for column in zip(*(row for _, row in rows), strict=True)]
-    names = header if len(header) == len(columns) else [""] * len(columns)
+    if len(table.columns) == 1 and re.search(r"[\s:]", table.columns[0][0]):
+        table = _spaced(table)
+    if (width := len(table.columns)) == 1:
+        return table.columns[0]
+    names, columns = table.names or [""] * width, table.columns
     # A column that numbers the rows is no count; nor is one with leading zeros.
-    numberings = [list(map(str, range(first, first + len(rows)))) for first in (0, 1)]
-    if (
-        len(columns) > 1
-        and len(rows) > 2
-        and columns[0] in numberings
-        and (len(columns) > 2 or _is_bits(columns[1]))
-    ):
-        names, columns = names[1:], columns[1:]
+    if table.is_numbering(0) and (width > 2 or _is_bits(columns[1])):
+        table = replace(table, names=(names := names[1:]), columns=(columns := columns[1:]))
     amounts = [
         i for i, name in enumerate(names) if _AMOUNT.search(name) and not _INDEX.search(name)
     ]
@@ -112,16 +112,12 @@ def _table(content: str, num_bits: int | None) -> Any:
         )
     if not amounts:
         return columns[keys[0]]
-    amount = columns[min(amounts, key=lambda i: "count" not in names[i].lower())]
-    counts = (
-        int(x) if x.isdecimal() else text.number(x, n)
-        for x, (n, _) in zip(amount, rows, strict=True)
-    )
-    return _added(zip(columns[keys[0]], counts, strict=True))
+    amount = min(amounts, key=lambda i: "count" not in names[i].lower())
+    return _added(list(zip(columns[keys[0]], table.numbers(amount), strict=True)))
 
 
 def _is_bits(column: list[str]) -> bool:
-    return not "".join(column).strip("01 ") and len(set(map(len, column))) == 1
+    return not "".join(column).encode().translate(None, b"01 ") and len(set(map(len, column))) == 1
 
 
 def _once_each(columns: list[list[str]], num_bits: int | None) -> bool:
@@ -132,17 +128,13 @@ def _once_each(columns: list[list[str]], num_bits: int | None) -> bool:
     return width == num_bits if num_bits else width > 1 and len(set(columns[0])) == len(columns[0])
 
 
-def _spaced(header: list[str], rows: list[text.Row]) -> tuple[list[str], list[text.Row]]:
+def _spaced(table: text.Table) -> text.Table:
     """Split lines at spaces: into named columns, or into an outcome and a last word."""
-    names, cells = (
-        "".join(header).split(),
-        [re.sub(r"\s*:\s*", " ", row[0]).split() for _, row in rows],
-    )
-    if len(names) > 1 and all(len(words) == len(names) for words in cells):
-        header = names
-    elif min(map(len, cells)) > 1:
-        header = ["bitstring", "count"] * (":" in rows[0][1][0])
+    (column,), names = table.columns, "".join(table.names).split()
+    cells = [line.replace(":", " ").split() for line in column]
+    if len(names) < 2 or any(len(words) != len(names) for words in cells):
+        if min(map(len, cells)) < 2:
+            return table
+        names = ["bitstring", "count"] * (":" in column[0])
         cells = [["".join(words[:-1]), words[-1]] for words in cells]
-    else:
-        return header, rows
-    return header, [(line, words) for (line, _), words in zip(rows, cells, strict=True)]
+    return text.Table(names, list(map(list, zip(*cells, strict=True))), table.lines)

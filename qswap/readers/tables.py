@@ -12,60 +12,73 @@ _SECOND_PART = re.compile(rf"(?<=[\d.]) *([-+]) *(-?)({_NUMBER}) ?\*?(?:im|[ijIJ
 _WRAPPER = re.compile(
     r"\A[^\[\]]*?(?<!\S)(?:[\w.{}]+\(?)?\[(?=\s*[-+\d.(\[])(.*)\][^\[\]]*\Z", re.DOTALL
 )
+# NumPy's savetxt writes its header as a comment.
+_COMMENTED_HEADER = re.compile(
+    r"\s*# *(?=(?:re(?:al)?|im(?:ag)?|[xyz]|weight)[\d_]*[ \t,;]+\w)", re.IGNORECASE
+)
 _LABEL = re.compile(r"|id|index|label|name|state|row|unnamed.*|#", re.IGNORECASE)
 
 
 def numbers(content: str) -> tuple[list[str], ComplexArray, float]:
     """Return a table's column names, if any; its values; and how much printing may have rounded them."""
     content = content.replace("\u2212", "-").replace("\xa0", " ")
-    if cut := re.search(r"\.\.\.|[…⋮]|Columns? \d+ through|e[-+]\d+ \*", content):
+    # The first and last lines show how the whole was printed.
+    head = content if len(content) < 20_000 else content[:10_000] + content[-10_000:]
+    if cut := re.search(r"\.\.\.|[…⋮]|Columns? \d+ through|e[-+]\d+ \*", head):
         raise ValueError(
             f"it was printed in a shortened or scaled form ({cut[0]!r}). Write the whole array to a "
             "file, with np.savetxt, writematrix or writedlm."
         )
-    # NumPy's savetxt writes its header as a comment.
-    content = re.sub(
-        r"\A\s*# *(?=(?:re|im|x|weight|real)[\w\[\]]*[\s,;]+\w)", "", content, flags=re.IGNORECASE
-    )
-    if found := _WRAPPER.match(content):
+    if comment := _COMMENTED_HEADER.match(content):
+        content = content[comment.end() :]
+    if "[" in head and (found := _WRAPPER.match(content)):
         rows = re.findall(r"\[([^\[\]]*)\]", found[1]) or re.split(r"[;\n]", found[1])
         content = "\n".join(" ".join(row.replace(",", " ").split()) for row in rows)
-    content = _SECOND_PART.sub(
-        lambda part: f"{'-' if (part[1] == '-') != bool(part[2]) else '+'}{part[3]}j", content
-    )
-    if not re.search(r"[,;\t|]", "".join(content.strip().splitlines()[-1:])):
-        content = re.sub(r"(?<=[^\s,#%]) +(?=[^\s,])", "\t", content)
-    header, rows = text.table(content, _is_data)
-    if not header and len(rows) > 1 and _is_header(rows[0][1], rows[1][1]):
-        header, rows = rows[0][1], rows[1:]
-    kept = [i for i in range(len(rows[0][1])) if not (header and _LABEL.fullmatch(header[i]))]
-    cells = [[row[i] for i in kept] for _, row in rows]
-    values = np.array(
-        [[_value(cell, line) for cell in row] for (line, _), row in zip(rows, cells, strict=True)]
-    )
-    sample = " ".join(" ".join(row) for row in cells[:200])
+    if any(part[0] != _joined(part) for part in _SECOND_PART.finditer(head)):
+        content = _SECOND_PART.sub(_joined, content)
+    table = text.table(content, _is_data, spaced=True)
+    names, columns, lines = table.names, table.columns, table.lines
+    if not names and len(lines) > 1 and _is_header(*([c[row] for c in columns] for row in (0, 1))):
+        names, columns, lines = [c[0] for c in columns], [c[1:] for c in columns], lines[1:]
+    # Named columns of labels, or of words alone, are passed over.
+    kept = [
+        i
+        for i, column in enumerate(columns)
+        if not (names and (_LABEL.fullmatch(names[i]) or not re.search(r"\d", "".join(column))))
+    ]
+    if "(" in content and (cell := re.search(r"\(\d[\d.,]*\)", content)):
+        raise ValueError(f"{cell[0]} could be a negative number. Write it with a minus sign.")
+    if not kept:
+        raise ValueError("it has no column of numbers.")
+    values = np.array([_values(columns[i], lines) for i in kept]).T
+    sample = " ".join(" ".join(columns[i][:200]) for i in kept)
     digits = max(map(len, re.findall(r"[.,](\d+)", sample)), default=0)
     values = values if values.imag.any() or re.search("[ijIJ]", sample) else values.real
     return (
-        [header[i] for i in kept] if header else [],
+        [names[i] for i in kept] if names else [],
         values,
         0.5 * 10.0**-digits if digits > 1 else 0.0,
     )
 
 
-def _parsed(cell: str) -> complex:
-    plain = re.sub(r"(?<=\d)f(?=[-+]?\d)", "e", cell.replace(",", ".")).replace(" ", "")
-    return complex(re.sub(r"(?:im|[iI])(\)?)$", r"j\1", plain))
+def _joined(part: re.Match[str]) -> str:
+    """Write an imaginary part as Python does."""
+    return f"{'-' if (part[1] == '-') != bool(part[2]) else '+'}{part[3]}j"
+
+
+def _values(column: list[str], lines: list[int]) -> list[complex]:
+    try:
+        return list(map(complex, column))
+    except ValueError:
+        return list(map(_value, column, lines))
 
 
 def _value(cell: str, line: int) -> complex:
+    plain = re.sub(r"(?<=\d)f(?=[-+]?\d)", "e", cell.replace(",", ".")).replace(" ", "")
     try:
-        return complex(cell)
+        return complex(re.sub(r"(?:im|[iI])(\)?)$", r"j\1", plain))
     except ValueError:
-        try:
-            return _parsed(cell)
-        except ValueError:
-            raise ValueError(f"line {line}: {cell!r:.60} is not a number.") from None
+        raise ValueError(f"line {line}: {cell!r:.60} is not a number.") from None
 
 
 def _is_data(row: list[str]) -> bool:

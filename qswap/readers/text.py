@@ -4,12 +4,15 @@ import csv
 import io
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO
 
 MAX_TEXT_BYTES = 5 * 10**8
-_COMMENTS = ("#", "%", "//", "```", "sep=")
-Row = tuple[int, list[str]]
+# A spreadsheet's error, such as #DIV/0!, is no comment.
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)|%|//|```|sep=")
 
 
 def read_text(file: IO[bytes], path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -25,51 +28,92 @@ def read_text(file: IO[bytes], path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     return text
 
 
-def table(text: str, is_data: Callable[[list[str]], object]) -> tuple[list[str], list[Row]]:
-    """Return the header, if there is one, and each line of data with its number.
+@dataclass(frozen=True)
+class Table:
+    """Columns of cells, with their names if the file has a header, and each row's line number."""
 
-    Titles, comments, empty lines, empty columns and repeats of the header are left out.
+    names: list[str]
+    columns: list[list[str]]
+    lines: list[int]
+
+    def numbers(self, place: int) -> list[float]:
+        """Return a column's numbers; integers, if all are written as such."""
+        try:
+            return list(map(int, self.columns[place]))
+        except ValueError:
+            return list(map(_number, self.columns[place], self.lines))
+
+    def is_numbering(self, place: int) -> bool:
+        """Whether a column just numbers the rows, from 0 or from 1."""
+        column, first = self.columns[place], int(self.columns[place][0] == "1")
+        return len(column) > 2 and all(cell == str(i) for i, cell in enumerate(column, first))
+
+
+def table(text: str, is_data: Callable[[list[str]], object], spaced: bool = False) -> Table:
+    """Cut text into columns. Titles, comments, empty lines and columns, and repeated headers go.
+
+    Args:
+        spaced: whether spaces part the cells, where nothing else does.
     """
-    lines = [
-        (number, line)
-        for number, line in enumerate(text.splitlines(), 1)
-        if line.strip(' \t,;|"\xa0') and not line.lstrip(' "').startswith(_COMMENTS)
+    every = text.splitlines()
+    starts = [line.lstrip(' \t,;|"\xa0')[:8] for line in every]
+    numbers = [
+        n
+        for n, start in enumerate(starts, 1)
+        if start and not (start[0] in "#%/`s" and _COMMENT.match(start))
     ]
-    last = "".join(line for _, line in lines[-3:])
-    delimiter = next((mark for mark in ";\t|," if mark in last), ",")
-    reader = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
-    cells = [[cell.strip() for cell in row] for row in reader]
-    if len(cells) != len(lines):
-        raise ValueError("a quotation mark is never closed.")
-    start = next(
-        (
-            i
-            for i, row in enumerate(cells)
-            if is_data([c for c in row if c]) and not _names_index(cells[i : i + 2])
-        ),
-        None,
-    )
-    if start is None:
+    lines = [every[n - 1] for n in numbers]
+    delimiter = next((mark for mark in ";\t|," if mark in "".join(lines[-3:])), None)
+
+    def cells(some: list[str]) -> list[list[str]]:
+        if spaced and not delimiter:
+            return [line.split() for line in some]
+        rows = list(csv.reader(some, delimiter=delimiter or ",", skipinitialspace=True))
+        if len(rows) != len(some):
+            raise ValueError("a quotation mark is never closed.")
+        return rows
+
+    head = [[cell.strip() for cell in row] for row in cells(lines[:100])]
+    found = (i for i, row in enumerate(head) if any(row) and is_data(list(filter(None, row))))
+    if (start := next((i for i in found if not _names_index(head[i : i + 2])), None)) is None:
         raise ValueError("no line holds data.")
-    header = cells[start - 1] if start else []
-    rows = [
-        (n, row) for (n, _), row in zip(lines[start:], cells[start:], strict=True) if row != header
-    ]
-    used = sorted({place for _, row in rows for place, cell in enumerate(row) if cell})
-    for line, row in rows:
-        if len(row) <= used[-1] or not all(row[place] for place in used):
-            raise ValueError(f"line {line} has {sum(map(bool, row))} values, not {len(used)}.")
-    names = [header[place] for place in used] if len(header) > used[-1] else []
-    return names, [(line, [row[place] for place in used]) for line, row in rows]
+    # The names may have a row of units below them.
+    units = start > 1 and len(head[start - 2]) == len(head[start]) > 1 and all(head[start - 2][1:])
+    if units and any(map(is_data, ([cell] for cell in head[start - 1] if cell))):
+        raise ValueError(f"line {numbers[start - 1]} is neither a header nor data.")
+    header, heading = (head[start - 1 - units], lines[start - 1 - units]) if start else ([], None)
+    numbers = [n for n in numbers[start:] if every[n - 1] != heading]
+    lines = [every[n - 1] for n in numbers]
+    parts = (
+        zip_longest(*cells(lines), fillvalue="")
+        if spaced or re.search('[,;|"\t]', text)
+        else [lines]
+    )
+    columns = {
+        place: cut for place, part in enumerate(parts) if any(cut := list(map(str.strip, part)))
+    }
+    for column in columns.values():
+        if "" in column:
+            # One long row leaves a gap in all the others, and is itself the fault.
+            counts = [sum(map(bool, row)) for row in zip(*columns.values(), strict=True)]
+            usual = max(set(counts), key=counts.count)
+            row = next((i for i, count in enumerate(counts) if count != usual), column.index(""))
+            raise ValueError(f"line {numbers[row]} has a value too few or too many.")
+    names = [header[place] for place in columns] if len(header) > max(columns, default=0) else []
+    return Table(names, list(columns.values()), numbers)
 
 
 def _names_index(rows: list[list[str]]) -> bool:
     """Whether the first of two rows is a header from pandas, which leaves the index unnamed."""
-    return len(rows) == 2 and not rows[0][0] and bool(rows[1][0])
+    names = rows[0][1:] == list(map(str, range(len(rows[0]) - 1)))
+    return len(rows) == 2 and not rows[0][0] and bool(rows[1][0]) and names
 
 
-def number(cell: str, line: int) -> float:
+def _number(cell: str, line: int) -> float:
     """Return a cell's number. A comma is a decimal point, unless it could part thousands."""
+    if "," not in cell and cell.isascii() and " " not in cell:
+        with suppress(ValueError):
+            return float(cell)
     text = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", cell.replace("\u2212", "-"))
     whole, _, rest = text.lstrip("+-").partition(",")
     if len(rest) == 3 and whole.strip("0") and len(whole) <= 3:

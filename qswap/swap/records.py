@@ -30,12 +30,26 @@ def from_records(
     tables = {n: _columns(n, t) for n, t in (("ab", ab), ("aa", aa), ("bb", bb)) if t is not None}
     if not tables:
         raise ValueError("Give the records of at least one of ab, aa and bb.")
+    return from_columns(tables, dimension, pure)
+
+
+def from_columns(
+    tables: Mapping[str, list[np.ndarray]], dimension: int | None, pure: bool
+) -> SwapData:
+    """Tally each block's four columns: two of labels as text, the outcomes and the counts."""
+    tables = {name: _counted(name, columns) for name, columns in tables.items()}
     zeros, sides, index = _zeros(tables), [], dict[tuple[str, int], IntArray]()
     for letter in "ab":
         places = [(name, i) for name in tables for i in (0, 1) if name[i] == letter]
-        names = np.unique(np.concatenate([tables[n][i] for n, i in places] or [np.array([""])]))
-        index |= {(n, i): np.searchsorted(names, tables[n][i]) for n, i in places}
-        sides.append(Side(np.full(len(names), 1 / len(names)), pure, _hash(names), counted=True))
+        columns = {place: tables[place[0]][place[1]].tolist() for place in places}
+        names = sorted(set().union(*columns.values())) or [""]
+        numbers = {label: number for number, label in enumerate(names)}
+        index |= {
+            place: np.array([numbers[x] for x in column]) for place, column in columns.items()
+        }
+        sides.append(
+            Side(np.full(len(names), 1 / len(names)), pure, _hash(np.array(names)), counted=True)
+        )
     blocks = {
         name: Block.of_records(
             name, index[name, 0], index[name, 1], table[3], table[3] * zeros[name]
@@ -72,19 +86,23 @@ def _columns(name: str, table: Any) -> list[np.ndarray]:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name}: outcomes and counts must be numbers ({error}).") from None
     counts = numbers[:, 1] if rows.shape[1] == 4 else np.ones(len(rows))
-    if (
-        bad := ~((counts >= 0) & (counts < 1e15) & (counts == counts.round()))
-    ).any() or not counts.any():
-        raise ValueError(f"{name}: the count {counts[bad.argmax()]:g} is no positive whole number.")
-    used = counts > 0
     # 3 and 3.0 are one label, as when a table of numbers passes through floats.
-    labels = np.array(
-        [
-            [str(int(x)) if isinstance(x, float) and x.is_integer() else str(x) for x in c]
-            for c in rows[used, :2].T
-        ]
-    )
-    return [labels[0], labels[1], numbers[used, 0], counts[used].astype(int)]
+    labels = [
+        [str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in c]
+        for c in rows.T[:2]
+    ]
+    return [*np.array(labels), numbers[:, 0], counts]
+
+
+def _counted(name: str, columns: list[np.ndarray]) -> list[np.ndarray]:
+    """Check the counts, and drop the rows that have none."""
+    counts = columns[3].astype(float)
+    good = (counts >= 0) & (counts < 1e15) & (counts == counts.round())
+    if not (good.all() and counts.any()):
+        raise ValueError(
+            f"{name}: the count {counts[good.argmin()]:g} is no positive whole number."
+        )
+    return [column[counts > 0] for column in (*columns[:3], counts.astype(int))]
 
 
 def _zeros(tables: Mapping[str, list[np.ndarray]]) -> dict[str, IntArray]:
