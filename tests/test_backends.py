@@ -8,6 +8,7 @@ import reference
 from qiskit import transpile
 from qiskit.circuit.library import efficient_su2
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.transpiler import InstructionProperties
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2, FakeTorino
@@ -145,6 +146,19 @@ def test_a_noise_model_is_felt_and_corrected(gate, tmp_path):
         estimate.data + qs.estimate_mmd(a, b, 2, 20_000, backend=noise(0.1), rng=3).data
 
 
+def test_readout_errors_of_the_bell_test_are_undone_and_the_raw_shots_kept():
+    a, b = qs.ensembles.haar(4, 2, 0), qs.ensembles.haar(3, 2, 1)
+    backend, truth = GenericBackendV2(4, noise_info=False, seed=0), qs.overlaps(a, b)
+    for qubit, error in enumerate((0.01, 0.08, 0.1, 0.03)):
+        backend.target.update_instruction_properties(
+            "measure", (qubit,), InstructionProperties(error=error)
+        )
+    estimate = qs.estimate_overlaps(a, b, 50_000, backend=backend, test="bell", rng=0)
+    assert (abs(estimate.value - truth) < reference.z_for(12) * estimate.stderr).all()
+    assert estimate.raw[1, 2] == pytest.approx(1 - 2 * estimate.data.bitstrings(1, 2).array.mean())
+    assert abs(estimate.raw - truth).max() > 0.05 and estimate.shots <= 1.5 * 12 * 50_000
+
+
 def test_a_useless_device_gives_an_error_and_keeps_the_shots():
     a = qs.ensembles.haar(2, rng=0)
     with pytest.raises(qs.NoiseError, match="cannot tell identical") as stop:
@@ -207,6 +221,4 @@ def test_correction_on_torino(test, case):
         data = qs.estimate_mmd(a, b, 3, 200_000, rng=seed, **run).data
         hits += [reference.coverage([data.mmd(k)], qs.mmd(a, b, k)) for k in (2, 3)]
     print(f"{test}, {case}: error {errors[0]:.4f} to {errors[1]:.4f}; covered {np.mean(hits):.0%}")
-    # The shallow Bell test starts with little error, and keeps a part that depends on the state.
-    gain = 3 if (test, case) == ("bell", "amplitudes") else 5
-    assert errors[1] <= errors[0] / gain and np.mean(hits) >= 0.9
+    assert errors[1] <= errors[0] / 5 and np.mean(hits) >= 0.9

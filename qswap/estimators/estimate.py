@@ -168,10 +168,9 @@ def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
             f"Only {len(block):,} of the {shape[0] * shape[1]:,} pairs were measured. "
             "estimate_overlaps measures them all."
         )
-    raw = value = block.means
-    stderr = block.stderr
+    value, stderr, raw = block.means, block.stderr, data.uncorrected().block("ab").means
     if data.structures is not None:
         response = Response.of(data, "ab")
-        value, stderr = response.overlaps(raw), stderr / response.gain[response.circuits]
+        value, stderr = response.overlaps(value), stderr / response.gain[response.circuits]
         stderr = np.sqrt(stderr**2 + response.overlap_variance(value))
     return OverlapEstimate(value.reshape(shape), stderr.reshape(shape), raw.reshape(shape), data)

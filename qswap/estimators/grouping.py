@@ -34,8 +34,8 @@ def grouped(data: Data, balls: Sequence[tuple[IntArray, float]]) -> Data:
     for name in blocks.keys() - {"same", "apart"}:
         if (block := blocks[name]).design != "random":
             raise ValueError('Only random pairs can be grouped. Measure with access="random".')
-        rows, columns = labels[name[0]][block.rows], labels[name[1]][block.columns]
-        blocks[name] = Block.of_records(name, rows, columns, block.shots, block.zeros)
+        rows, columns = labels[name[-2]][block.rows], labels[name[-1]][block.columns]
+        blocks[name] = Block.of_records(name[-2:], rows, columns, block.shots, block.zeros)
     structures = data.structures
     if structures is not None:
         parts = np.split(structures, [len(data.a.weights)])

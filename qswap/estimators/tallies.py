@@ -15,6 +15,7 @@ DESIGNS = {
     "random": "random pairs",
     "adaptive": "pairs chosen in rounds",
 }
+RAW = "raw "
 _COLUMNS = ("rows", "columns", "shots", "draws", "zeros", "bits")
 
 
@@ -132,7 +133,8 @@ class Tallies:
         dimension: the states' dimension.
         blocks: a `Block` for some of "ab", "aa" and "bb". With noise correction, "same" and "apart"
             hold each compiled circuit's identical and orthogonal pairs, by its two skeletons.
-            "ab1", "ab2", ... each price one transport plan.
+            "ab1", "ab2", ... each price one transport plan. Where readout errors were undone
+            shot by shot, "raw ab" and so on hold the outcomes as they were read.
         source: what produced the shots.
         runs: an identifier for each run, so that no shot is added twice.
         test: "cswap" or "bell".
@@ -152,12 +154,13 @@ class Tallies:
 
     def uncorrected(self) -> Self:
         """Return the tallies with their calibration set aside, so that estimates are raw."""
-        return replace(self, structures=None)
+        blocks = {n: self.blocks.get(RAW + n, b) for n, b in self.blocks.items() if RAW not in n}
+        return replace(self, blocks=blocks, structures=None)
 
     @property
     def shots(self) -> int:
         """The number of shots in all."""
-        return sum(int(block.shots.sum()) for block in self.blocks.values())
+        return sum(int(block.shots.sum()) for name, block in self.blocks.items() if RAW not in name)
 
     def sides(self, name: str) -> tuple[Side, Side]:
         """Return the two sides that a block compares."""

@@ -75,6 +75,16 @@ def survival(circuit: QuantumCircuit, target: Target) -> float:
     return math.prod(1 - figures.error for figures in found if figures and figures.error)
 
 
+def readout_errors(circuit: QuantumCircuit, target: Target) -> list[float]:
+    """Return the chance that each classical bit is misread, by the target's figures."""
+    errors = [0.0] * circuit.num_clbits
+    for step in circuit.data:
+        if step.name == "measure":
+            figures = target["measure"].get((circuit.find_bit(step.qubits[0]).index,))
+            errors[circuit.find_bit(step.clbits[0]).index] = getattr(figures, "error", 0) or 0.0
+    return errors
+
+
 def duration(circuit: QuantumCircuit, target: Target) -> float:
     """Return the seconds that one shot takes, with every branch taken."""
     ends = [0.0] * circuit.num_qubits

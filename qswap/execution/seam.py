@@ -207,8 +207,8 @@ class Run:
         if id(circuit) not in self._compiled:
             self._compiled[id(circuit)] = circuit, self.device.compile(request)
         compiled = self._compiled[id(circuit)][1]
-        column = {parameter: index for index, parameter in enumerate(circuit.parameters)}
-        kept = [column[parameter] for parameter in compiled.parameters]
+        column = {parameter.name: index for index, parameter in enumerate(circuit.parameters)}
+        kept = [column[parameter.name] for parameter in compiled.parameters]
         values = request.values if len(kept) == len(column) else request.values[:, kept]
         return replace(request, circuit=compiled, values=values)
 

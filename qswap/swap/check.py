@@ -78,7 +78,7 @@ def check_backend(
         return list(values.reshape(len(_OVERLAPS), -1).mean(1).tolist())
 
     block = data.block("ab")
-    raw = by_overlap(block.means)
+    raw = by_overlap(data.uncorrected().block("ab").means)
     try:
         response = Response.of(data, "ab")
     except NoiseError as error:

@@ -99,7 +99,7 @@ class SwapData(Tallies):
 
         The fast path draws only a pair's counts, and puts them in a seeded random order here.
         """
-        tallies = self.block(block)
+        tallies = self.uncorrected().block(block)
         pair = tallies.find(*((i, j) if block[:2] == "ab" else sorted((i, j))))
         start, shots = tallies.shots[:pair].sum(), tallies.shots[pair]
         if tallies.bits is not None:

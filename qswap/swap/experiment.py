@@ -6,28 +6,25 @@ from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
-from qiskit.primitives import BitArray
 
-from qswap.arguments import BoolArray, FloatArray, IntArray, one_of
-from qswap.circuits.swap import TESTS, outcomes
+from qswap.arguments import FloatArray, IntArray, one_of
+from qswap.circuits.swap import TESTS
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.estimators.designs import TooFewRepeats
 from qswap.estimators.estimate import Estimate
 from qswap.estimators.rounds import Step
-from qswap.estimators.tallies import Block, Pairs, Side
-from qswap.execution.bits import to_columns
-from qswap.execution.compiling import survival
-from qswap.execution.folder import Round
+from qswap.estimators.tallies import Pairs, Side
+from qswap.execution.compiling import readout_errors, survival
 from qswap.execution.jobs import Request
 from qswap.execution.seam import Plan, Run, RunOptions
 from qswap.swap import labels
 from qswap.swap.calibration import calibration_requests, share_out
 from qswap.swap.data import SwapData
 from qswap.swap.fast import Remembered, zero_probabilities
+from qswap.swap.reduction import FIELDS, reduce_round
 from qswap.swap.requests import Templates
 
 Design = Callable[[np.random.Generator], Mapping[str, Pairs]]
-_FIELDS = ("rows", "columns", "shots", "draws")
 
 
 class SwapOptions(RunOptions, total=False):
@@ -66,8 +63,8 @@ class Experiment(Run):
             self._chances = run.pop("backend")
         options = {"test": one_of("test", test, TESTS), "mitigate": bool(mitigate)}
         sides = list(ensembles.values())
-        self._labelled = any(side.carrier is not side or side.prefix is not None for side in sides)
-        if self._labelled and run.get("backend") is None:
+        labelled = any(side.carrier is not side or side.prefix is not None for side in sides)
+        if labelled and run.get("backend") is None:
             run["backend"] = "aer"  # Only a real run of the circuit measures its labels.
         super().__init__(function, ensembles, {**arguments, **options}, **run)
         self.ensembles = dict(zip("ab", (sides[0].carrier, sides[-1].carrier), strict=True))
@@ -109,7 +106,7 @@ class Experiment(Run):
         """
         plan, bits = self.round(lambda rng: self._plan(design(rng), calibration, rng), later)
         blocks = dict(self.data.blocks)
-        for name, block in self._reduce(plan, bits).items():
+        for name, block in reduce_round(plan, bits, self.ensembles, self.data.test).items():
             blocks[name] = blocks[name] + block if name in blocks else block
         keys = map(tuple, plan.notes.get("skeletons", np.empty(0)).tolist())
         self.data = replace(
@@ -180,7 +177,7 @@ class Experiment(Run):
         return Templates(self.ensembles["a"], self.ensembles["b"], self.data.test, unify)
 
     def _plan(self, plan: Mapping[str, Pairs], calibration: int, rng: np.random.Generator) -> Plan:
-        notes = {f"{n}.{field}": getattr(p, field) for n, p in plan.items() for field in _FIELDS}
+        notes = {f"{n}.{field}": getattr(p, field) for n, p in plan.items() for field in FIELDS}
         notes["blocks"] = np.array([(name, pairs.design) for name, pairs in plan.items()])
         if self.device is None or not plan:
             for name, pairs in plan.items():
@@ -196,6 +193,20 @@ class Experiment(Run):
         requests = list(found)
         notes |= {"order": np.concatenate(positions), "skeletons": np.array(keys)}
         notes["structures"] = self._templates.structures
+        # A resumed run keeps its qubits, so that all its rounds share one calibration.
+        for key, request in zip(keys, found, strict=True):
+            if key in self.data.compiled:
+                self._compiled[id(request.circuit)] = request.circuit, self.data.compiled[key]
+        if self.correcting and self.data.test == "bell" and (target := self.device.target):
+            errors = np.array(
+                [
+                    readout_errors(self.compile(r).circuit, target)[
+                        : 2 * self._templates.num_qubits
+                    ]
+                    for r in found
+                ]
+            )
+            notes |= {"readout": errors, "dice": rng.integers(2**63, size=1)}
         known = self.data.compiled.keys() >= set(keys)
         if self.correcting and not (known and calibration < 200 * len(keys)):
             budgets = share_out(calibration, np.array([r.shots.sum() for r in found]))
@@ -214,45 +225,3 @@ class Experiment(Run):
                     f"By {self.device.name}'s error rates, {chance:.1g} of these shots would be "
                     'free of errors, so nothing was submitted. Use test="bell" or shallower states.'
                 )
-
-    def _reduce(self, plan: Round, results: Sequence[BitArray]) -> dict[str, Block]:
-        notes = plan.notes
-        pairs = {
-            name: Pairs(design, *(notes[f"{name}.{field}"] for field in _FIELDS))
-            for name, design in notes["blocks"].tolist()
-        }
-        if not results:
-            return {name: each.measured(notes[f"{name}.zeros"]) for name, each in pairs.items()}
-        columns = [to_columns(result) for result in results]
-        ones = [outcomes(each, self.data.test, self.ensembles["a"].num_qubits) for each in columns]
-        count, order = len(notes["skeletons"]), notes["order"]
-        shots = np.concatenate([each.shots for each in pairs.values()])
-        bits = _sorted_by_pair(np.concatenate(ones[:count]), shots, order)
-        blocks = {}
-        found = np.zeros((0, 2), int)
-        if self._labelled:
-            read = map(labels.read, (r.circuit for r in plan.requests[:count]), columns)
-            found = _sorted_by_pair(np.concatenate(list(read)), shots, order)
-        for name, each in pairs.items():
-            own, bits = np.split(bits, [each.shots.sum()])
-            counts = np.add.reduceat(own, np.cumsum(each.shots) - each.shots, dtype=int)
-            blocks[name] = each.measured(each.shots - counts, own)
-            if self._labelled:
-                measured, found = np.split(found, [len(own)])
-                sides = [self.ensembles[letter] for letter in name]
-                blocks[name] = labels.relabelled(name, blocks[name], measured, sides)
-        if len(ones) > count:
-            for name, some in (("same", ones[count::2]), ("apart", ones[count + 1 :: 2])):
-                sizes, counts = np.array([(len(x), x.sum()) for x in some]).T
-                rows, columns = notes["skeletons"].T
-                blocks[name] = Block(
-                    "all", rows, columns, sizes, np.ones_like(sizes), sizes - counts
-                )
-        return blocks
-
-
-def _sorted_by_pair(bits: BoolArray, shots: IntArray, order: IntArray) -> BoolArray:
-    """Rearrange the shots of the pairs `order`, one pair after another, into the pairs' own order."""
-    starts = np.empty(len(shots), int)
-    starts[order] = np.cumsum(shots[order]) - shots[order]
-    return bits[np.repeat(starts - (np.cumsum(shots) - shots), shots) + np.arange(len(bits))]
