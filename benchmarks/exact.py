@@ -54,10 +54,15 @@ def rows() -> Iterator[Row]:
         a, b = haar(size, qubits), haar(size, qubits)
         task = f"MMD-{k}, {size:,} states of {qubits} q"
         yield checked(task, partial(qs.mmd, a, b, k), "NumPy", partial(gram_mmd, a, b, k))
-    for size, qubits in ((40, 1), (400, 1), (4000, 1), (4000, 4)):
+    for size, qubits in ((40, 1), (400, 1), (4000, 4), (4000, 1)):
         a, b = haar(size, qubits), haar(size, qubits)
         task = f"Wasserstein, {size:,} states of {qubits} q"
-        yield checked(task, partial(qs.wasserstein, a, b), "POT", partial(dense_wasserstein, a, b))
+        last = checked(task, partial(qs.wasserstein, a, b), "POT", partial(dense_wasserstein, a, b))
+        yield last
+    ours = partial(qs.wasserstein, haar(20_000), haar(20_000))
+    yield Row.of(
+        "Wasserstein, 20,000 states of 1 q", ours, "POT's last row, times 25", last.theirs * 25
+    )
     for size in (100, 1000, 10_000):
         a = haar(size, 2)
         ours, theirs = partial(qs.design_test, a, 3), lambda a=a: (gram(a, a) ** 3).mean()

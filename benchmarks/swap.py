@@ -94,7 +94,7 @@ def rows() -> Iterator[Row]:
             theirs,
         )
 
-    for size in (30, 300, 3000):
+    for size in (10, 100, 1000):
         a, b = qs.ensembles.cluster(size), qs.ensembles.circular(size)
         for name, function, shots in (
             ("MMD-2", qs.estimate_mmd, 100),

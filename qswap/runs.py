@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -14,7 +15,7 @@ from qswap.execution.folder import Attempt, Folder
 from qswap.execution.local import Local
 from qswap.execution.preview import Preview
 from qswap.execution.remote import Pending
-from qswap.execution.seam import Previewed, only_preview
+from qswap.execution.seam import Previewed, latest_folder, only_preview
 from qswap.execution.single import Circuit
 from qswap.storage import PathLike
 from qswap.swap.dynamic import Dynamic
@@ -91,12 +92,10 @@ def plan(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> P
 
 def submit(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> RunStatus:
     """Submit the jobs of a call without waiting for them. `resume` gives the result."""
-    try:
-        result = function(*arguments, **keywords, wait=False)
-    except Pending as pending:
-        return status(pending.folder, keywords.get("backend"))
-    folder = keywords.get("store") or getattr(getattr(result, "data", None), "folder", None)
-    if folder is None:
+    latest_folder.set(None)
+    with suppress(Pending):
+        function(*arguments, **keywords, wait=False)
+    if (folder := latest_folder.get()) is None:
         raise ValueError("A simulator has no queue to leave jobs in. Call the function itself.")
     return status(folder, keywords.get("backend"))
 

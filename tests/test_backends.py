@@ -159,6 +159,14 @@ def test_readout_errors_of_the_bell_test_are_undone_and_the_raw_shots_kept():
     assert abs(estimate.raw - truth).max() > 0.05 and estimate.shots <= 1.5 * 12 * 50_000
 
 
+def test_a_target_error_on_noisy_devices():
+    a, b = of_mixed_depth(4, [1, 2, 3], 0), qs.ensembles.haar(3, 2, rng=1)
+    run = {"shots": 10**7, "test": "bell", "rng": 0}
+    assert qs.estimate_mmd(a, b, error=0.2, backend=noise(0.002, (0, 0)), **run).error() <= 0.2
+    hopeless = qs.estimate_mmd(b, b, error=0.02, backend=noise(readout=(0.2, 0.2)), **run)
+    assert hopeless.shots < 50_000 and "at any budget" in repr(hopeless)
+
+
 def test_a_useless_device_gives_an_error_and_keeps_the_shots():
     a = qs.ensembles.haar(2, rng=0)
     with pytest.raises(qs.NoiseError, match="cannot tell identical") as stop:

@@ -214,3 +214,7 @@ def test_ibm(ibm):
     circuit.x(0)
     circuit.measure([0, 1], [1, 0])
     assert sample(circuit, 50, "ibm_loopback").get_counts() == {"010": 50}
+    with pytest.warns(UserWarning, match="finished run"):
+        assert (
+            qs.submit(sample, circuit, 50, backend="ibm_loopback").finished and len(ibm.jobs) == 1
+        )

@@ -38,6 +38,8 @@ def test_queries_learn_shallow_circuits_and_not_deep_ones(answers):
     )
     deep = AffineSubspace.from_checks(70, [(range(0, 70, 2), 1)])
     assert qs.queries.decide(QueryOracle(deep), lambda o: qs.queries.learn(o, 50_000))
+    with pytest.raises(ValueError, match="decides nothing"):
+        qs.queries.decide(QueryOracle(deep))
     assert not qs.queries.decide(SampleOracle(deep, 0), lambda o: qs.clifford.learn(o, "exact"))
 
 

@@ -23,6 +23,13 @@ FORMS = {
     "savetxt with commas": saved(STATES, delimiter=","),
     "savetxt with a header": saved(STATES.view(float), header="re0 im0 re1 im1"),
     "print": str(STATES),
+    "print in a loop": "\n".join(map(str, STATES)),
+    "repr in a loop": "\n".join(map(repr, STATES)),
+    "names with brackets": saved(STATES.view(float), header="re[0] im[0] re[1] im[1]", comments=""),
+    "weights under a comment": saved(
+        np.column_stack([STATES, [1, 1, 1]]), header="amp0 amp1 weight"
+    ),
+    "pandas with weights": ",0,1,weight\n0,0.6,-0.8j,1\n1,(0.5+0.5j),(0.5-0.5j),1\n2,1,0j,1\n",
     "repr": repr(STATES),
     "list": repr(STATES.tolist()),
     "matlab": "a =\n\n   0.6000 + 0.0000i   0.0000 - 0.8000i\n   0.5000 + 0.5000i   0.5000 - 0.5000i\n   1.0000 + 0.0000i   0.0000 + 0.0000i\n",  # noqa: E501
@@ -54,8 +61,14 @@ def test_weights_rounding_and_layouts(tmp_path):
 
     weighted = load("weight,x,y,z\n3,0.5774,0.5774,0.5774\n1,0.7071,0,0.7071\n")
     assert weighted.is_pure and weighted.weights.tolist() == [0.75, 0.25]
+    assert not load("x,y,z\n" + "0.99,0,0\n" * 64).is_pure
+    long = qs.ensembles.haar(1, 3, 0).states
+    for text in (str(long[0]), repr(Statevector(long[0]))):
+        np.testing.assert_allclose(load(text).states, long, atol=1e-7)
     for text, layout in (
         (saved(STATES.T), "columns"),
+        (saved(qs.Ensemble(STATES).density_matrices.reshape(3, 4)), "density"),
+        (saved(STATES.view(float), header="Var1 Var2 Var3 Var4", comments=""), "interleaved"),
         (saved(STATES.view(float)), "interleaved"),
         (saved(np.hstack([STATES.real, STATES.imag])), "split"),
         (saved(qs.Ensemble(STATES).bloch_vectors), "bloch"),
@@ -69,6 +82,7 @@ def test_weights_rounding_and_layouts(tmp_path):
         ("x,y,z\n#DIV/0!,0,1\n0,0,1", "line 2"),
         ("x,y,z\n(0.6),0,0.8", "negative"),
         ("x,z\n0.6,0.8", "x, y and z"),
+        ("0,1\n1.0,0.0\n0.6,0.8", "could be a header"),
         ("O.6,0.8\n1,0", "line 1"),
     ):
         with pytest.raises(ValueError, match=message):

@@ -108,7 +108,7 @@ def _unplanned(data: Tallies, part: Cells) -> Mean:
         return Mean.of(part.response, weights, part.shots, part.zeros)
     draws = data.block("ab").draws
     mean = Mean.of(part.response, draws / draws.sum(), part.shots, part.zeros)
-    return mean + Mean(0, float(draws @ (part.shots > draws)) / draws.sum() ** 2 / 4)
+    return mean + Mean(0, float(draws @ (part.shots > draws)) / float(draws.sum()) ** 2 / 4)
 
 
 def by_cells(data: Tallies, rng: np.random.Generator) -> Bracket:

@@ -127,3 +127,10 @@ class Response:
         """Return the variance that the calibration adds to each overlap."""
         same, apart = (self.errors / self.gain)[:, self.circuits]
         return (same * overlaps) ** 2 + (apart * (1 - overlaps)) ** 2
+
+
+def noise_floor(data: Tallies) -> float:
+    """Return the least allowance that an overlap keeps at any budget; infinity for a useless device."""
+    same, apart = data.blocks["same"], data.blocks["apart"]
+    gain = (same.means - apart.means + 3 * np.hypot(same.stderr, apart.stderr)).clip(max=1)
+    return math.inf if gain.min() < 0.1 else float(_RESIDUAL[data.test] * (1 / gain.max() - 1))

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypedDict
@@ -28,6 +29,7 @@ from qswap.execution.preview import Preview, preview
 from qswap.execution.remote import Pending, Ticket, see_through
 from qswap.progress import progress
 
+latest_folder: ContextVar[Path | None] = ContextVar("latest_folder", default=None)
 MAX_MEASURED = 10**9
 Plan = tuple[Sequence[Request], Mapping[str, np.ndarray]]
 
@@ -105,6 +107,7 @@ class Run:
         self.folder = (
             self._default_folder(fresh) if store is None else Folder(Path(store).expanduser())
         )
+        latest_folder.set(self.folder.path)
         if self.folder.started:
             self._reopen(self.folder, fresh, store is None)
 
@@ -132,6 +135,12 @@ class Run:
                 "same arguments or use qswap.resume to go on with it, or choose another store."
             )
         self.seed, self.identity = stored["seed"], stored["identity"]
+        if fresh and not folder.finished:
+            warnings.warn(
+                f"Going on with the unfinished run in {folder.path}. Once it has finished, a call "
+                "with fresh pays for another, so look at it with qswap resume.",
+                stacklevel=5,
+            )
         if folder.finished and fresh:
             raise ValueError(f"{folder.path} holds a finished run. For a fresh one, change store.")
         if folder.finished:
@@ -148,7 +157,11 @@ class Run:
         try:
             if error is None and not self.folder.finished:
                 storage.save(self.folder.file("finished"), "finished", {})
-            elif error is not None and not isinstance(error, Pending) and self.folder.started:
+            elif (
+                error is not None
+                and not isinstance(error, Pending | ValueError)
+                and self.folder.started
+            ):
                 advice = f"Nothing is lost. To go on: qswap resume {self.folder.path}"
                 if isinstance(error, KeyboardInterrupt):
                     print(f"Submitted jobs keep their place. {advice}", file=sys.stderr)

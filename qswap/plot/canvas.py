@@ -18,9 +18,10 @@ def axes(ax: Any, three_d: bool = False) -> Any:
         figure = pyplot.figure(figsize=(4.6, 4.2 if three_d else 3.4), layout="constrained")
         return figure.add_subplot(projection="3d" if three_d else None)
     if three_d and ax.name != "3d":
-        figure, place = ax.figure, ax.get_subplotspec()
-        ax.remove()
-        return figure.add_subplot(place, projection="3d")
+        if not hasattr(ax, "qswap_sphere"):
+            ax.set_visible(False)
+            ax.qswap_sphere = ax.figure.add_subplot(ax.get_subplotspec(), projection="3d")
+        return ax.qswap_sphere
     return ax
 
 

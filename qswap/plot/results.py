@@ -20,12 +20,14 @@ def _bars(ax: Any, places: Any, estimates: Sequence[Any], exact: Any) -> None:
 def hierarchy(result: Any, exact: Sequence[float] | None = None, ax: Any = None) -> Any:
     """Draw MMD-k against k, from a `Hierarchy` or from the estimates for k = 1, 2, ..."""
     ax, estimates = axes(ax), getattr(result, "estimates", result)
+    exact = getattr(exact, "values", exact)
     orders = np.arange(1, len(estimates or result.values) + 1)
     ax.axhline(0, color="0.8", linewidth=0.8)
     if estimates:
         _bars(ax, orders, estimates, exact)
     else:
         ax.plot(orders, result.values, "o-")
+        ax.plot(*([] if exact is None else [orders, exact, "k--"]))
     ax.set(xlabel="k", ylabel="MMD-k")
     ax.locator_params("x", integer=True)
     return ax
@@ -45,7 +47,8 @@ def scaling(
     """Draw shots against the number of states, with the power law that fits each series."""
     ax, handles, labels = axes(ax), [], []
     for name, values in (shots if isinstance(shots, Mapping) else {"fit": shots}).items():
-        slope, offset = np.polyfit(np.log(sizes), np.log(values), 1)
+        x, y = np.log([sizes, values])[:, np.isfinite(values)]
+        slope, offset = np.polyfit(x, y, 1)
         handles += ax.loglog(sizes, values, "o")
         ax.loglog(sizes, np.exp(offset) * np.power(sizes, slope), color=handles[-1].get_color())
         labels.append(f"{name}: slope {slope:.2f}")
@@ -72,6 +75,10 @@ def training(model: Any, ax: Any = None) -> Any:
 
 def checks(result: Any, ax: Any = None) -> Any:
     """Draw the biases in the result of `clifford.learn` or `clifford.report`, with 95% intervals."""
+    if not hasattr(result, "ok"):
+        raise TypeError(
+            f"Expected the result of clifford.learn or clifford.report, not {result!r:.60}."
+        )
     ax, labels = axes(ax), list[str]()
     colours = {"checks": "C0", "held": "C0", "weak": "0.6", "unclear": "0.6", "broken": "C3"}
     for name, colour in colours.items():

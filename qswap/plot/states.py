@@ -39,6 +39,9 @@ def ensembles(*ensembles: Ensemble, labels: Sequence[str] | None = None, ax: Any
         areas = np.clip(1500 / len(some), 5, 40) * (len(each) * each.weights[some]).clip(0, 10)
         dots.append(ax.scatter(*own.T, s=areas, alpha=0.7, linewidths=0))
     if labels:
+        labels = [labels] if isinstance(labels, str) else labels
+        if len(labels) != len(dots):
+            raise ValueError(f"labels needs one for each of the {len(dots)} ensembles.")
         legend(ax, dots, list(labels), markerscale=1.5, loc="upper left" if sphere else "best")
     return ax
 
@@ -90,7 +93,10 @@ def transport(plan: Any, ax: Any = None) -> Any:
     """Draw the result of `transport_plan`, or the plan of a Wasserstein estimate."""
     if (plan := getattr(plan, "plan", plan)) is None:
         raise ValueError("Only a Wasserstein estimate has a transport plan.")
-    return _matrix(plan, "mass moved", ax, cmap="Greys")
+    ax, moves = _matrix(plan, "mass moved", ax, cmap="Greys"), np.nonzero(plan)
+    if max(np.shape(plan)) > 150:  # Cells would be smaller than pixels.
+        ax.scatter(*moves[::-1], s=2, c=plan[moves], cmap="Greys", vmin=0)
+    return ax
 
 
 def diffusion(stages: Sequence[Ensemble], data: Ensemble | None = None, ax: Any = None) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from qswap.arguments import fraction, whole
 from qswap.clifford.affine import AffineSubspace, indices
+from qswap.clifford.learning import learn as from_samples
 from qswap.queries.oracles import QueryOracle
 
 
@@ -64,16 +65,24 @@ def learn(oracle: QueryOracle, max_queries: int = 10**6) -> QueryResult:
 
 def decide(
     oracle: Any,
-    learner: Callable[[Any], Any] = learn,
+    learner: Callable[[Any], Any] | None = None,
     epsilon: float = 1 / 8,
     reference: AffineSubspace | None = None,
 ) -> bool:
-    """Say whether an oracle's distribution is the reference, or over `epsilon` from it (Lemma 1).
+    """Say whether an affine distribution is the reference, or over `epsilon` from it (Lemma 1).
 
     The reference is uniform by default. Any learner decides this at no further cost, so a lower
     bound for deciding is one for learning.
     """
-    learned = learner(oracle)
+    by_queries = isinstance(oracle, QueryOracle)
+    learned: Any = (
+        learner(oracle) if learner else learn(oracle) if by_queries else from_samples(oracle)
+    )
     reference = reference or AffineSubspace.from_checks(oracle.num_bits, [])
     distance = getattr(learned, "subspace", learned).total_variation(reference)
+    if not learner and by_queries and not learned.complete and distance <= epsilon / 2:
+        raise ValueError(
+            f"{learned.queries:,} queries covered spans of {learned.span} of the {oracle.num_bits} bits "
+            "and found no difference, which decides nothing. Samples would: use a SampleOracle."
+        )
     return bool(distance <= fraction("epsilon", epsilon) / 2)

@@ -8,7 +8,6 @@ import numpy as np
 from qswap import storage
 from qswap.arguments import whole
 from qswap.ensembles.ensemble import Ensemble
-from qswap.ensembles.validation import TOLERANCE
 from qswap.readers import layouts, tables
 from qswap.readers.text import read_text
 
@@ -34,7 +33,7 @@ def load_ensemble(
         big_endian: the amplitudes have qubit 0 as the highest bit, as in Cirq and PennyLane.
     """
     path = Path(path).expanduser()
-    suffix, slack, named = path.suffix.lower(), TOLERANCE, None
+    suffix, rounding, named = path.suffix.lower(), 0.0, None
     if not path.exists():
         raise FileNotFoundError(f"{path}: no such file or folder.")
     if path.is_dir() or suffix not in (".npy", ".npz", *_TEXT_SUFFIXES):
@@ -43,7 +42,6 @@ def load_ensemble(
     with storage.reading(path, "an ensemble") as file:
         if suffix in _TEXT_SUFFIXES:
             header, table, rounding = tables.numbers(read_text(file, path))
-            slack = max(slack, rounding * (2 * max(table.shape[1], min(len(table), 64))) ** 0.5)
             array, weights, named = layouts.by_header(header, table)
         else:
             arrays = storage.read_npz(file) if suffix == ".npz" else {"": storage.read_npy(file)}
@@ -65,8 +63,10 @@ def load_ensemble(
             if weights is not None and weights.ndim == 2 and index is not None
             else weights
         )
-        layout = layout or named or layouts.guess(array, suffix in _TEXT_SUFFIXES, normalize, slack)
-        return layouts.build(array, weights, layout, normalize, slack, big_endian)
+        layout = (
+            layout or named or layouts.guess(array, suffix in _TEXT_SUFFIXES, normalize, rounding)
+        )
+        return layouts.build(array, weights, layout, normalize, rounding, big_endian)
 
 
 def _refuse_options(path: Path, layout: str | None, index: int | None, big_endian: bool) -> None:
@@ -78,14 +78,18 @@ def _picked(array: np.ndarray, index: int | None, layout: str | None) -> np.ndar
     """Return one ensemble of a stack, or the array itself if it is none."""
     if array.dtype.kind not in "biufc":
         raise ValueError(f"it must hold numbers, not {array.dtype}.")
-    if index is not None:
-        if array.ndim < 3:
-            raise ValueError(f"its array of shape {array.shape} is no stack, so it takes no index.")
-        return array[whole("index", index, -len(array), len(array) - 1)]
     square = array.ndim == 3 and array.shape[1] == array.shape[2]
     matrices = square and (
-        layout == "density" or np.allclose(array, array.conj().swapaxes(1, 2), atol=1e-4)
+        layout == "density"
+        or (
+            np.allclose(np.einsum("nii->n", array), 1, atol=1e-3)
+            and np.allclose(array, array.conj().swapaxes(1, 2), atol=1e-4)
+        )
     )
+    if index is not None:
+        if array.ndim < 3 or matrices:
+            raise ValueError(f"its array of shape {array.shape} is no stack, so it takes no index.")
+        return array[whole("index", index, -len(array), len(array) - 1)]
     if array.ndim > 2 and array.shape[-1] > 1 and not matrices:
         raise ValueError(
             f"its array of shape {array.shape} is no list of density matrices. If it is a stack of "

@@ -1,5 +1,6 @@
 """From an array in a file to an ensemble, where the shape may mean several things."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -60,18 +61,50 @@ def by_header(
         raise ValueError(
             f"it has the columns {', '.join(names[:8])}; Bloch vectors need just x, y and z."
         )
-    numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
-    return table, weights, "rows" if numbered else None
+    amplitudes = names and all(
+        re.fullmatch(r"\|?[01]{2,}\W?|amp.*", name, re.IGNORECASE) for name in names
+    )
+    return table, weights, "rows" if amplitudes else None
 
 
-def guess(array: np.ndarray, is_text: bool, normalize: bool, slack: float) -> str:
+def _slack(rounding: float, size: int) -> float:
+    """Return how far rounding each of a state's real numbers can move its norm."""
+    return max(validation.TOLERANCE, rounding * size**0.5)
+
+
+def _matrices(array: np.ndarray) -> np.ndarray:
+    """Return density matrices that were flattened to rows, or written one below another."""
+    side = math.isqrt(array.shape[-1])
+    if array.ndim != 2 or not array.size:
+        return array
+    if side > 1 and side**2 == array.shape[1]:
+        flat = array.reshape(-1, side, side)
+        if np.allclose(np.einsum("nii->n", flat), 1, atol=0.01):
+            return flat
+    return array if len(array) % array.shape[1] else array.reshape(-1, *[array.shape[1]] * 2)
+
+
+def guess(array: np.ndarray, is_text: bool, normalize: bool, rounding: float) -> str:
     """Return the one layout that an array can have, or name those that it could."""
     if array.ndim == 3 and array.shape[1] == array.shape[2]:
         return "density"
     if array.ndim != 2 or not array.size:
         return "rows"
     (count, width), real = array.shape, array.dtype.kind != "c"
-    rows, columns = (abs(np.linalg.norm(array, axis=axis) - 1).max() <= slack for axis in (1, 0))
+    rows, columns = (
+        abs(np.linalg.norm(array, axis=axis) - 1).max() <= _slack(rounding, 2 * array.shape[axis])
+        for axis in (1, 0)
+    )
+    flat = _matrices(array)
+    hermitian = (
+        flat.ndim == 3
+        and len(flat) == count
+        and np.allclose(flat, flat.conj().swapaxes(1, 2), atol=1e-3)
+    )
+    if hermitian and np.triu(flat, 1).any():
+        raise _choices(
+            "its rows could be states, or flattened density matrices.", ["rows", "density"]
+        )
     if width == 1:
         return "vector"
     if real and width == 3:
@@ -97,12 +130,12 @@ def build(
     weights: np.ndarray | None,
     layout: str,
     normalize: bool,
-    slack: float,
+    rounding: float,
     reverse: bool,
 ) -> Ensemble:
-    """Return the ensemble. Norms within `slack` of 1 are taken for rounding."""
+    """Return the ensemble. Norms that `rounding` can explain are set to 1."""
     if one_of("layout", layout, LAYOUTS) == "density":
-        return Ensemble.from_density_matrices(_reversed(array, reverse, 2), weights)
+        return Ensemble.from_density_matrices(_reversed(_matrices(array), reverse, 2), weights)
     array = validation.numbers(
         "states", array, float if layout in ("bloch", "interleaved", "split") else complex
     )
@@ -127,9 +160,13 @@ def build(
             raise ValueError("one state needs one amplitude a row, or its real and imaginary part.")
     elif layout == "columns":
         array = array.T
-    if slack > validation.TOLERANCE:
+    if rounding:
         norms = np.linalg.norm(array, axis=-1, keepdims=True)
-        array = array / np.where(abs(norms - 1) <= slack, norms, 1)
+        close = abs(norms - 1) <= _slack(rounding, array.shape[-1] * (1 + np.iscomplexobj(array)))
+        # Among mixed Bloch vectors, one just inside the sphere is mixed too.
+        array = array / np.where(
+            close & (close.all() | (norms > 1) | (layout != "bloch")), norms, 1
+        )
     if layout == "bloch":
         return Ensemble.from_bloch(array, weights, normalize=normalize)
     return Ensemble(

@@ -12,10 +12,7 @@ _SECOND_PART = re.compile(rf"(?<=[\d.]) *([-+]) *(-?)({_NUMBER}) ?\*?(?:im|[ijIJ
 _WRAPPER = re.compile(
     r"\A[^\[\]]*?(?<!\S)(?:[\w.{}]+\(?)?\[(?=\s*[-+\d.(\[])(.*)\][^\[\]]*\Z", re.DOTALL
 )
-# NumPy's savetxt writes its header as a comment.
-_COMMENTED_HEADER = re.compile(
-    r"\s*# *(?=(?:re(?:al)?|im(?:ag)?|[xyz]|weight)[\d_]*[ \t,;]+\w)", re.IGNORECASE
-)
+_KNOWN = re.compile(r"weights?|[xyz]|.*(?<![a-z])(re(al)?|im(ag)?)(?![a-z]).*", re.IGNORECASE)
 _LABEL = re.compile(r"|id|index|label|name|state|row|unnamed.*|#", re.IGNORECASE)
 
 
@@ -29,16 +26,18 @@ def numbers(content: str) -> tuple[list[str], ComplexArray, float]:
             f"it was printed in a shortened or scaled form ({cut[0]!r}). Write the whole array to a "
             "file, with np.savetxt, writematrix or writedlm."
         )
-    if comment := _COMMENTED_HEADER.match(content):
-        content = content[comment.end() :]
-    if "[" in head and (found := _WRAPPER.match(content)):
-        rows = re.findall(r"\[([^\[\]]*)\]", found[1]) or re.split(r"[;\n]", found[1])
-        content = "\n".join(" ".join(row.replace(",", " ").split()) for row in rows)
+    found = _WRAPPER.match(content) if "[" in head else None
+    if found and not re.search(r"\n\s*[-+(]?\d", content[found.end(1) :]):
+        content = "\n".join(" ".join(row.replace(",", " ").split()) for row in _bracketed(found[1]))
     if any(part[0] != _joined(part) for part in _SECOND_PART.finditer(head)):
         content = _SECOND_PART.sub(_joined, content)
     table = text.table(content, _is_data, spaced=True)
     names, columns, lines = table.names, table.columns, table.lines
-    if not names and len(lines) > 1 and _is_header(*([c[row] for c in columns] for row in (0, 1))):
+    # NumPy's savetxt writes its header as a comment.
+    above = re.split(r"[\s,;]+", "".join(re.findall(r"(?m)^#(.*)", head[:10_000])[-1:]).strip())
+    if not names and len(above) == len(columns) and any(map(_KNOWN.fullmatch, above)):
+        names = above
+    if not names and len(lines) > 1 and _is_header(columns):
         names, columns, lines = [c[0] for c in columns], [c[1:] for c in columns], lines[1:]
     # Named columns of labels, or of words alone, are passed over.
     kept = [
@@ -83,21 +82,35 @@ def _value(cell: str, line: int) -> complex:
 
 def _is_data(row: list[str]) -> bool:
     """Whether a row is mostly numbers. One with a typing error must not pass for a header."""
+    if any(cell.lower().startswith("weight") for cell in row):
+        return False
     numeric = [bool(re.fullmatch(r"\(?[-+]?[\d.,][-+\d.,eEfijIJm ]*\)?", cell)) for cell in row]
     return 2 * sum(numeric) >= len(row) and not (
         len(row) == 2 and row[0].isalpha() and row[1].isdecimal()
     )
 
 
-def _is_header(first: list[str], second: list[str]) -> bool:
-    """Whether a row of numbers names its columns, as pandas and basis labels do."""
-    count = len(first)
+def _is_header(columns: list[list[str]]) -> bool:
+    """Whether a first row of numbers names its columns, as pandas and basis labels do."""
+    first, count = [column[0] for column in columns], len(columns)
     if first == [f"{i:0{max(2, count.bit_length() - 1)}b}" for i in range(count)]:
         return True
     if first != list(map(str, range(count))):
         return False
-    if count == 2 and "(" not in "".join(second) and min(map(len, second)) > 12:
+    rest = "".join(cell for column in columns for cell in column[1:200])
+    if count == 2 and "(" not in rest and re.search("[.j]", rest):
         raise ValueError(
             'its first line, 0 and 1, could be a header or a state. Delete it, or write "0.0" for 0.'
         )
-    return count > 2 or "(" in "".join(second)
+    return count > 2 or "(" in rest
+
+
+def _bracketed(inside: str) -> list[str]:
+    """Return the rows between a text's first and last bracket."""
+    if re.match(r"\s*\[\s*\[", inside):
+        raise ValueError("it holds an array of three axes. Save that with np.save.")
+    if "]" in inside:
+        return re.findall(r"\[([^\[\]]*)\]", f"[{inside}]")
+    # NumPy wraps one long state over several lines; MATLAB starts a row on each.
+    wrapped = ";" not in inside and "i" not in inside and len(inside.splitlines()[0]) > 36
+    return [inside] if wrapped else re.split(r"[;\n]", inside)

@@ -105,7 +105,9 @@ def table(text: str, is_data: Callable[[list[str]], object], spaced: bool = Fals
 
 def _names_index(rows: list[list[str]]) -> bool:
     """Whether the first of two rows is a header from pandas, which leaves the index unnamed."""
-    names = rows[0][1:] == list(map(str, range(len(rows[0]) - 1)))
+    names = rows[0][1:2] in (["0"], ["00"], ["000"], ["0000"]) and all(
+        map(str.isalnum, rows[0][1:])
+    )
     return len(rows) == 2 and not rows[0][0] and bool(rows[1][0]) and names
 
 

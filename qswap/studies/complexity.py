@@ -95,6 +95,10 @@ def _trial(
         "qswap": partial(estimate_mmd, k=k) if k else estimate_wasserstein,
     }
     estimate = named[estimator] if isinstance(estimator, str) else estimator
+    if estimator in (estimate_mmd, estimate_wasserstein):
+        if (estimator is estimate_mmd) != bool(k):
+            raise ValueError("The estimator is scored against `metric`, and they do not agree.")
+        estimate = named["qswap"]
     wanted = math.ceil((1 - delta) * repeats - 1e-9)
 
     def passes(shots: int) -> bool:
@@ -144,7 +148,8 @@ def sample_complexity(
 
     Args:
         first, second: families, called as `first(size, rng=rng)`.
-        estimator: "qswap", "paper", or a function `(a, b, *, shots, access, backend, rng)`.
+        estimator: "qswap", "paper", or a function `(a, b, *, shots, access, backend, rng)`. It
+            is scored against the exact value that `metric` and `k` name.
     """
     order = whole("k", k) if one_of("metric", metric, ("mmd", "wasserstein")) == "mmd" else None
     estimator = (

@@ -12,6 +12,7 @@ from qswap.circuits.swap import TESTS
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.estimators.designs import TooFewRepeats
 from qswap.estimators.estimate import Estimate
+from qswap.estimators.noise import NoiseError, noise_floor
 from qswap.estimators.rounds import Step
 from qswap.estimators.tallies import Pairs, Side
 from qswap.execution.compiling import readout_errors, survival
@@ -155,7 +156,8 @@ class Experiment(Run):
         Args:
             first: the shots of the first stage, which are also the fewest for any stage.
         """
-        first = max(2000, first * 5 // 4 + 1)
+        skeletons = int(self._templates.structures.max()) + 1 if self.correcting else 0
+        first = max(2000, first * 5 // 4 + 1, 505 * skeletons * (skeletons + 1))
         stage = shots if error is None else max(first, int(0.5 / error**2))
         while stage:
             left = shots - self.data.shots
@@ -163,7 +165,21 @@ class Experiment(Run):
             if error is None or left < stage + first:
                 return
             try:
-                growth = (estimator(self.data).error() / error) ** 2
+                estimate = estimator(self.data)
+                growth = (estimate.error() / error) ** 2
+                # The allowance for noise that depends on the state does not shrink with shots.
+                if (
+                    self.correcting
+                    and max(noise_floor(self.data), estimate.error() - 8 * estimate.stderr) > error
+                ):
+                    self.notes.append(
+                        "Device noise keeps the error above its target at any budget."
+                    )
+                    self.data, growth = replace(self.data, notes=tuple(self.notes)), 0
+            except NoiseError:
+                if noise_floor(self.data) == np.inf:
+                    raise
+                growth = 2
             except TooFewRepeats:
                 growth = 2
             more = self.data.shots * float(

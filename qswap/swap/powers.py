@@ -28,7 +28,7 @@ def budget(shots: int | None, default: int, error: float | None) -> int:
 
 def noted(result: Any, error: float | None) -> Any:
     """Add a note to an estimate that missed its target error."""
-    if error is None or result.error() <= error:
+    if error is None or result.error() <= error or "at any budget" in "".join(result.notes):
         return result
     note = f"The shots ran out at an error of {result.error():.2g}, short of {error:g}. Allow more."
     return replace(result, notes=(*result.notes, note))
