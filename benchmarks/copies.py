@@ -28,8 +28,8 @@ def needed(estimate: Callable[..., qs.Estimate], truth: float, least: int) -> in
 
 
 def rows() -> Iterator[str]:
-    for size in (10, 100):
-        for qubits in range(1, 6):
+    for size, widest in ((10, 5), (100, 2)):
+        for qubits in range(1, widest + 1):
             a, b = qs.ensembles.cluster(size, qubits), qs.ensembles.haar(size, qubits)
             swap, truth = partial(qs.estimate_mmd, a, b, backend=Remembered()), qs.mmd(a, b)
             copies = [

@@ -29,10 +29,13 @@ def peak(work: Work) -> int:
     """Return how many more bytes this process and its children hold at most, during one run."""
     process, done = psutil.Process(), threading.Event()
 
-    def held() -> int:
-        return sum(each.memory_info().rss for each in (process, *process.children()))
+    before = process.memory_info().rss
 
-    sizes = [held()]
+    def held() -> int:
+        own = max(0, process.memory_info().rss - before)
+        return own + sum(child.memory_info().rss for child in process.children())
+
+    sizes = [0]
 
     def watch() -> None:
         while not done.wait(0.005):
@@ -45,7 +48,7 @@ def peak(work: Work) -> int:
     finally:
         done.set()
         watcher.join()
-    return max(sizes) - sizes[0]
+    return max(sizes)
 
 
 def python(*words: object) -> Work:

@@ -44,6 +44,7 @@ def test_queries_learn_shallow_circuits_and_not_deep_ones(answers):
 
 
 def test_the_bounds():
+    assert bounds.stated_queries(10, 0.5, 0.25) == 128
     assert bounds.second_moment(1) == pytest.approx(4 * (1 / 6 + 4 / 6 / 4))
     assert bounds.queries_needed(41, 0.1) == pytest.approx(2 * bounds.queries_needed(40, 0.1))
     assert bounds.queries_needed(40, 0.2, bounds=(0, 4)) == bounds.queries_needed(40, 0.1)
