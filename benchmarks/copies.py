@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import qswap as qs
-from qswap.estimators.designs import round_up
+from qswap.analysis.designs import round_up
 from qswap.swap.fast import Remembered
 
 HEADER = (

@@ -10,30 +10,30 @@ from . import (
     studies,
     tomography,
 )
+from .analysis.estimate import Estimate, OverlapEstimate
+from .analysis.noise import NoiseError
 from .circuits.swap import swap_test
-from .distances.balls import find_balls
-from .distances.moments import (
+from .ensembles.ensemble import Ensemble
+from .exact.balls import find_balls
+from .exact.hypotheses import design_test, hierarchy, two_sample_test, wasserstein_floor
+from .exact.moments import (
     frame_potential,
     haar_distance,
     mmd,
     moment_operator,
 )
-from .distances.overlaps import overlaps
-from .distances.testing import design_test, hierarchy, two_sample_test, wasserstein_floor
-from .distances.transport import transport_plan, wasserstein
-from .ensembles.ensemble import Ensemble
-from .estimators.estimate import Estimate, OverlapEstimate
-from .estimators.noise import NoiseError
+from .exact.overlaps import overlaps
+from .exact.transport import transport_plan, wasserstein
 from .execution.ideal import BackendError
 from .execution.preview import Preview
 from .execution.remote import Pending
 from .execution.single import measure_circuit
 from .formulas import haar_frame_potential
-from .papers import reproduce
 from .readers.ensembles import load_ensemble
 from .readers.records import load_records
 from .readers.samples import load_samples
 from .runs import RunStatus, cancel, plan, resume, status, submit
+from .studies.reproduce import reproduce
 from .swap.api import (
     estimate_frame_potential,
     estimate_haar_distance,

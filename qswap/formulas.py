@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qswap.arguments import MAX_K, FloatArray, fraction, whole
+from qswap._internal.arguments import MAX_K, FloatArray, fraction, whole
 
 
 def haar_frame_potential(dimension: int, k: int = 2) -> float:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import qswap
+from qswap._internal.storage import PathLike
 from qswap.ensembles.ensemble import Ensemble
 from qswap.execution.devices import connect
 from qswap.execution.folder import Attempt, Folder
@@ -17,7 +18,6 @@ from qswap.execution.preview import Preview
 from qswap.execution.remote import Pending
 from qswap.execution.seam import Previewed, latest_folder, only_preview
 from qswap.execution.single import Circuit
-from qswap.storage import PathLike
 from qswap.swap.dynamic import Dynamic
 
 # A run folder names its function, and can name no other than these.

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from qswap.arguments import FloatArray, fraction, whole
+from qswap._internal.arguments import FloatArray, fraction, whole
 
 MAX_ORDERS = 100
 MAX_PERMUTATIONS = 10**6

@@ -41,7 +41,7 @@ def own_home(tmp_path, monkeypatch):
 @pytest.fixture
 def ibm(tmp_path, monkeypatch):
     """A mock of IBM's service, with an account for it. No other address can be reached."""
-    import ibm_mock
+    from helpers import ibm_mock
     from qiskit_ibm_runtime.api import client_parameters
 
     from qswap.execution import remote

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers.texts import FILES, FORMS
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_learning import FILES
-from test_tables import FORMS
 
 import qswap as qs
 

@@ -5,8 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
+from helpers.reference import agrees
 from qiskit import QuantumCircuit
-from reference import agrees
 
 import qswap as qs
 

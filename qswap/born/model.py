@@ -7,8 +7,8 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
-from qswap import storage
-from qswap.arguments import FloatArray, Seed, generator, whole
+from qswap._internal import storage
+from qswap._internal.arguments import FloatArray, Seed, generator, whole
 from qswap.queries.oracles import Distribution
 from qswap.variational.ansatz import Ansatz
 

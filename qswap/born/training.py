@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import hadamard
 
-from qswap.arguments import FloatArray, Seed, fraction, generator, one_of, whole
+from qswap._internal.arguments import FloatArray, Seed, fraction, generator, one_of, whole
+from qswap._internal.progress import progress
 from qswap.born.model import BornMachine
-from qswap.progress import progress
 from qswap.queries.oracles import Distribution, QueryOracle, SampleOracle
 from qswap.variational.ansatz import OPTIMIZERS, Ansatz
 

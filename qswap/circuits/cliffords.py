@@ -10,7 +10,7 @@ from qiskit.circuit import CircuitInstruction
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Clifford
 
-from qswap.arguments import MAX_QUBITS, Seed, generator, whole
+from qswap._internal.arguments import MAX_QUBITS, Seed, generator, whole
 
 MAX_BRICKS = 10**6
 MAX_GLOBAL_QUBITS = 1000

@@ -8,7 +8,7 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import CZGate, UGate
 
-from qswap.arguments import BoolArray, one_of
+from qswap._internal.arguments import BoolArray, one_of
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.ensembles.preparation import Preparation, Skeleton
 

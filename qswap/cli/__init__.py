@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from qswap.cli import clifford, distance, models, papers, records, runs, verdicts
+from qswap.cli import clifford, distance, models, records, runs, studies, verdicts
 
 app = typer.Typer(
     help="Distances between ensembles of quantum states, from SWAP-test circuits.",
@@ -34,7 +34,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "learn": clifford.learn,
     "train": models.train,
     "generate": models.generate,
-    "reproduce": papers.reproduce,
+    "reproduce": studies.reproduce,
 }
 for name, command in _COMMANDS.items():
     about = "Show what `qswap distance` would cost, and run nothing." if name == "plan" else None

@@ -94,7 +94,7 @@ def write_bits(bits: Any, path: Path | None, as_json: bool) -> None:
     """Write shots to a file or the screen: counts in .json and .csv, else one shot a row."""
     import numpy as np
 
-    from qswap import storage
+    from qswap._internal import storage
 
     suffix = path.suffix.lower() if path else ".json" * as_json
     with storage.writing(path) if path else nullcontext(sys.stdout.buffer) as file:

@@ -66,7 +66,7 @@ def generate(
     import numpy as np
     from qiskit import qasm3
 
-    from qswap import storage
+    from qswap._internal import storage
 
     common.check_out(out, (".npy", ".qasm"))
     common.check_plot(plot)

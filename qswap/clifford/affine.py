@@ -9,13 +9,13 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
-from qswap import storage
-from qswap.arguments import FloatArray, IntArray, Seed, generator, whole
+from qswap._internal import storage
+from qswap._internal.arguments import FloatArray, IntArray, Seed, generator, whole
+from qswap._internal.bits import from_words, to_words
+from qswap._internal.threads import threaded
 from qswap.clifford import f2
 from qswap.clifford.f2 import Words
 from qswap.clifford.shots import MAX_BYTES, as_bits
-from qswap.execution.bits import from_words, to_words
-from qswap.threads import threaded
 
 
 class AffineSubspace:

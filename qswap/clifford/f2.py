@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qswap.arguments import BoolArray, IntArray
+from qswap._internal.arguments import BoolArray, IntArray
 
 Words = NDArray[Any]
 

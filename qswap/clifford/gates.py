@@ -11,7 +11,7 @@ from qiskit.circuit.library import RZGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Clifford, Operator
 
-from qswap.arguments import MAX_QUBITS, whole
+from qswap._internal.arguments import MAX_QUBITS, whole
 
 PAULIS = {"id", "x", "y", "z"}
 GATES = PAULIS | {"h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "ecr"}

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import fraction, one_of, whole
+from qswap._internal.arguments import fraction, one_of, whole
+from qswap._internal.bits import to_words
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
 from qswap.clifford.checks import Check, Evidence
 from qswap.clifford.search import Search
 from qswap.clifford.shots import as_bits
-from qswap.execution.bits import to_words
 
 METHODS = ("auto", "exact")
 _ORACLE_SHOTS = 20_000

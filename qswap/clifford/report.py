@@ -5,13 +5,13 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 
-from qswap.arguments import fraction
+from qswap._internal.arguments import fraction
+from qswap._internal.bits import to_words
 from qswap.clifford.affine import AffineSubspace
 from qswap.clifford.checks import Check, Evidence
 from qswap.clifford.learning import listed
 from qswap.clifford.shots import as_bits
 from qswap.clifford.support import born_distribution
-from qswap.execution.bits import to_words
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,7 +5,7 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
-from qswap.arguments import whole
+from qswap._internal.arguments import whole
 from qswap.clifford.gates import plain
 from qswap.clifford.shots import MAX_BYTES
 from qswap.clifford.support import NotAffine, support

@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 from scipy.linalg import hadamard
 
-from qswap.arguments import FloatArray, IntArray
+from qswap._internal.arguments import FloatArray, IntArray
+from qswap._internal.progress import progress
 from qswap.clifford import f2
 from qswap.clifford.affine import indices
 from qswap.clifford.checks import Check, Evidence
 from qswap.clifford.f2 import Words
-from qswap.progress import progress
 
 WHOLE_BITS = 24
 _MOST_PAIRS = 10**6

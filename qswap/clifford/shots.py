@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qswap.arguments import FloatArray, IntArray, whole
-from qswap.execution.bits import from_columns, from_integers
+from qswap._internal.arguments import FloatArray, IntArray, whole
+from qswap._internal.bits import from_columns, from_integers
 
 MAX_BITS = 20_000
 MAX_BYTES = 2**31

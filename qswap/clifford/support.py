@@ -18,7 +18,7 @@ from qiskit.quantum_info import Clifford
 # This applies a gate in place; `Clifford.compose` takes twice as long for each.
 from qiskit.quantum_info.operators.symplectic.clifford_circuits import _append_operation
 
-from qswap.arguments import MAX_QUBITS
+from qswap._internal.arguments import MAX_QUBITS
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
 from qswap.clifford.gates import GATES, PAULIS, plain

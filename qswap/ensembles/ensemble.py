@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qswap import storage
-from qswap.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes
+from qswap._internal import storage
+from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes
 from qswap.ensembles import validation
 from qswap.ensembles.preparation import Preparation, Skeleton
 from qswap.ensembles.synthesis import synthesize

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qswap.arguments import (
+from qswap._internal.arguments import (
     MAX_QUBITS,
     MAX_STATES,
     ComplexArray,

@@ -10,7 +10,7 @@ from qiskit.circuit.library import Initialize, PauliEvolutionGate, StatePreparat
 from qiskit.quantum_info import SparsePauliOp
 from qiskit.synthesis import LieTrotter
 
-from qswap.arguments import MAX_QUBITS, ComplexArray, FloatArray, whole
+from qswap._internal.arguments import MAX_QUBITS, ComplexArray, FloatArray, whole
 from qswap.ensembles.preparation import Builder, Preparation, matrix
 from qswap.ensembles.synthesis import prepare
 

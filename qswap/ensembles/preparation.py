@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qswap.arguments import ComplexArray, FloatArray, IntArray
+from qswap._internal.arguments import ComplexArray, FloatArray, IntArray
 
 Skeleton = tuple[tuple[int, ...], ...]
 

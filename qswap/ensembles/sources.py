@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qswap.arguments import FloatArray, IntArray, check_amplitudes, whole
+from qswap._internal.arguments import FloatArray, IntArray, check_amplitudes, whole
 from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.preparation import Preparation
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qswap.arguments import ComplexArray
+from qswap._internal.arguments import ComplexArray
 from qswap.ensembles.preparation import Builder, Preparation, dagger, gate_from_zero
 
 MAX_SYNTHESIS_QUBITS = 14

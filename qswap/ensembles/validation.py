@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import MAX_STATES, BoolArray, ComplexArray, FloatArray, whole
+from qswap._internal.arguments import MAX_STATES, BoolArray, ComplexArray, FloatArray, whole
 
 # Wide enough for single precision and six printed digits; narrow enough to catch a mistake.
 TOLERANCE = 1e-5

@@ -7,7 +7,7 @@ from qiskit.providers import BackendV2
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
-from qswap.arguments import extra
+from qswap._internal.arguments import extra
 from qswap.execution.local import Local
 
 if TYPE_CHECKING:

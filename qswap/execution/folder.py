@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit, qpy
 
-from qswap import storage
+from qswap._internal import storage
 from qswap.execution.jobs import Job, Request
 
 Attempt = dict[str, Any]

@@ -14,7 +14,7 @@ from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, Sampler, fake_p
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
 
-from qswap.execution.bits import from_columns, to_columns
+from qswap._internal.bits import from_columns, to_columns
 from qswap.execution.compiling import check_target, compile_for, steps
 from qswap.execution.ideal import BackendError
 from qswap.execution.jobs import Job, Request, pack

@@ -11,7 +11,7 @@ from qiskit.circuit import Instruction
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveProbabilities
 
-from qswap.arguments import ComplexArray, FloatArray
+from qswap._internal.arguments import ComplexArray, FloatArray
 
 
 class BackendError(RuntimeError):

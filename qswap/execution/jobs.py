@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qswap.arguments import FloatArray, IntArray
+from qswap._internal.arguments import FloatArray, IntArray
 
 MPS = "matrix_product_state"
 STABILIZER = "stabilizer"

@@ -16,7 +16,7 @@ from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
-from qswap.execution.bits import from_integers
+from qswap._internal.bits import from_integers
 from qswap.execution.compiling import compile_for, snapped, steps
 from qswap.execution.ideal import BackendError, succeeded
 from qswap.execution.jobs import MPS, STABILIZER, Job, Request, pack

@@ -18,8 +18,9 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
-from qswap import storage
-from qswap.arguments import Seed, generator, whole
+from qswap._internal import storage
+from qswap._internal.arguments import Seed, generator, whole
+from qswap._internal.progress import progress
 from qswap.execution.devices import Device, connect
 from qswap.execution.folder import Folder, Round
 from qswap.execution.ideal import BackendError
@@ -27,7 +28,6 @@ from qswap.execution.jobs import Request, gather
 from qswap.execution.local import Local
 from qswap.execution.preview import Preview, preview
 from qswap.execution.remote import Pending, Ticket, see_through
-from qswap.progress import progress
 
 latest_folder: ContextVar[Path | None] = ContextVar("latest_folder", default=None)
 MAX_MEASURED = 10**9

@@ -10,8 +10,8 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit.classical import expr
 from qiskit.primitives import BitArray
 
-from qswap import storage
-from qswap.arguments import whole
+from qswap._internal import storage
+from qswap._internal.arguments import whole
 from qswap.execution.folder import circuit_bytes, circuits_from
 from qswap.execution.jobs import STABILIZER, Request
 from qswap.execution.seam import Run, RunOptions

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from qswap import storage
-from qswap.arguments import extra
+from qswap._internal import storage
+from qswap._internal.arguments import extra
 
 with extra("plot", "Plots"):
     from matplotlib.figure import Figure

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import FloatArray
-from qswap.distances.moments import mmd
-from qswap.distances.overlaps import Kernel
+from qswap._internal.arguments import FloatArray
 from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.exact.moments import mmd
+from qswap.exact.overlaps import Kernel
 from qswap.plot.canvas import axes, legend
 
 _MOST_POINTS = 2000

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qswap.arguments import ComplexArray, FloatArray, Seed, check_amplitudes, generator, whole
+from qswap._internal.arguments import (
+    ComplexArray,
+    FloatArray,
+    Seed,
+    check_amplitudes,
+    generator,
+    whole,
+)
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 
 MAX_STEPS = 1000

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import ComplexArray, FloatArray
-from qswap.distances.moments import frame_potential, moment_operator, symmetric_steps
-from qswap.distances.overlaps import Kernel
-from qswap.distances.transport import cheapest
+from qswap._internal.arguments import ComplexArray, FloatArray
 from qswap.ensembles.ensemble import Ensemble
+from qswap.exact.moments import frame_potential, moment_operator, symmetric_steps
+from qswap.exact.overlaps import Kernel
+from qswap.exact.transport import cheapest
 from qswap.variational.ansatz import Ansatz
 from qswap.variational.optimize import Objective, jax
 

@@ -8,10 +8,10 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.primitives import BitArray
 
-from qswap import storage
-from qswap.arguments import ComplexArray, FloatArray, Seed, generator, whole
+from qswap._internal import storage
+from qswap._internal.arguments import ComplexArray, FloatArray, Seed, generator, whole
+from qswap.analysis.estimate import Estimate
 from qswap.ensembles import Ensemble, haar
-from qswap.estimators.estimate import Estimate
 from qswap.execution.single import measure_circuit
 from qswap.swap.api import estimate_mmd
 from qswap.swap.dynamic import Dynamic

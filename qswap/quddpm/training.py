@@ -7,12 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qswap import storage
-from qswap.arguments import MAX_K, Seed, check_amplitudes, fraction, generator, one_of, whole
-from qswap.distances.moments import haar_distance
+from qswap._internal import storage
+from qswap._internal.arguments import (
+    MAX_K,
+    Seed,
+    check_amplitudes,
+    fraction,
+    generator,
+    one_of,
+    whole,
+)
+from qswap._internal.progress import progress
 from qswap.ensembles import Ensemble, haar
+from qswap.exact.moments import haar_distance
 from qswap.formulas import haar_frame_potential
-from qswap.progress import progress
 from qswap.quddpm.diffusion import checked_schedule, qubit_states, scrambled
 from qswap.quddpm.model import Model, load
 from qswap.variational.ansatz import OPTIMIZERS, Ansatz

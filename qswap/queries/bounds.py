@@ -1,6 +1,6 @@
 """The Clifford paper's bounds. A depth of None means a uniformly random Clifford on all qubits."""
 
-from qswap.arguments import fraction, whole
+from qswap._internal.arguments import fraction, whole
 
 
 def second_moment(num_qubits: int, depth: int | None = None, same: bool = True) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import fraction, whole
+from qswap._internal.arguments import fraction, whole
 from qswap.clifford.affine import AffineSubspace, indices
 from qswap.clifford.learning import learn as from_samples
 from qswap.queries.oracles import QueryOracle

@@ -10,12 +10,20 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 from qiskit.quantum_info import Statevector
 
-from qswap.arguments import BoolArray, FloatArray, Seed, fraction, generator, one_of, whole
+from qswap._internal.arguments import (
+    BoolArray,
+    FloatArray,
+    Seed,
+    fraction,
+    generator,
+    one_of,
+    whole,
+)
+from qswap._internal.bits import from_words, to_words
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
 from qswap.clifford.shots import as_bits
 from qswap.clifford.support import NotAffine, born_distribution
-from qswap.execution.bits import from_words, to_words
 
 MAX_LISTED_BITS = 20
 Query = Callable[[BoolArray], Any]

@@ -6,8 +6,8 @@ from typing import Any
 
 from qiskit import QuantumCircuit, qasm2, qpy
 
-from qswap import storage
-from qswap.arguments import MAX_QUBITS
+from qswap._internal import storage
+from qswap._internal.arguments import MAX_QUBITS
 from qswap.readers.text import read_text
 
 QASM_SUFFIXES = (".qasm", ".qasm2", ".qasm3")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qswap import storage
-from qswap.arguments import whole
+from qswap._internal import storage
+from qswap._internal.arguments import whole
 from qswap.ensembles.ensemble import Ensemble
 from qswap.readers import layouts, tables
 from qswap.readers.text import read_text

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qswap.arguments import one_of
+from qswap._internal.arguments import one_of
 from qswap.ensembles import validation
 from qswap.ensembles.ensemble import Ensemble
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from qswap import storage
-from qswap.arguments import one_of
+from qswap._internal import storage
+from qswap._internal.arguments import one_of
 from qswap.readers import text
 from qswap.swap.data import SwapData
 from qswap.swap.records import from_columns

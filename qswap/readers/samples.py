@@ -9,7 +9,7 @@ from typing import Any
 
 from qiskit.primitives import BitArray
 
-from qswap import storage
+from qswap._internal import storage
 from qswap.clifford.shots import as_bits
 from qswap.readers import text
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from qswap.arguments import ComplexArray
+from qswap._internal.arguments import ComplexArray
 from qswap.readers import text
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eEf][-+]?\d+)?"

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from qswap import formulas
-from qswap.arguments import MAX_SHOTS, Seed, fraction, generator, one_of, whole
-from qswap.distances.moments import mmd
-from qswap.distances.solver import solve
-from qswap.distances.transport import wasserstein
+from qswap._internal.arguments import MAX_SHOTS, Seed, fraction, generator, one_of, whole
+from qswap.analysis.designs import ACCESS
+from qswap.analysis.powers import overlap_power
 from qswap.ensembles import Ensemble, circular, cluster
-from qswap.estimators.designs import ACCESS
-from qswap.estimators.powers import overlap_power
-from qswap.studies.tasks import Record, Task, run_tasks
+from qswap.exact.moments import mmd
+from qswap.exact.solver import solve
+from qswap.exact.transport import wasserstein
+from qswap.studies.workers import Record, Task, run_tasks
 from qswap.swap.api import estimate_mmd, estimate_wasserstein
 from qswap.swap.fast import Remembered
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from qswap import quddpm
-from qswap.distances.moments import mmd
-from qswap.distances.transport import wasserstein
 from qswap.ensembles import circular
-from qswap.studies.tasks import Record, Task
+from qswap.exact.moments import mmd
+from qswap.exact.transport import wasserstein
+from qswap.studies.workers import Record, Task
 
 
 def _train(size: int, steps: int, rng: np.random.Generator) -> list[Record]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from qswap.distances.moments import mmd
-from qswap.distances.transport import wasserstein
 from qswap.ensembles import circular, hard_pair
+from qswap.exact.moments import mmd
+from qswap.exact.transport import wasserstein
 from qswap.quddpm.diffusion import diffuse
-from qswap.studies.tasks import Record, Task
+from qswap.studies.workers import Record, Task
 from qswap.swap.api import estimate_mmd
 
 

@@ -7,7 +7,7 @@ from qiskit.quantum_info import Statevector
 from qswap.circuits.cliffords import brickwork, haar_brickwork, random_clifford
 from qswap.clifford.support import born_distribution
 from qswap.queries import bounds
-from qswap.studies.tasks import Record, Task
+from qswap.studies.workers import Record, Task
 
 EPSILON, TOLERANCE = 1 / 12, 0.5
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from qswap import born, clifford, queries
-from qswap.studies.tasks import Record, Task
+from qswap.studies.workers import Record, Task
 
 _BUDGET = 300
 

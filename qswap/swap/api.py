@@ -5,13 +5,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from qswap.arguments import MAX_SHOTS, one_of, whole
+from qswap._internal.arguments import MAX_SHOTS, one_of, whole
+from qswap.analysis import designs
+from qswap.analysis.designs import ACCESS, Population
+from qswap.analysis.estimate import Estimate, OverlapEstimate
+from qswap.analysis.rounds import transport_steps
+from qswap.analysis.wasserstein import METHODS
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.estimators import designs
-from qswap.estimators.designs import ACCESS, Population
-from qswap.estimators.estimate import Estimate, OverlapEstimate
-from qswap.estimators.rounds import transport_steps
-from qswap.estimators.wasserstein import METHODS
 from qswap.swap import labels
 from qswap.swap.data import SwapData, check_pure
 from qswap.swap.experiment import Experiment, SwapOptions

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qswap.arguments import ComplexArray, IntArray
+from qswap._internal.arguments import ComplexArray, IntArray
 from qswap.ensembles.preparation import Preparation, dagger, gate_from_zero
 from qswap.execution.jobs import Request
 from qswap.swap.requests import Templates

@@ -5,11 +5,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from qswap.arguments import MAX_SHOTS, whole
+from qswap._internal.arguments import MAX_SHOTS, whole
+from qswap.analysis.noise import NoiseError, Response
+from qswap.analysis.tallies import Pairs
 from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.families import haar
-from qswap.estimators.noise import NoiseError, Response
-from qswap.estimators.tallies import Pairs
 from qswap.execution.compiling import two_qubit_gates
 from qswap.swap.experiment import Experiment, SwapOptions
 

@@ -9,19 +9,19 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
-from qswap.arguments import fraction, whole
+from qswap._internal.arguments import fraction, whole
+from qswap._internal.bits import from_columns
+from qswap._internal.storage import PathLike
+from qswap.analysis.estimate import Estimate, OverlapEstimate, overlap_estimate, with_raw
+from qswap.analysis.grouping import grouped
+from qswap.analysis.mmd import mmd_estimate, power_estimate
+from qswap.analysis.permutation import permutation_tests
+from qswap.analysis.tallies import Tallies
+from qswap.analysis.wasserstein import wasserstein_estimate
 from qswap.circuits.swap import swap_test
-from qswap.distances.balls import Balls
 from qswap.ensembles.ensemble import Ensemble
-from qswap.estimators.estimate import Estimate, OverlapEstimate, overlap_estimate, with_raw
-from qswap.estimators.grouping import grouped
-from qswap.estimators.mmd import mmd_estimate, power_estimate
-from qswap.estimators.permutation import permutation_tests
-from qswap.estimators.tallies import Tallies
-from qswap.estimators.wasserstein import wasserstein_estimate
-from qswap.execution.bits import from_columns
+from qswap.exact.balls import Balls
 from qswap.formulas import haar_frame_potential
-from qswap.storage import PathLike
 from qswap.swap.requests import Templates
 from qswap.verdicts import MAX_ORDERS, DesignVerdict, Hierarchy, TestResult, permutations_for
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from qiskit import QuantumCircuit
 
-from qswap import storage
+from qswap._internal import storage
 from qswap.ensembles.preparation import Builder
 from qswap.ensembles.sources import Carrier
 from qswap.execution.folder import circuit_bytes, circuits_from

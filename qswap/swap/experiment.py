@@ -7,14 +7,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from qswap.arguments import FloatArray, IntArray, one_of
+from qswap._internal.arguments import FloatArray, IntArray, one_of
+from qswap.analysis.designs import TooFewRepeats
+from qswap.analysis.estimate import Estimate
+from qswap.analysis.noise import NoiseError, noise_floor
+from qswap.analysis.rounds import Step
+from qswap.analysis.tallies import Pairs, Side
 from qswap.circuits.swap import TESTS
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.estimators.designs import TooFewRepeats
-from qswap.estimators.estimate import Estimate
-from qswap.estimators.noise import NoiseError, noise_floor
-from qswap.estimators.rounds import Step
-from qswap.estimators.tallies import Pairs, Side
 from qswap.execution.compiling import readout_errors, survival
 from qswap.execution.jobs import Request
 from qswap.execution.seam import Plan, Run, RunOptions

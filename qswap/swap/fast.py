@@ -12,13 +12,13 @@ from itertools import islice
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qswap.arguments import ComplexArray, FloatArray, IntArray
+from qswap._internal.arguments import ComplexArray, FloatArray, IntArray
+from qswap._internal.progress import progress
+from qswap.analysis.designs import Population
 from qswap.circuits.swap import add_test
 from qswap.ensembles.ensemble import Ensemble
-from qswap.estimators.designs import Population
 from qswap.execution.ideal import Probe, probabilities
 from qswap.execution.jobs import MPS
-from qswap.progress import progress
 from qswap.swap.requests import Templates, simulation_method
 
 _TILE_QUBITS = 17

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qswap.arguments import BoolArray, IntArray
+from qswap._internal.arguments import BoolArray, IntArray
+from qswap.analysis import designs
+from qswap.analysis.designs import Population, TooFewRepeats
+from qswap.analysis.tallies import Block, Side
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.estimators import designs
-from qswap.estimators.designs import Population, TooFewRepeats
-from qswap.estimators.tallies import Block, Side
 
 MAX_LABEL_BITS = 20
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import MAX_K, MAX_SHOTS, fraction, one_of, whole
-from qswap.distances.balls import Balls, find_balls
+from qswap._internal.arguments import MAX_K, MAX_SHOTS, fraction, one_of, whole
+from qswap.analysis import designs
+from qswap.analysis.designs import ACCESS, Population
+from qswap.analysis.grouping import grouped
+from qswap.analysis.tallies import Pairs, Tallies
 from qswap.ensembles.ensemble import Ensemble
-from qswap.estimators import designs
-from qswap.estimators.designs import ACCESS, Population
-from qswap.estimators.grouping import grouped
-from qswap.estimators.tallies import Pairs, Tallies
+from qswap.exact.balls import Balls, find_balls
 from qswap.swap import labels
 from qswap.swap.data import SwapData
 from qswap.swap.experiment import Experiment, SwapOptions

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any, Unpack
 
-from qswap.arguments import Seed, fraction, generator, one_of
+from qswap._internal.arguments import Seed, fraction, generator, one_of
+from qswap.analysis import designs
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.estimators import designs
 from qswap.swap.api import estimate_mmd, estimate_wasserstein
 from qswap.swap.data import SwapData, check_pure
 from qswap.swap.experiment import SwapOptions

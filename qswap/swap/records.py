@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import IntArray, whole
-from qswap.estimators.tallies import Block, Side
+from qswap._internal.arguments import IntArray, whole
+from qswap.analysis.tallies import Block, Side
 from qswap.swap.data import SwapData
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qswap.arguments import BoolArray, FloatArray, IntArray
+from qswap._internal.arguments import BoolArray, FloatArray, IntArray
+from qswap._internal.bits import to_columns
+from qswap.analysis.tallies import RAW, Block, Pairs
 from qswap.circuits.swap import outcomes
 from qswap.ensembles.ensemble import Ensemble
-from qswap.estimators.tallies import RAW, Block, Pairs
-from qswap.execution.bits import to_columns
 from qswap.execution.folder import Round
 from qswap.swap import labels
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qswap.arguments import FloatArray, IntArray
+from qswap._internal.arguments import FloatArray, IntArray
 from qswap.circuits.swap import pair_template
 from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.preparation import Preparation, Skeleton

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import whole
+from qswap._internal.arguments import whole
+from qswap.analysis.estimate import Estimate
 from qswap.ensembles.ensemble import Ensemble
-from qswap.estimators.estimate import Estimate
 from qswap.tomography.measuring import Copies, Design, measure
 from qswap.tomography.shadows import MAX_COPIES
 

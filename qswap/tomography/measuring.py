@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from qswap.arguments import BoolArray, IntArray
+from qswap._internal.arguments import BoolArray, IntArray
+from qswap._internal.bits import to_columns
 from qswap.circuits.swap import single_template
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.execution.bits import to_columns
 from qswap.execution.jobs import MPS, Request
 from qswap.execution.seam import Plan, Run
 

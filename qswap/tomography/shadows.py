@@ -8,9 +8,9 @@ import numpy as np
 from qiskit.quantum_info import pauli_basis
 from scipy.special import ndtr, stdtrit
 
-from qswap.arguments import FloatArray, IntArray, check_amplitudes, whole
+from qswap._internal.arguments import FloatArray, IntArray, check_amplitudes, whole
+from qswap.analysis.estimate import Estimate
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.estimators.estimate import Estimate
 from qswap.tomography.measuring import Copies, Design, measure
 
 MAX_TOMOGRAPHY_QUBITS = 6

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qswap.arguments import ComplexArray, FloatArray
+from qswap._internal.arguments import ComplexArray, FloatArray
 
 # Each layer turns every qubit by these in order, and then applies a CZ to each of `Ansatz.pairs`.
 ROTATIONS = {"rx": np.array([[0, 1], [1, 0]]), "ry": np.array([[0, -1j], [1j, 0]])}

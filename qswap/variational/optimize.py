@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from qswap.arguments import FloatArray, extra
+from qswap._internal.arguments import FloatArray, extra
 
 with extra("train", "Trainable models"):
     import jax

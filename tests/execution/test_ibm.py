@@ -1,0 +1,166 @@
+"""The real client against a mock of IBM's service: no shot is lost, and none is paid for twice."""
+
+import errno
+import io
+import itertools
+import json
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+import pytest
+from helpers import reference
+from helpers.ibm_mock import NAME, TOKEN
+from qiskit_ibm_runtime import Batch, QiskitRuntimeService
+
+import qswap as qs
+from qswap.execution import ibm as client
+from qswap.execution import remote
+
+A, B = qs.ensembles.cluster(3, rng=0), qs.ensembles.haar(3, rng=1)
+
+
+def call(function=qs.estimate_mmd, **options):
+    return function(A, B, **{"k": 2, "shots": 6000, "backend": NAME, "store": "run"} | options)
+
+
+def check(estimate, ibm, posts=0):
+    """The estimate is right, holds every shot that ran, and each job was posted once."""
+    assert reference.agrees(estimate, qs.mmd(A, B, 2)) and estimate.stderr < 0.2
+    assert 5500 < estimate.shots == ibm.shots <= 6000
+    assert len(ibm.tags) == len(set(ibm.tags)) + posts
+    assert TOKEN not in repr(estimate)
+
+
+def test_a_finished_run_is_not_paid_for_again(ibm):
+    first = call(store=None)
+    check(first, ibm)
+    assert len(ibm.jobs) <= 3 and all(60 < job["cost"] < 100 for job in ibm.jobs.values())
+    with pytest.warns(UserWarning, match="no new shot"):
+        again = call(store=None)
+    check(again, ibm)
+    assert again.value == first.value == qs.resume(first.data.folder).value
+    fresh = call(store=None, fresh=True)
+    assert (first.data + fresh.data).shots == ibm.shots == 2 * first.shots
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize(
+    "error",
+    [Killed(), pytest.param(OSError(errno.ENOSPC, "disk full"), marks=pytest.mark.acceptance)],
+)
+def test_a_stop_at_every_write(ibm, monkeypatch, after, error):
+    backend, replace = QiskitRuntimeService().backend(NAME), Path.replace
+    for stop in itertools.count():
+        ibm.jobs.clear()
+        writes = itertools.count()
+
+        def dying(self, target, stop=stop, writes=writes):
+            number = next(writes)
+            if number < stop + after:
+                replace(self, target)
+            if number >= stop:
+                raise error
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", dying)
+            try:
+                call(store=f"run{stop}", backend=backend)
+                break
+            except type(error):
+                pass
+        check(call(store=f"run{stop}", backend=backend), ibm)
+    assert stop > 10
+
+
+@pytest.mark.parametrize(("faults", "twins"), [(["drop"], 0), ([504, 504], 2), (["fail"], 0)])
+def test_faults_that_need_no_resuming(ibm, faults, twins):
+    ibm.faults, ibm.outages = faults.copy(), 3 * (faults == ["fail"])
+    estimate = call()
+    check(estimate, ibm, twins)
+    states = [job["state"]["status"] for job in ibm.jobs.values()]
+    assert states.count("Cancelled") == twins
+    assert ("failed" in repr(estimate)) == ("Failed" in states) == (faults == ["fail"])
+
+
+@pytest.mark.parametrize("faults", [[429], [None, 429], ["fail"] * 6])
+def test_faults_that_stop_the_run(ibm, faults):
+    ibm.faults = faults
+    with pytest.raises(qs.BackendError) as stop:
+        call()
+    shown = "".join(traceback.format_exception(stop.value))
+    assert "qswap resume run" in shown and TOKEN not in shown and ibm.jwt not in shown
+    faults.clear()
+    check(qs.resume("run"), ibm)
+
+
+def test_a_job_that_is_listed_late_is_not_posted_again(ibm, monkeypatch):
+    ibm.faults, ibm.listing = ["drop"], False
+    with pytest.raises(qs.BackendError):
+        call()
+    ibm.outages = 1
+    with pytest.raises(qs.BackendError, match="look up"):
+        call()
+    monkeypatch.setattr(remote.time, "sleep", lambda _: setattr(ibm, "listing", True))
+    check(call(), ibm)
+
+
+def test_jobs_stay_out_of_an_expired_batch(ibm):
+    backend = QiskitRuntimeService().backend(NAME)
+    with Batch(backend):
+        check(call(backend=backend), ibm)
+    assert ibm.sessions == 1
+
+
+def test_a_second_process_is_turned_away(ibm):
+    ibm.hold = True
+    call(lambda *a, **k: qs.submit(qs.estimate_mmd, *a, **k))
+    holding = (
+        "import filelock; f = filelock.FileLock('run/run.lock'); f.acquire(); print(); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", holding], **pipes) as other:
+        other.stdout.readline()
+        with pytest.raises(qs.BackendError, match="Another process"):
+            call()
+        assert qs.status("run").jobs == {"queued": len(ibm.jobs)}
+        other.kill()
+    ibm.hold = False
+    check(call(), ibm)
+
+
+def test_jobs_keep_within_the_limits(ibm, monkeypatch):
+    monkeypatch.setattr(client, "MAX_EXECUTIONS", 1000)
+    check(call(), ibm)
+    assert max(job["shots"] for job in ibm.jobs.values()) <= 1000
+
+
+def test_the_command_line_asks_submits_cancels_and_resumes(ibm, cli, monkeypatch):
+    words = ["haar:3", "cluster:3", "--backend", NAME, "--shots", 6000, "--json"]
+    plan = json.loads(cli("plan", *words)[1])
+    assert plan["paid"] and plan["pairs"] == 15 and 3 < plan["seconds"] < 10
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    code, _, err = cli("distance", *words)
+    assert code == 1 and "QPU time" in err and not ibm.jobs and not Path("home").exists()
+    ibm.hold = True
+    folder = json.loads(cli("distance", *words, "--yes", "--no-wait")[1])["pending"]
+    assert cli("distance", *words, "--no-wait")[0] == 0 and len(ibm.jobs) == plan["jobs"]
+    assert "queued" in cli("status", folder)[1]
+    assert "cancelled" in cli("cancel", folder)[1]
+    ibm.hold = False
+    assert "was cancelled" in cli("resume", folder)[2]
+    assert "--yes" in cli("resume", folder)[2] and ibm.shots == 0
+    result = json.loads(cli("resume", folder, "--yes", "--json")[1])
+    assert result["shots"] == plan["shots"] == ibm.shots
+
+
+def test_no_other_address_can_be_reached(ibm):
+    import socket
+
+    with pytest.raises(AssertionError, match="off limits"):
+        socket.getaddrinfo("localhost", ibm.server_port)

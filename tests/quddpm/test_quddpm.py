@@ -1,0 +1,168 @@
+"""Diffusion models: losses, gradients, circuits, checkpoints, and what they learn."""
+
+import warnings
+
+import numpy as np
+import pytest
+from helpers import ROOT, reference
+from qiskit.quantum_info import Operator, SparsePauliOp
+from qiskit_aer import AerSimulator
+
+import qswap as qs
+from qswap.ensembles import circular, cluster, haar, ising
+from qswap.quddpm import Model, training
+from qswap.quddpm.losses import objective
+from qswap.variational.ansatz import Ansatz
+from qswap.variational.optimize import double_precision, jax
+
+
+def random_model(qubits, ancillas, steps):
+    return Model(qubits, np.random.default_rng(0).normal(size=(steps, 2, qubits + ancillas, 2)))
+
+
+@pytest.mark.parametrize("qubits", [2, 5])
+def test_one_ansatz_for_qiskit_and_arrays(qubits):
+    ansatz = Ansatz(qubits, 3)
+    angles = np.random.default_rng(0).normal(size=ansatz.shape)
+    np.testing.assert_allclose(
+        ansatz.columns(angles, 4), Operator(ansatz.circuit(angles)).data[:, :4], atol=1e-12
+    )
+
+
+@pytest.mark.parametrize(("qubits", "k"), [(1, 1), (1, 3), (2, 5), (2, None)])
+def test_losses_are_the_exact_distances_and_gradients_their_slopes(qubits, k):
+    model, inputs = random_model(qubits, 2, 1), haar(5, qubits, 1).states
+    target = reference.random_ensemble(7, 2**qubits, 2)
+    branches = (inputs @ model.kraus(0).swapaxes(1, 2)).reshape(-1, 2**qubits)
+    outputs = qs.Ensemble(branches, (abs(branches) ** 2).sum(1), normalize=True)
+    angles, way = model.angles[0], np.random.default_rng(3).normal(size=model.ansatz.shape)
+    with double_precision():
+        function = objective(model.ansatz, inputs, target, k)
+        value, gradient = function(angles)
+        slope = float(function(angles + 1e-6 * way)[0] - function(angles - 1e-6 * way)[0]) / 2e-6
+    truth = reference.mmd(outputs, target, k) if k else reference.wasserstein(outputs, target)
+    assert float(value) == pytest.approx(truth) and np.vdot(gradient, way) == pytest.approx(
+        slope, 1e-5
+    )
+    assert not jax.config.jax_enable_x64
+
+
+def test_sampled_outcomes_keep_the_probabilities_in_the_gradient():
+    model, inputs, target = random_model(1, 1, 1), haar(200_000, rng=1).states, cluster(9, rng=2)
+    with double_precision():
+        exact, sampled = (
+            np.asarray(objective(model.ansatz, inputs, target, 2, rng)(model.angles[0])[1])
+            for rng in (None, np.random.default_rng(0))
+        )
+    np.testing.assert_allclose(sampled, exact, atol=0.03 * abs(exact).max())
+
+
+def test_the_circuit_on_aer_matches_branch_by_branch():
+    model, start = random_model(2, 1, 3), haar(1, 2, 0)
+    circuit = model.to_circuit().compose(qs.circuits.state_circuit(start), [0, 1], front=True)
+    circuit.save_statevector(conditional=True)
+    branches = (
+        AerSimulator().run(circuit, shots=3000, seed_simulator=0).result().data()["statevector"]
+    )
+    assert len(branches) == 8
+    for outcome, state in branches.items():
+        expected = start.states[0]
+        for step in range(3):
+            expected = model.kraus(step)[int(outcome, 16) >> step & 1] @ expected
+        assert abs(np.vdot(state.data[:4], expected)) == pytest.approx(np.linalg.norm(expected))
+
+
+def test_the_stored_model_on_backends(tmp_path):
+    model = qs.quddpm.load(ROOT / "circuits" / "cluster_model.npz")
+    states, data = model.sample(50_000, 0), circular(9, 1)
+    ones = np.mean(abs(states.states[:, 1]) ** 2)
+    assert ones < 0.03
+    assert model.measure(2000, rng=0).array.mean() == pytest.approx(ones, abs=reference.Z * 0.004)
+    assert model.measure(50, backend="fake_torino", rng=0).array.mean() < 0.4
+    estimate = model.estimate_mmd(data, shots=4000, store=tmp_path, rng=0)
+    assert (
+        reference.agrees(estimate, qs.mmd(states, data, 1))
+        and qs.resume(tmp_path).value == estimate.value
+    )
+    assert "reset" in estimate.data.circuit(0, 3).count_ops()
+    with pytest.raises(ValueError, match="Only k = 1"):
+        estimate.data.mmd(2)
+    assert "prepared again" in repr(model.estimate_mmd(data, 2, rng=0))
+    with pytest.raises(qs.BackendError, match="needs reset"):
+        model.measure(backend="fake_miami")
+
+
+def test_a_stopped_training_resumes_to_the_same_model(tmp_path, monkeypatch, cli):
+    data, options = cluster(40, rng=0), {"steps": 6, "layers": 3, "ancillas": 1, "rng": 1}
+    whole, save = qs.quddpm.train(data, **options), Model.save
+
+    def stop(model, *arguments, **keywords):
+        save(model, *arguments, **keywords)
+        if len(model.angles) == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Model, "save", stop)
+        qs.quddpm.train(data, store=tmp_path, **options)
+    with pytest.raises(ValueError, match="another k"):
+        qs.quddpm.train(data, k=3, store=tmp_path, **options)
+    resumed = qs.quddpm.train(data, store=tmp_path, **options)
+    assert (resumed.angles == whole.angles).all() and resumed.history == whole.history
+    small = ("--steps", 6, "--layers", 3, "--ancillas", 1, "--seed", 0)
+    assert cli("train", "cluster:40", *small, "--out", tmp_path / "m.npz")[0] == 0
+    assert cli("generate", tmp_path / "m.npz", "--out", tmp_path / "s.npy")[0] == 0
+    assert qs.mmd(qs.load_ensemble(tmp_path / "s.npy"), data) < 0.01
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"loss": "wasserstein", "iterations": 15},
+        {"outcomes": "sampled", "iterations": 100, "learning_rate": 0.05},
+    ],
+)
+def test_other_recipes_learn(options):
+    data = cluster(40, rng=0)
+    model = qs.quddpm.train(data, 6, 3, 1, rng=1, size=60, **options)
+    assert qs.wasserstein(model.sample(200, 2), data) < 0.05
+
+
+def test_a_blind_loss_is_named_before_training(monkeypatch):
+    monkeypatch.setattr(training, "haar", None)
+    with warnings.catch_warnings(), pytest.raises(UserWarning, match=r"MMD-1 cannot.*Use k=2"):
+        warnings.simplefilter("error", UserWarning)
+        qs.quddpm.train(circular(1000, 0), k=1, rng=0)
+
+
+@pytest.mark.parametrize("data", [cluster(3000, 1, 0), cluster(3000, 2, 0), ising(3000, 4, 0)])
+def test_the_default_schedule_ends_near_haar(data):
+    last = qs.quddpm.diffuse(data, 30, 0)[-1]
+    assert qs.haar_distance(last, 1) < 0.003 and qs.haar_distance(last, 2) < 0.003
+
+
+@pytest.mark.parametrize("n", [3, 8])
+def test_ising_ground_states(n):
+    terms = [("ZZ", [q, q + 1], -1) for q in range(n - 1)] + [("X", [q], -0.7) for q in range(n)]
+    ground = np.linalg.eigh(SparsePauliOp.from_sparse_list(terms, n).to_matrix())[1][:, 0]
+    assert abs(ising(1, n, fields=(0.7, 0.7)).states[0] @ ground) == pytest.approx(1)
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("seed", [101, 102, 103])
+def test_the_standard_tasks(seed):
+    rng = np.random.default_rng(seed)
+    data = circular(1000, rng)
+    states = qs.quddpm.train(data, rng=rng).sample(2000, rng)
+    with pytest.warns(UserWarning, match="cannot tell"):
+        blind = qs.quddpm.train(data, k=1, rng=rng).sample(2000, rng)
+    good, bad = (np.mean(each.bloch_vectors[:, 1] ** 2) for each in (states, blind))
+    distance = qs.wasserstein(states, circular(2000, rng))
+    data = cluster(100, 2, rng, scale=0.06)
+    states = qs.quddpm.train(data, 20, 6, 1, rng=rng).sample(2000, rng)
+    gap = abs(np.mean(abs(states.states[:, 0]) ** 2) - np.mean(abs(data.states[:, 0]) ** 2))
+    states = qs.quddpm.train(ising(100, 4, rng), 30, 12, 2, rng=rng).sample(500, rng)
+    spin = np.mean(abs(states.states) ** 2 @ abs(1 - np.bitwise_count(np.arange(16)) / 2))
+    held_out = qs.wasserstein(states, ising(500, 4, rng))
+    print(f"{good=:.4f} {distance=:.4f} {bad=:.2f} {gap=:.4f} {spin=:.3f} {held_out=:.3f}")
+    assert good <= 0.001 and distance <= 0.005 and bad > 0.2
+    assert gap <= 0.015 and abs(spin - 0.96) <= 0.03 and held_out <= 0.06

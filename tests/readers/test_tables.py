@@ -1,0 +1,88 @@
+"""Ensembles as other programs print them, and pictures."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from helpers.texts import FORMS, STATES, saved
+from matplotlib.figure import Figure
+from qiskit.quantum_info import Statevector
+
+import qswap as qs
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_printed_forms(form, tmp_path):
+    (tmp_path / "a.txt").write_bytes(FORMS[form].encode())
+    found = qs.load_ensemble(tmp_path / "a.txt")
+    np.testing.assert_allclose(
+        found.density_matrices, qs.Ensemble(STATES).density_matrices, atol=1e-12
+    )
+
+
+def test_weights_rounding_and_layouts(tmp_path):
+    def load(text, **options):
+        (tmp_path / "a.csv").write_text(text)
+        return qs.load_ensemble(tmp_path / "a.csv", **options)
+
+    weighted = load("weight,x,y,z\n3,0.5774,0.5774,0.5774\n1,0.7071,0,0.7071\n")
+    assert weighted.is_pure and weighted.weights.tolist() == [0.75, 0.25]
+    assert not load("x,y,z\n" + "0.99,0,0\n" * 64).is_pure
+    long = qs.ensembles.haar(1, 3, 0).states
+    for text in (str(long[0]), repr(Statevector(long[0]))):
+        np.testing.assert_allclose(load(text).states, long, atol=1e-7)
+    for text, layout in (
+        (saved(STATES.T), "columns"),
+        (saved(qs.Ensemble(STATES).density_matrices.reshape(3, 4)), "density"),
+        (saved(STATES.view(float), header="Var1 Var2 Var3 Var4", comments=""), "interleaved"),
+        (saved(STATES.view(float)), "interleaved"),
+        (saved(np.hstack([STATES.real, STATES.imag])), "split"),
+        (saved(qs.Ensemble(STATES).bloch_vectors), "bloch"),
+    ):
+        with pytest.raises(ValueError, match=f'"{layout}" for'):
+            load(text)
+        assert qs.mmd(load(text, layout=layout), qs.Ensemble(STATES), 3) < 1e-20
+    for text, message in (
+        ("[[1, 0], ..., [0, 1]]", "shortened"),
+        ("1,0\n0,l\n", "line 2"),
+        ("x,y,z\n#DIV/0!,0,1\n0,0,1", "line 2"),
+        ("x,y,z\n(0.6),0,0.8", "negative"),
+        ("x,z\n0.6,0.8", "x, y and z"),
+        ("0,1\n1.0,0.0\n0.6,0.8", "could be a header"),
+        ("O.6,0.8\n1,0", "line 1"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            load(text)
+
+
+def test_stacks_and_bit_order(tmp_path, cli, data):
+    stack = qs.ensembles.haar(24, 3, 0).states.reshape(3, 8, 8)
+    np.save(path := tmp_path / "s.npy", stack)
+    with pytest.raises(ValueError, match="index="):
+        qs.load_ensemble(path)
+    turned = qs.load_ensemble(path, index=-1, big_endian=True).states[0]
+    np.testing.assert_allclose(turned, Statevector(stack[2, 0]).reverse_qargs().data)
+    out = cli(
+        "distance", f"{path}:0", f"{path}[1]", "--exact", "--json", "--plot", tmp_path / "p.svg"
+    )[1]
+    assert json.loads(out)["value"] == pytest.approx(qs.mmd(*map(qs.Ensemble, stack[:2])))
+    fiducial = qs.load_ensemble(data / "sic" / "d3.txt", layout="vector", normalize=True)
+    assert qs.design_test(qs.ensembles.weyl_orbit(fiducial.states), 2)
+
+
+def test_plots_show_their_data_on_the_given_axes():
+    figure = Figure()
+    axs, a, b = figure.subplots(1, 4), qs.ensembles.haar(9, 2, 0), qs.ensembles.cluster(5, 2, 1)
+    assert qs.plot.ensembles(a, b, labels=["_a", r"$\oops$"], ax=axs[0]) is axs[0]
+    assert [text.get_text() for text in axs[0].get_legend().get_texts()] == ["_a", r"$\oops$"]
+    near, far = (np.ptp(dots.get_offsets(), 0).max() for dots in axs[0].collections[::-1])
+    assert near < far and qs.plot.ensembles(qs.ensembles.haar(3), ax=axs[1]).name == "3d"
+    np.testing.assert_allclose(
+        qs.plot.overlaps(qs.overlaps(a, b), ax=axs[2]).images[0].get_array(), qs.overlaps(a, b)
+    )
+    assert (
+        "slope 2.00"
+        in qs.plot.scaling([1, 2, 4], [3, 12, 48], ax=axs[3]).get_legend().get_texts()[0].get_text()
+    )
+    figure.savefig(io.BytesIO())
