@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,22 @@ from qiskit import QuantumCircuit
 from qswap._internal.arguments import ComplexArray, FloatArray
 
 # Each layer turns every qubit by these in order, and then applies a CZ to each of `Ansatz.pairs`.
-ROTATIONS = {"rx": np.array([[0, 1], [1, 0]]), "ry": np.array([[0, -1j], [1j, 0]])}
+# The key is Qiskit's name for the gate exp(-i angle P / 2), and the value its Pauli matrix P.
+ROTATIONS = {
+    "rx": np.array([[0, 1], [1, 0]]),
+    "ry": np.array([[0, -1j], [1j, 0]]),
+}
 
+# These are named here, and not beside the optimiser loop, so that checking a name needs no JAX.
 OPTIMIZERS = ("lbfgs", "adam")
 
+# Up to this width a layer's rotations are one small matrix. Beyond it they are two, on the low and
+# on the high qubits, which hold about 2^n entries each where one would hold 4^n.
+_MAX_QUBITS_IN_ONE_MATRIX = 4
 
-def _loop(step: Callable[..., Any], state: Any, layers: tuple[Any, ...]) -> tuple[Any, None]:
+
+def _python_scan(step: Callable[..., Any], state: Any, layers: tuple[Any, ...]) -> tuple[Any, None]:
+    """Do what `jax.lax.scan` does, with a plain loop."""
     for layer in zip(*layers, strict=True):
         state, _ = step(state, layer)
     return state, None
@@ -24,7 +33,26 @@ def _loop(step: Callable[..., Any], state: Any, layers: tuple[Any, ...]) -> tupl
 
 @dataclass(frozen=True)
 class Ansatz:
-    """Layers of rotations and CZs on a line of qubits."""
+    """Layers of rotations and CZs on a line of qubits.
+
+    A layer applies RX and then RY to each qubit, and then CZ to each pair of neighbours. This is
+    the denoising circuit of Zhang, Xu, Chen and Zhuang (arXiv:2310.05866).
+
+    Attributes:
+        num_qubits: The circuit's width, with any ancillas.
+        layers: The number of layers.
+
+    Examples:
+        >>> from qiskit.quantum_info import Statevector
+        >>> from qswap.variational.ansatz import Ansatz
+        >>> ansatz = Ansatz(num_qubits=3, layers=2)
+        >>> ansatz.shape, ansatz.pairs
+        ((2, 3, 2), [(0, 1), (1, 2)])
+        >>> angles = np.random.default_rng(0).normal(size=ansatz.shape)
+        >>> state = ansatz.columns(angles, 1)[:, 0]
+        >>> np.allclose(state, Statevector(ansatz.circuit(angles)).data)
+        True
+    """
 
     num_qubits: int
     layers: int
@@ -37,46 +65,91 @@ class Ansatz:
     @property
     def pairs(self) -> list[tuple[int, int]]:
         """The neighbours, in two rounds that each run at once."""
-        return [(q, q + 1) for first in (0, 1) for q in range(first, self.num_qubits - 1, 2)]
+        even = [(qubit, qubit + 1) for qubit in range(0, self.num_qubits - 1, 2)]
+        odd = [(qubit, qubit + 1) for qubit in range(1, self.num_qubits - 1, 2)]
+        return even + odd
 
     def circuit(self, angles: FloatArray) -> QuantumCircuit:
-        """Return the gates for Qiskit."""
+        """Return the gates for Qiskit.
+
+        Args:
+            angles: The rotations' angles in radians, as an array of shape `shape`.
+
+        Returns:
+            A circuit on `num_qubits` qubits, without measurements.
+        """
         circuit = QuantumCircuit(self.num_qubits)
         for layer in angles.tolist():
-            for qubit, turns in enumerate(layer):
-                for name, angle in zip(ROTATIONS, turns, strict=True):
+            for qubit, qubit_angles in enumerate(layer):
+                for name, angle in zip(ROTATIONS, qubit_angles, strict=True):
                     getattr(circuit, name)(angle, qubit)
             for pair in self.pairs:
                 circuit.cz(*pair)
         return circuit
 
-    def columns(self, angles: Any, count: int, xp: Any = np, scan: Any = _loop) -> ComplexArray:
-        """Return the first `count` columns of the unitary, by NumPy or by `jax.numpy` and `lax.scan`."""
-        cos, sin = (f(angles / 2)[..., None, None] for f in (xp.cos, xp.sin))
-        turns = cos * np.eye(2) - 1j * sin * np.array(list(ROTATIONS.values()))
-        gates = reduce(
-            lambda done, turn: (turn[..., None] * done[..., None, :, :]).sum(-2),
-            (turns[:, :, index] for index in range(len(ROTATIONS))),
-        )
+    def columns(
+        self, angles: Any, count: int, xp: Any = np, scan: Any = _python_scan
+    ) -> ComplexArray:
+        """Return the first columns of the unitary: what it makes of the lowest basis states.
 
-        def product(qubits: range) -> Any:
-            result = xp.ones((self.layers, 1, 1))
-            for qubit in qubits:
-                result = gates[:, qubit, :, None, :, None] * result[:, None, :, None, :]
-                result = result.reshape(self.layers, 2 * result.shape[2], -1)
-            return result
+        Qubit 0 is the lowest bit, as in Qiskit. So the first 2^m columns are the isometry on the
+        lowest m qubits, with all others starting in |0>.
 
-        # A layer is the product of a matrix on the low qubits and one on the high qubits.
-        n, index = self.num_qubits, np.arange(2**self.num_qubits)
-        low = n if n <= 4 else n // 2
-        both = sum((index >> p & index >> q & 1 for p, q in self.pairs), 0 * index)
-        signs = (1.0 - 2 * (both % 2))[:, None]
+        Args:
+            angles: The rotations' angles in radians, as an array of shape `shape`.
+            count: The number of columns.
+            xp: The array library: NumPy, or `jax.numpy` for gradients.
+            scan: The loop over layers: a plain one by default, and `jax.lax.scan` with JAX.
 
-        def step(state: Any, layer: tuple[Any, Any]) -> tuple[Any, None]:
-            state = layer[0] @ state.reshape(-1, 2**low, count)
-            if low < n:
-                state = layer[1] @ state.reshape(2 ** (n - low), -1)
-            return signs * state.reshape(-1, count), None
+        Returns:
+            An array of shape (2^num_qubits, count).
+        """
+        n = self.num_qubits
+        num_low = n if n <= _MAX_QUBITS_IN_ONE_MATRIX else n // 2
+        gates = _one_qubit_gates(angles, xp)
+        cz_diagonal = self._cz_diagonal()[:, None]
 
-        start = xp.asarray(np.eye(2**n, count, dtype=complex))
-        return scan(step, start, (product(range(low)), product(range(low, n))))[0]
+        def apply_layer(state: Any, layer: tuple[Any, Any]) -> tuple[Any, None]:
+            on_low, on_high = layer
+            state = on_low @ state.reshape(-1, 2**num_low, count)
+            if num_low < n:
+                state = on_high @ state.reshape(2 ** (n - num_low), -1)
+            return cz_diagonal * state.reshape(-1, count), None
+
+        basis_states = xp.asarray(np.eye(2**n, count, dtype=complex))
+        low_matrices = _tensor_product(gates, range(num_low), xp)
+        high_matrices = _tensor_product(gates, range(num_low, n), xp)
+        columns, _ = scan(apply_layer, basis_states, (low_matrices, high_matrices))
+        return columns
+
+    def _cz_diagonal(self) -> FloatArray:
+        """Return the sign that a layer's CZs give each basis state."""
+        basis = np.arange(2**self.num_qubits)
+        signs = np.ones(len(basis))
+        for first, second in self.pairs:
+            both_are_one = (basis >> first) & (basis >> second) & 1
+            signs *= 1 - 2 * both_are_one
+        return signs
+
+
+def _one_qubit_gates(angles: Any, xp: Any) -> Any:
+    """Return the product of each qubit's rotations, with shape (layer, qubit, 2, 2)."""
+    cos = xp.cos(angles / 2)[..., None, None]
+    sin = xp.sin(angles / 2)[..., None, None]
+    paulis = np.array(list(ROTATIONS.values()))
+    rotations = cos * np.eye(2) - 1j * sin * paulis
+    gates = rotations[:, :, 0]
+    for index in range(1, len(ROTATIONS)):
+        # This is rotation @ gates, in elementwise operations that JAX can fuse.
+        gates = (rotations[:, :, index][..., None] * gates[..., None, :, :]).sum(-2)
+    return gates
+
+
+def _tensor_product(gates: Any, qubits: range, xp: Any) -> Any:
+    """Return, for each layer, the Kronecker product of some qubits' gates."""
+    layers = len(gates)
+    product = xp.ones((layers, 1, 1))
+    for qubit in qubits:
+        product = gates[:, qubit, :, None, :, None] * product[:, None, :, None, :]
+        product = product.reshape(layers, 2 * product.shape[2], -1)
+    return product
