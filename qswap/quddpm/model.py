@@ -145,9 +145,9 @@ class Model:
         storage.save(path, kind, facts, arrays | {"angles": self.angles})
 
 
-def load(path: storage.PathLike, *, kind: str = "QuDDPM") -> Model:
-    """Read what `Model.save` wrote."""
-    with storage.load(path, kind) as (facts, arrays):
+def load(path: storage.PathLike, *, kind: str = "QuDDPM", remedy: str = "") -> Model:
+    """Read what `Model.save` wrote. The error for a damaged file ends with `remedy`."""
+    with storage.load(path, kind, remedy) as (facts, arrays):
         parts = np.split(arrays["history"], np.cumsum(arrays["lengths"], dtype=int))[:-1]
         return Model(
             facts["num_qubits"], arrays["angles"], [p.tolist() for p in parts], facts["settings"]

@@ -1,8 +1,7 @@
 """Training, one denoising step at a time, from the noisiest to the last."""
 
-import warnings
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +9,8 @@ from numpy.typing import ArrayLike
 from qswap._internal import storage
 from qswap._internal.arguments import (
     MAX_K,
+    ComplexArray,
+    FloatArray,
     Seed,
     check_amplitudes,
     fraction,
@@ -19,14 +20,61 @@ from qswap._internal.arguments import (
 )
 from qswap._internal.progress import progress
 from qswap.ensembles import Ensemble, haar
-from qswap.exact.moments import haar_distance
-from qswap.formulas import haar_frame_potential
+from qswap.quddpm.diagnostics import warn_if_loss_is_blind, warn_if_schedule_is_weak
 from qswap.quddpm.diffusion import checked_schedule, qubit_states, scrambled
 from qswap.quddpm.model import Model, load
 from qswap.variational.ansatz import OPTIMIZERS, Ansatz
 
 MAX_MODEL_QUBITS = 12
-_CHECKPOINT = "QuDDPM checkpoint"
+MAX_LAYERS = 1000
+# Room is left for this many arrays the size of a step's branches, which its gradient keeps.
+_BRANCH_COPIES = 8
+
+# The default number of noise states. A step can fit a few of them without denoising fresh ones, so
+# MMD takes at least this many. The Wasserstein loss solves a transport problem at each iteration,
+# and takes fewer. Both are rules of thumb.
+_MIN_MMD_SIZE = 300
+_WASSERSTEIN_SIZE = 200
+
+# The standard deviation of the first step's starting angles. Small angles avoid the barren plateau
+# of a random circuit, and zero would be a symmetric point. The value is a rule of thumb.
+_START_ANGLE_STD = 0.1
+
+# Adam's iterations for each step, as in Appendix D of arXiv:2601.22005.
+_ADAM_ITERATIONS = 5000
+# L-BFGS's. While more than this share of the steps is still to come, a step goes from noise to
+# noise, and needs few. All three are rules of thumb.
+_LBFGS_ITERATIONS = 60
+_EARLY_LBFGS_ITERATIONS = 15
+_EARLY_SHARE_TO_COME = 0.6
+
+# This last share of the steps has no penalty on clumping, which would pull the samples off the
+# data. It was set by simulation, on the circular ensemble.
+_UNPENALIZED_SHARE = 0.25
+
+# A step's own draws come from the seed, this label and the step, so that a resumed training repeats
+# them. The forward process has another label.
+_TRAINING_STREAM = 2
+
+_CHECKPOINT_KIND = "QuDDPM checkpoint"
+_CHECKPOINT_REMEDY = "Delete it and run again: training then starts from the first step."
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """All that a training depends on. A model keeps these by name, as JSON, in its `settings`."""
+
+    data: str  # The ensemble's fingerprint.
+    shape: list[int]  # That of one step's angles.
+    schedule: list[float]
+    k: int | None  # None stands for the Wasserstein loss.
+    size: int
+    outcomes: str
+    optimizer: str
+    iterations: int | None
+    learning_rate: float
+    spread: float
+    seed: int
 
 
 def train(
@@ -49,127 +97,202 @@ def train(
 ) -> Model:
     """Train a QuDDPM to turn Haar noise into states like those of `data`.
 
+    `diffuse` scrambles the data S_0 into ever noisier ensembles S_1, ..., S_T. A denoising step
+    applies a circuit U(theta) to a state and to ancillas in |0>, and measures those. The outcome m
+    leaves the state K_m psi / sqrt(p_m), where
+
+        K_m = <m| U(theta) |0>,    p_m = |K_m psi|^2.
+
+    The steps are trained one at a time, for t = T down to 1. Each takes what the steps before it
+    made of Haar noise, and minimises the distance from its outputs to S_(t-1). The circuits are
+    simulated as arrays; the trained model can run on a backend.
+
+    The model is that of Zhang, Xu, Chen and Zhuang (arXiv:2310.05866). The MMD-k loss, and the
+    defaults of `steps`, `layers`, `ancillas` and `learning_rate`, follow Appendix D of Yao, Li,
+    Chen and Zhuang (arXiv:2601.22005).
+
     Args:
-        loss: "mmd" for MMD-k, or "wasserstein".
-        size: the noise states to train on; by default as many as the data, and at least 300.
-        schedule: each forward step's strength h, which gives angles within +-h pi / 8.
-        outcomes: "all" keeps every ancilla branch with its weight; "sampled" draws one a state.
-        optimizer: "lbfgs", or for sampled outcomes "adam", which takes `learning_rate`.
-        iterations: for each step; by default up to 60 of L-BFGS, or 5,000 of Adam.
-        spread: a small penalty on clumping, which fades to 0 before the last steps. Among
-            ensembles with the same k moments, it picks the most spread out.
-        store: a folder for a checkpoint after each step. The same call resumes from it.
+        data: Pure states. A dimension that is no power of 2 is padded to whole qubits.
+        steps: The number T of denoising steps, at most 1,000.
+        layers: The layers of RX, RY and CZ in each step, at most 1,000.
+        ancillas: The qubits that each step measures. With the data's, there may be 12.
+        loss: "mmd" for MMD-k, or "wasserstein", which is far slower.
+        k: The order of MMD-k. The Wasserstein loss ignores it.
+        rng: A seed or a NumPy Generator, for the diffusion, the noise and the starting angles.
+        size: The number of noise states to train on. For MMD-k it is by default that of the data,
+            and at least 300; for the Wasserstein loss, 200.
+        schedule: Each forward step's strength h, which gives angles within +-h pi / 8. By default
+            it is that of `diffuse`.
+        outcomes: "all" keeps every outcome of the ancillas with its Born weight. "sampled" draws
+            one for each state at each iteration.
+        optimizer: "lbfgs", the default, or "adam". Sampled outcomes need Adam, and default to it.
+        iterations: The most for each step; by default up to 60 of L-BFGS, or 5,000 of Adam.
+        learning_rate: Adam's step size, between 0 and 1.
+        spread: The weight, from 0 to below 1, of a penalty on clumping, which fades to 0 before
+            the last steps. Among ensembles with the same k moments, it picks the most spread out.
+            It acts on MMD-k for one or two qubits, where higher moments are cheap.
+        store: A folder for a checkpoint after each step. The same call resumes from it, and gives
+            the model that it would have given without the break. Unless `rng` is an int, the
+            checkpoint's seed is used.
+
+    Returns:
+        The model. Its `history` holds each step's losses, with the penalty.
+
+    Raises:
+        TypeError: If `data` is no Ensemble.
+        ValueError: If the states are mixed, an argument is out of range, the arrays would take
+            more than 2 GB, or `store` holds a damaged checkpoint or that of another training.
+        ImportError: If the `train` extra is missing.
+
+    Warns:
+        UserWarning: If MMD-k cannot tell the data from Haar noise, or if `schedule` ends far from
+            Haar noise.
+
+    Examples:
+        Haar noise is far from a cluster, and the model's samples are close to it.
+
+        >>> data = qs.ensembles.cluster(40, rng=0)
+        >>> model = qs.quddpm.train(data, steps=6, layers=3, ancillas=1, rng=1)
+        >>> qs.wasserstein(qs.ensembles.haar(200, rng=2), data) > 0.3
+        True
+        >>> qs.wasserstein(model.sample(200, rng=2), data) < 0.05
+        True
     """
-    states, n = qubit_states(data), data.num_qubits
-    sampled = one_of("outcomes", outcomes, ("all", "sampled")) == "sampled"
-    optimizer = one_of("optimizer", optimizer or OPTIMIZERS[sampled], OPTIMIZERS[sampled:])
-    order = (
-        whole("k", k, 1, MAX_K) if one_of("loss", loss, ("mmd", "wasserstein")) == "mmd" else None
+    states = qubit_states(data)
+    optimizer = _checked_optimizer(optimizer, outcomes)
+    one_of("loss", loss, ("mmd", "wasserstein"))
+    order = whole("k", k, 1, MAX_K) if loss == "mmd" else None
+    ansatz = _checked_ansatz(data.num_qubits, ancillas, layers)
+    strengths = checked_schedule(schedule, steps)
+    settings = _Settings(
+        data=data.fingerprint,
+        shape=list(ansatz.shape),
+        schedule=strengths.tolist(),
+        k=order,
+        size=_checked_size(size, len(data), loss, ansatz),
+        outcomes=outcomes,
+        optimizer=optimizer,
+        iterations=None if iterations is None else whole("iterations", iterations),
+        learning_rate=fraction("learning_rate", learning_rate),
+        spread=0 if spread == 0 else fraction("spread", spread),
+        seed=int(generator(rng).integers(2**63)),
     )
-    width = whole("Qubits and ancillas", n + whole("ancillas", ancillas), 2, MAX_MODEL_QUBITS)
-    ansatz, strengths = (
-        Ansatz(width, whole("layers", layers, 1, 1000)),
-        checked_schedule(schedule, steps),
-    )
-    size = whole("size", (max(len(data), 300) if order else 200) if size is None else size)
-    check_amplitudes(8 * size, 2**width)
-    settings: dict[str, Any] = {
-        "data": data.fingerprint,
-        "shape": list(ansatz.shape),
-        "schedule": strengths.tolist(),
-        "k": order,
-        "size": size,
-        "outcomes": outcomes,
-        "optimizer": optimizer,
-        "iterations": None if iterations is None else whole("iterations", iterations),
-        "learning_rate": fraction("learning_rate", learning_rate),
-        "spread": spread and fraction("spread", spread),
-        "seed": int(generator(rng).integers(2**63)),
-    }
-    model = Model(n, np.empty((0, *ansatz.shape)), [], settings)
+
     checkpoint = None if store is None else Path(store).expanduser() / "checkpoint.npz"
-    if checkpoint and checkpoint.exists():
-        model = _resumed(checkpoint, settings, isinstance(rng, int))
-    seed = model.settings["seed"]
-    stages = list(scrambled(states, strengths, seed))
-    _warn_of_blindness(
-        Ensemble(states, data.weights),
-        Ensemble(stages[-1], data.weights),
-        order,
-        schedule is not None,
+    if checkpoint is not None and checkpoint.exists():
+        model = load(checkpoint, kind=_CHECKPOINT_KIND, remedy=_CHECKPOINT_REMEDY)
+        if not isinstance(rng, int):
+            settings = replace(settings, seed=model.settings["seed"])
+        _check_same_training(model, settings, checkpoint.parent)
+    else:
+        model = Model(data.num_qubits, np.empty((0, *ansatz.shape)), [], asdict(settings))
+
+    stages = list(scrambled(states, strengths, settings.seed))
+    if order is not None:
+        warn_if_loss_is_blind(Ensemble(states, data.weights), order)
+    if schedule is not None:
+        warn_if_schedule_is_weak(Ensemble(stages[-1], data.weights))
+    return _train_remaining_steps(model, stages, data.weights, settings, checkpoint)
+
+
+def _checked_optimizer(optimizer: str | None, outcomes: str) -> str:
+    """Return the user's optimiser, or the default one for these outcomes."""
+    if one_of("outcomes", outcomes, ("all", "sampled")) == "sampled":
+        # L-BFGS's line search needs the same loss from the same angles.
+        return one_of("optimizer", optimizer or "adam", ("adam",))
+    return one_of("optimizer", optimizer or "lbfgs", OPTIMIZERS)
+
+
+def _checked_ansatz(num_qubits: int, ancillas: int, layers: int) -> Ansatz:
+    """Return the circuit of one step."""
+    width = num_qubits + whole("ancillas", ancillas)
+    return Ansatz(
+        num_qubits=whole("Qubits and ancillas", width, 2, MAX_MODEL_QUBITS),
+        layers=whole("layers", layers, 1, MAX_LAYERS),
     )
 
-    from qswap.quddpm.losses import objective
-    from qswap.variational.optimize import descend, double_precision
 
-    if checkpoint:
+def _checked_size(size: int | None, data_size: int, loss: str, ansatz: Ansatz) -> int:
+    """Return the number of noise states: the user's, or the default one for this loss."""
+    if size is None:
+        size = max(data_size, _MIN_MMD_SIZE) if loss == "mmd" else _WASSERSTEIN_SIZE
+    size = whole("size", size)
+    check_amplitudes(_BRANCH_COPIES * size, 2**ansatz.num_qubits)
+    return size
+
+
+def _check_same_training(model: Model, settings: _Settings, store: Path) -> None:
+    """Refuse a checkpoint's model if it was trained with other settings."""
+    changed = [name for name, value in asdict(settings).items() if value != model.settings[name]]
+    if changed:
+        raise ValueError(
+            f"{store} holds a training with another {' and '.join(changed)}. Call with the "
+            "same arguments to go on with it, or choose another store."
+        )
+
+
+def _train_remaining_steps(
+    model: Model,
+    stages: list[ComplexArray],
+    weights: FloatArray,
+    settings: _Settings,
+    checkpoint: Path | None,
+) -> Model:
+    """Pass noise back through the forward process's stages, training each step that is missing."""
+    # JAX loads only here, so that loading and sampling a model need none.
+    from qswap.variational.optimize import double_precision
+
+    if checkpoint is not None:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    stream = np.random.default_rng(seed)  # As in `Model.trajectory`.
-    current = haar(size, n, stream).states
-    with double_precision(), progress(len(strengths), "steps", "Training") as bar:
-        for step, target in enumerate(reversed(stages[:-1])):
+    targets = list(reversed(stages[:-1]))
+    # `Model.trajectory` draws in the same way, and so finds these states again.
+    rng = np.random.default_rng(settings.seed)
+    states = haar(settings.size, model.num_qubits, rng).states
+    with double_precision(), progress(len(targets), "steps", "Training") as bar:
+        for step, target in enumerate(targets):
             if step == len(model.angles):
-                own, left = np.random.default_rng([seed, 2, step]), 1 - (step + 1) / len(strengths)
-                start = model.angles[-1] if step else own.normal(0, 0.1, ansatz.shape)
-                penalty, sampling = spread * max(0, left - 0.25), own if sampled else None
-                function = objective(
-                    ansatz, current, Ensemble(target, data.weights), order, sampling, penalty
-                )
-                # The first steps go from noise to noise, and need little.
-                budget = iterations or (5000 if optimizer == "adam" else 15 if left > 0.6 else 60)
-                angles, history = descend(function, start, budget, optimizer, learning_rate)
-                model = Model(
-                    n,
-                    np.vstack([model.angles, angles[None]]),
-                    [*model.history, history],
-                    model.settings,
-                )
-                if checkpoint:
-                    model.save(checkpoint, kind=_CHECKPOINT)
-                bar.set_postfix(loss=history[-1], refresh=False)
-            current = model.denoise(current, step, stream)
+                model = _with_next_step(model, states, Ensemble(target, weights), settings)
+                if checkpoint is not None:
+                    model.save(checkpoint, kind=_CHECKPOINT_KIND)
+                bar.set_postfix(loss=model.history[-1][-1], refresh=False)
+            states = model.denoise(states, step, rng)
             bar.update()
     return model
 
 
-def _resumed(path: Path, settings: dict[str, Any], seeded: bool) -> Model:
-    model = load(path, kind=_CHECKPOINT)
-    changed = [n for n in settings if settings[n] != model.settings[n] and (seeded or n != "seed")]
-    if changed:
-        raise ValueError(
-            f"{path.parent} holds a training with another {' and '.join(changed)}. Call with the same "
-            "arguments to go on with it, or choose another store."
-        )
-    return model
+def _with_next_step(
+    model: Model, inputs: ComplexArray, target: Ensemble, settings: _Settings
+) -> Model:
+    """Return the model with one more step, which is trained to take `inputs` to `target`."""
+    from qswap.quddpm.losses import objective
+    from qswap.variational.optimize import descend
 
-
-def _is_noise(ensemble: Ensemble, k: int) -> bool:
-    """Whether MMD-k to Haar is small, and no more than a sample of Haar states might show."""
-    floor = (1 - haar_frame_potential(ensemble.dimension, k)) * (
-        ensemble.weights @ ensemble.weights
+    step = len(model.angles)
+    share_to_come = 1 - (step + 1) / len(settings.schedule)
+    rng = np.random.default_rng([settings.seed, _TRAINING_STREAM, step])
+    # Neighbouring steps have similar work to do, so each starts from the angles of the one before.
+    start = model.angles[-1] if step > 0 else rng.normal(0, _START_ANGLE_STD, model.ansatz.shape)
+    loss = objective(
+        model.ansatz,
+        inputs,
+        target,
+        settings.k,
+        sampling=rng if settings.outcomes == "sampled" else None,
+        spread=settings.spread * max(0, share_to_come - _UNPENALIZED_SHARE),
     )
-    return haar_distance(ensemble, k) < min(6 * floor, 0.02)
+    iterations = _iterations(settings, share_to_come)
+    angles, losses = descend(loss, start, iterations, settings.optimizer, settings.learning_rate)
+    return replace(
+        model, angles=np.vstack([model.angles, angles[None]]), history=[*model.history, losses]
+    )
 
 
-def _warn_of_blindness(data: Ensemble, last: Ensemble, k: int | None, own_schedule: bool) -> None:
-    if k and _is_noise(data, k):
-        exact = haar_distance(data, k) < 1e-9  # A design shows its order, however few its states.
-        seen = (
-            j
-            for j in range(k + 1, k + 7)
-            if not _is_noise(data, j) or (exact and haar_distance(data, j) > 1e-9)
-        )
-        better = next(seen, None)
-        advice = f"Use k={better}." if better else f"Nor can any k up to {k + 6}."
-        warnings.warn(
-            f"MMD-{k} cannot tell these data from Haar noise, so training will not learn them. {advice}",
-            stacklevel=3,
-        )
-    if (
-        own_schedule
-        and (distance := haar_distance(last, 1)) > 0.02 + 6 * last.weights @ last.weights
-    ):
-        warnings.warn(
-            f"The schedule ends far from Haar noise (MMD-1 = {distance:.2g}). Make it stronger.",
-            stacklevel=3,
-        )
+def _iterations(settings: _Settings, share_to_come: float) -> int:
+    """Return the most iterations for a step, given the share of the steps that follow it."""
+    if settings.iterations is not None:
+        return settings.iterations
+    if settings.optimizer == "adam":
+        return _ADAM_ITERATIONS
+    if share_to_come > _EARLY_SHARE_TO_COME:
+        return _EARLY_LBFGS_ITERATIONS
+    return _LBFGS_ITERATIONS

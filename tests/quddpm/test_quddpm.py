@@ -114,6 +114,50 @@ def test_a_stopped_training_resumes_to_the_same_model(tmp_path, monkeypatch, cli
     assert qs.mmd(qs.load_ensemble(tmp_path / "s.npy"), data) < 0.01
 
 
+def cut_short(content):
+    return content[: len(content) // 2]
+
+
+def overwritten(content):
+    middle = len(content) // 2
+    return content[:middle] + b"????" + content[middle + 4 :]
+
+
+@pytest.mark.parametrize("damage", [cut_short, overwritten, lambda content: b""])
+def test_a_damaged_checkpoint_is_named_and_deleting_it_mends_the_training(damage, tmp_path):
+    data = cluster(40, rng=0)
+    options = {"steps": 2, "layers": 3, "ancillas": 1, "rng": 1, "store": tmp_path}
+    expected = qs.quddpm.train(data, **options)
+    checkpoint = tmp_path / "checkpoint.npz"
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
+    with pytest.raises(ValueError, match=r"Delete it.*from the first step") as error:
+        qs.quddpm.train(data, **options)
+    assert str(checkpoint) in str(error.value)
+
+    checkpoint.unlink()
+    again = qs.quddpm.train(data, **options)
+    assert (again.angles == expected.angles).all()
+    assert again.history == expected.history
+
+
+@pytest.mark.xfail(strict=True, reason="An array that is not read to its end escapes its checksum.")
+def test_a_model_whose_array_header_is_damaged_is_refused(tmp_path):
+    path = tmp_path / "model.npz"
+    random_model(1, 2, 600).save(path)
+    path.write_bytes(path.read_bytes().replace(b"(600, ", b"(400, "))
+    with pytest.raises(ValueError, match=r"model\.npz"):
+        qs.quddpm.load(path)
+
+
+def test_a_checkpoint_supplies_the_seed_unless_one_is_given(tmp_path):
+    data = cluster(40, rng=0)
+    options = {"steps": 2, "layers": 3, "ancillas": 1, "store": tmp_path}
+    first = qs.quddpm.train(data, rng=1, **options)
+    assert qs.quddpm.train(data, **options).settings == first.settings
+    with pytest.raises(ValueError, match="another seed"):
+        qs.quddpm.train(data, rng=2, **options)
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -132,6 +176,12 @@ def test_a_blind_loss_is_named_before_training(monkeypatch):
     with warnings.catch_warnings(), pytest.raises(UserWarning, match=r"MMD-1 cannot.*Use k=2"):
         warnings.simplefilter("error", UserWarning)
         qs.quddpm.train(circular(1000, 0), k=1, rng=0)
+
+
+def test_a_weak_schedule_is_named_at_the_callers_line():
+    with pytest.warns(UserWarning, match="ends far from Haar") as caught:
+        qs.quddpm.train(cluster(40, rng=0), 1, 3, 1, rng=0, schedule=[0.1], iterations=1)
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("data", [cluster(3000, 1, 0), cluster(3000, 2, 0), ising(3000, 4, 0)])
