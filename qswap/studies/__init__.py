@@ -1,5 +1,5 @@
-"""The papers' experiments. Each is a set of independent tasks, and a summary of their records."""
+"""The papers' experiments. Each is a set of independent pieces, and a summary of their rows."""
 
-from qswap.studies.complexity import sample_complexity
+from qswap.studies.complexity import Complexity, sample_complexity
 
-__all__ = ["sample_complexity"]
+__all__ = ["Complexity", "sample_complexity"]

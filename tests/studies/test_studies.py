@@ -1,9 +1,11 @@
 """The papers' experiments, on every kind of executor."""
 
+import hashlib
 import json
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -14,7 +16,7 @@ import pytest
 import qswap as qs
 from qswap.ensembles import circular, cluster, haar
 from qswap.studies.reproduce import STUDIES
-from qswap.studies.workers import Task, run_tasks
+from qswap.studies.workers import Piece, run_pieces
 
 
 def test_executors_agree_even_when_a_worker_is_killed(tmp_path, cli):
@@ -49,7 +51,7 @@ def test_executors_agree_even_when_a_worker_is_killed(tmp_path, cli):
         assert victim not in client.run(os.getpid).values()
 
 
-def test_finished_tasks_are_not_run_again(tmp_path):
+def test_finished_pieces_are_not_run_again(tmp_path):
     calls = []
 
     def work(number, rng):
@@ -59,12 +61,59 @@ def test_finished_tasks_are_not_run_again(tmp_path):
             raise KeyboardInterrupt
         return rng.random()
 
-    tasks = [Task.of(work, number) for number in range(3)]
+    pieces = [Piece.of(work, number) for number in range(3)]
     with ThreadPoolExecutor(1) as serial:
         with pytest.raises(KeyboardInterrupt):
-            run_tasks(tasks, 0, serial, tmp_path)
-        resumed = run_tasks(tasks, 0, serial, tmp_path)
-        assert calls == [0, 1, 2, 2] and resumed == run_tasks(tasks, 0, serial)
+            run_pieces(pieces, 0, serial, tmp_path)
+        resumed = run_pieces(pieces, 0, serial, tmp_path)
+        assert calls == [0, 1, 2, 2] and resumed == run_pieces(pieces, 0, serial)
+
+
+def cut_short(content):
+    return content[: len(content) // 2]
+
+
+def overwritten(content):
+    middle = len(content) // 2
+    return content[:middle] + b"????" + content[middle + 4 :]
+
+
+@pytest.mark.parametrize("damage", [cut_short, overwritten, lambda content: b""])
+def test_a_damaged_result_is_named_and_deleting_it_mends_the_study(damage, tmp_path):
+    with ThreadPoolExecutor(1) as serial:
+        expected = qs.reproduce("hierarchy", tmp_path, quick=True, executor=serial)
+        table = (tmp_path / "results.csv").read_bytes()
+        damaged, *others = sorted((tmp_path / "tasks").iterdir())
+        written = [file.stat().st_mtime_ns for file in others]
+        damaged.write_bytes(damage(damaged.read_bytes()))
+        with pytest.raises(ValueError, match=r"Delete it.*computed anew") as error:
+            qs.reproduce("hierarchy", tmp_path, quick=True, executor=serial)
+        assert str(damaged) in str(error.value)
+
+        damaged.unlink()
+        assert qs.reproduce("hierarchy", tmp_path, quick=True, executor=serial) == expected
+    assert (tmp_path / "results.csv").read_bytes() == table
+    assert [file.stat().st_mtime_ns for file in others] == written
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("sample-complexity", "72cb13ca5c40"),
+        ("hierarchy", "bbec2a06e749"),
+        ("quddpm", "cc6230895250"),
+        ("clifford-moments", "5264fa98ee65"),
+        ("separation", "9eee693e9092"),
+    ],
+)
+def test_the_pieces_keep_their_names(name, digest):
+    """A piece's random numbers and its stored result both follow from its name."""
+    names = [piece.name for quick in (True, False) for piece in STUDIES[name].pieces(quick)]
+    assert hashlib.sha256(" ".join(names).encode()).hexdigest()[:12] == digest
+
+
+def test_reproduce_is_the_function_once_its_module_is_loaded():
+    assert qs.reproduce is sys.modules["qswap.studies.reproduce"].reproduce
 
 
 def test_algorithm_1_finds_a_known_threshold():
@@ -76,6 +125,26 @@ def test_algorithm_1_finds_a_known_threshold():
         <= qs.studies.sample_complexity(cluster, circular, 5, estimator=estimator, trials=2).mean
         < 10_300
     )
+
+
+@pytest.mark.parametrize(
+    ("metric", "own", "other"),
+    [
+        ("mmd", qs.estimate_mmd, qs.estimate_wasserstein),
+        ("wasserstein", qs.estimate_wasserstein, qs.estimate_mmd),
+    ],
+)
+def test_algorithm_1_takes_only_the_estimator_of_its_metric(metric, own, other):
+    def search(estimator):
+        options = {"metric": metric, "k": 3, "repeats": 3, "trials": 1, "rng": 0}
+        with ThreadPoolExecutor(1) as serial:
+            return qs.studies.sample_complexity(
+                cluster, circular, 4, estimator=estimator, executor=serial, **options
+            )
+
+    assert search(own) == search("qswap")
+    with pytest.raises(ValueError, match="do not agree"):
+        search(other)
 
 
 @pytest.mark.parametrize("name", STUDIES)
