@@ -1,7 +1,7 @@
 """Answers to yes-or-no questions about ensembles, whether from states or from shots."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,8 +9,21 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, fraction, whole
 
+# Limits on time.
 MAX_ORDERS = 100
 MAX_PERMUTATIONS = 10**6
+# The least p-value is 1 / (1 + permutations), here 0.001.
+DEFAULT_PERMUTATIONS = 999
+
+# For power: a test at level alpha / max_k gets enough permutations that so many of them are
+# expected beyond its threshold.
+_TAIL_PERMUTATIONS = 20
+# A memory limit: relabellings come 32 MB at a time.
+_LABELS_PER_BLOCK = 2**22
+# For rounding: weights within this share of each other are equal.
+_WEIGHT_TOLERANCE = 1e-9
+# For rounding: a relabelling whose statistic is within this of the observed one ties with it.
+_TIE_TOLERANCE = 1e-12
 
 
 def check_samples(*weights: FloatArray, equal: bool = True) -> None:
@@ -18,7 +31,7 @@ def check_samples(*weights: FloatArray, equal: bool = True) -> None:
     for each in weights:
         if np.count_nonzero(each) < 2:
             raise ValueError("As a sample, an ensemble needs at least two states.")
-        if equal and np.ptp(each) > 1e-9 * each.max():
+        if equal and np.ptp(each) > _WEIGHT_TOLERANCE * each.max():
             raise ValueError(
                 "A test of samples needs equal weights, one state for each draw. For weighted "
                 "ensembles as they are, use hierarchy or estimate_hierarchy with samples=False."
@@ -27,17 +40,20 @@ def check_samples(*weights: FloatArray, equal: bool = True) -> None:
 
 def permutations_for(max_k: int, alpha: float) -> int:
     """Return enough permutations to test several orders at level `alpha`."""
-    count = 20 * whole("max_k", max_k, 1, MAX_ORDERS) / fraction("alpha", alpha)
-    return min(MAX_PERMUTATIONS, max(999, math.ceil(count)))
+    count = _TAIL_PERMUTATIONS * whole("max_k", max_k, 1, MAX_ORDERS) / fraction("alpha", alpha)
+    return min(MAX_PERMUTATIONS, max(DEFAULT_PERMUTATIONS, math.ceil(count)))
 
 
-def relabellings(first: int, total: int, count: int, rng: np.random.Generator) -> Any:
+def relabellings(
+    first: int, total: int, count: int, rng: np.random.Generator
+) -> Iterator[FloatArray]:
     """Yield blocks of columns that mark the first sample: the true one, then `count` at random."""
-    labels = np.arange(total) < first
-    yield labels[:, None] * 1.0
-    step = max(1, 2**22 // total)
+    in_first = np.arange(total) < first
+    yield in_first[:, None].astype(float)
+    step = max(1, _LABELS_PER_BLOCK // total)
     for start in range(0, whole("permutations", count, 1, MAX_PERMUTATIONS), step):
-        yield rng.permuted(np.tile(labels, (min(step, count - start), 1)), axis=1).T * 1.0
+        copies = np.tile(in_first, (min(step, count - start), 1))
+        yield rng.permuted(copies, axis=1).T.astype(float)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,11 +61,13 @@ class TestResult:
     """A permutation test of whether two samples come from one ensemble.
 
     Attributes:
-        null: the statistic under each random relabelling of the pooled states.
-        data: the tallies, if the test is from shots.
+        name: What the statistic is, such as "Wasserstein".
+        statistic: Its value for the two samples as they are.
+        null: Its value under each random relabelling of the pooled states.
+        data: The tallies, if the test is from shots; else None.
     """
 
-    __test__: ClassVar[bool] = False
+    __test__: ClassVar[bool] = False  # Or pytest would collect it, for its name.
     name: str
     statistic: float
     null: FloatArray
@@ -58,7 +76,9 @@ class TestResult:
     @property
     def pvalue(self) -> float:
         """The chance of so large a statistic, if the samples are of one ensemble."""
-        return float((1 + (self.null >= self.statistic - 1e-12).sum()) / (1 + len(self.null)))
+        as_large = np.count_nonzero(self.null >= self.statistic - _TIE_TOLERANCE)
+        # The true labelling counts as one more, which makes the test exact.
+        return float((1 + as_large) / (1 + len(self.null)))
 
     @property
     def floor(self) -> float:
@@ -66,13 +86,23 @@ class TestResult:
         return float(self.null.mean())
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the result as plain values, ready for JSON."""
-        return {name: getattr(self, name) for name in ("name", "statistic", "pvalue", "floor")}
+        """Return the result as plain values, ready for JSON.
+
+        Returns:
+            The "name", "statistic", "pvalue" and "floor".
+        """
+        return {
+            "name": self.name,
+            "statistic": self.statistic,
+            "pvalue": self.pvalue,
+            "floor": self.floor,
+        }
 
     def __repr__(self) -> str:
         return (
-            f"{self.name} = {self.statistic:.3g}, p = {self.pvalue:.3g}. Samples of one ensemble "
-            f"would give {self.floor:.2g} ± {self.null.std():.2g} ({len(self.null):,} permutations)."
+            f"{self.name} = {self.statistic:.3g}, p = {self.pvalue:.3g}. "
+            f"Samples of one ensemble would give {self.floor:.2g} ± {self.null.std():.2g} "
+            f"({len(self.null):,} permutations)."
         )
 
 
@@ -81,10 +111,13 @@ class Hierarchy:
     """MMD-k for k = 1, 2, ..., and the lowest k that tells two ensembles apart.
 
     Attributes:
-        k: that order; None if none of those tried does.
-        pvalues: multiplied by the number of orders. None for exact values of fixed ensembles.
-        threshold: the level for `pvalues`, or else the tolerance for `values`.
-        estimates: each order's `Estimate`, if the values come from shots.
+        k: That order; None if none of those tried does.
+        values: MMD-k for each order, from k = 1.
+        pvalues: Each order's p-value, multiplied by the number of orders. None for exact values of
+            fixed ensembles.
+        threshold: The level for `pvalues`, or else the tolerance for `values`.
+        samples: Whether the states were taken as samples, rather than as the ensembles themselves.
+        estimates: Each order's `Estimate`, if the values come from shots; else empty.
     """
 
     k: int | None
@@ -103,35 +136,64 @@ class Hierarchy:
         samples: bool,
         estimates: Sequence[Any] = (),
     ) -> "Hierarchy":
-        """Correct the p-values for the number of orders, and find the first below `alpha`."""
-        pvalues, alpha = [min(1, p * len(values)) for p in pvalues], fraction("alpha", alpha)
-        k = next((k for k, p in enumerate(pvalues, 1) if p <= alpha), None)
-        return cls(k, values, pvalues, alpha, samples, estimates)
+        """Build the verdict from a test at each order, with Bonferroni's correction.
+
+        Args:
+            values: MMD-k for each order, from k = 1.
+            pvalues: Each order's own p-value, uncorrected.
+            alpha: The chance allowed for a false difference at any order.
+            samples: Whether the states were taken as samples.
+            estimates: Each order's `Estimate`, if the values come from shots.
+
+        Returns:
+            The hierarchy, whose `k` is the first order with a corrected p-value up to `alpha`.
+
+        Raises:
+            ValueError: If `alpha` is not between 0 and 1.
+        """
+        alpha = fraction("alpha", alpha)
+        corrected = [min(1, pvalue * len(values)) for pvalue in pvalues]
+        lowest = next((k for k, pvalue in enumerate(corrected, 1) if pvalue <= alpha), None)
+        return cls(lowest, values, corrected, alpha, samples, estimates)
 
     @property
     def data(self) -> Any:
-        """The tallies, if the values come from shots."""
+        """The tallies, if the values come from shots; else None."""
         return self.estimates[0].data if self.estimates else None
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the result as plain values, ready for JSON."""
-        facts = {n: getattr(self, n) for n in ("k", "values", "pvalues", "threshold", "samples")}
-        return facts | {"estimates": [estimate.to_dict() for estimate in self.estimates]}
+        """Return the result as plain values, ready for JSON.
+
+        Returns:
+            Each attribute by its name, with each of the estimates as a dict.
+        """
+        return {
+            "k": self.k,
+            "values": self.values,
+            "pvalues": self.pvalues,
+            "threshold": self.threshold,
+            "samples": self.samples,
+            "estimates": [estimate.to_dict() for estimate in self.estimates],
+        }
 
     def __repr__(self) -> str:
-        verdict = (
-            f"first differ at k = {self.k}"
-            if self.k
-            else f"show no difference up to k = {len(self.values)}"
-        )
+        if self.k:
+            verdict = f"first differ at k = {self.k}"
+        else:
+            verdict = f"show no difference up to k = {len(self.values)}"
         rule = "corrected p at most" if self.pvalues else "MMD-k above"
         kind = "samples" if self.samples else "fixed ensembles"
         lines = [f"As {kind}, they {verdict} ({rule} {self.threshold:g})."]
         for index, value in enumerate(self.values):
             line = f"  MMD-{index + 1:<3}{value:11.4g}"
-            line += f" ± {self.estimates[index].stderr:<8.2g}" if self.estimates else ""
-            lines.append(line + (f"  p = {self.pvalues[index]:.2g}" if self.pvalues else ""))
-        return "\n".join([*lines, *(self.estimates[-1].notes if self.estimates else ())])
+            if self.estimates:
+                line += f" ± {self.estimates[index].stderr:<8.2g}"
+            if self.pvalues:
+                line += f"  p = {self.pvalues[index]:.2g}"
+            lines.append(line)
+        if self.estimates:
+            lines.extend(self.estimates[-1].notes)
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,9 +201,13 @@ class DesignVerdict:
     """Whether an ensemble is a t-design. It is true in an `if` only for a yes.
 
     Attributes:
-        is_design: None if the shots are too few to say.
-        distance: MMD-t to Haar; for pure states, `frame_potential` less Haar's, which is `haar`.
-        estimate: the distance's `Estimate`, if it comes from shots.
+        t: The order that was tested.
+        is_design: The verdict; None if the shots are too few to say.
+        distance: MMD-t to Haar. For pure states, this is `frame_potential` less `haar`.
+        frame_potential: The ensemble's t-th frame potential.
+        haar: Haar's t-th frame potential, in the same dimension.
+        tolerance: The greatest distance that counts as 0.
+        estimate: The distance's `Estimate`, if it comes from shots; else None.
     """
 
     t: int
@@ -157,17 +223,26 @@ class DesignVerdict:
 
     @property
     def data(self) -> Any:
-        """The tallies, if the verdict comes from shots."""
-        return self.estimate.data if self.estimate else None
+        """The tallies, if the verdict comes from shots; else None."""
+        return None if self.estimate is None else self.estimate.data
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the verdict as plain values, ready for JSON."""
-        return vars(self) | {"estimate": self.estimate and self.estimate.to_dict()}
+        """Return the verdict as plain values, ready for JSON.
+
+        Returns:
+            Each attribute by its name, with the estimate as a dict or None.
+        """
+        estimate = None if self.estimate is None else self.estimate.to_dict()
+        return vars(self) | {"estimate": estimate}
 
     def __repr__(self) -> str:
-        verdicts = {True: "A", False: "Not a", None: "Too few shots to say whether this is a"}
-        distance = self.estimate or f"MMD-{self.t} to Haar = {self.distance:.3g}"
+        openings = {True: "A", False: "Not a", None: "Too few shots to say whether this is a"}
+        if self.estimate is None:
+            distance = f"MMD-{self.t} to Haar = {self.distance:.3g}"
+        else:
+            distance = str(self.estimate)
         return (
-            f"{verdicts[self.is_design]} {self.t}-design, at a tolerance of {self.tolerance:.2g}; "
-            f"the frame potential is {self.frame_potential:.6g}, and Haar's {self.haar:.6g}.\n{distance}"
+            f"{openings[self.is_design]} {self.t}-design, at a tolerance of {self.tolerance:.2g}; "
+            f"the frame potential is {self.frame_potential:.6g}, and Haar's {self.haar:.6g}.\n"
+            f"{distance}"
         )
