@@ -10,16 +10,32 @@ from qswap._internal.arguments import MAX_AMPLITUDES, FloatArray, IntArray
 from qswap._internal.threads import Result, threaded
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 
-_BLOCK = 256
+# A memory limit: 2 GB of real numbers, for any matrix with an entry for each pair of states.
+MAX_MATRIX_ENTRIES = 2 * MAX_AMPLITUDES
+
+# The rest are matters of speed, which `python -m tuning.exact_costs` times.
+# Up to this dimension, pure states too are held as density matrices: one real product of d^2 terms
+# then takes the place of three of d terms and their squares.
+_SMALL_DIMENSION = 8
+# The side of the square blocks that a sum over all pairs takes: 512 kB, to stay in the cache.
+_BLOCK_SIDE = 256
+# The overlaps in a strip of whole rows: 1 MB, likewise.
+_STRIP_OVERLAPS = 2**17
+# The fewest rows in a strip, since each strip costs a pass over all the columns' states.
+_STRIP_ROWS = 16
+# The entries of states that are gathered at once for single pairs: up to 1 MB a side.
+_GATHERED_ENTRIES = 2**16
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """The overlaps among the states of several ensembles, numbered one after another.
 
-    An overlap is a product over `factors`: of |<x|y>|^2 for rows of a complex factor, which are
-    state vectors, or of x . y for rows of a real one, which are flattened density matrices.
-    Rounding can leave it just outside [0, 1].
+    An overlap is a product over the factors. Rounding can leave it just outside [0, 1].
+
+    Attributes:
+        factors: Arrays with a row for each state. The rows of a complex one are state vectors, and
+            give |<x|y>|^2. Those of a real one are flattened density matrices, and give x . y.
     """
 
     factors: tuple[np.ndarray, ...]
@@ -31,7 +47,7 @@ class Kernel:
         if ensembles[0].num_qubits > 10 and all(e.preparations for e in ensembles):
             parts = _unentangled_parts(ensembles)
             return cls(tuple(np.concatenate([e.simulate(p) for e in ensembles]) for p in parts))
-        if ensembles[0].dimension > 8 and all(e.is_pure for e in ensembles):
+        if ensembles[0].dimension > _SMALL_DIMENSION and all(e.is_pure for e in ensembles):
             return cls((np.concatenate([e.states for e in ensembles]),))
         matrices = np.concatenate([e.density_matrices for e in ensembles])
         # The real part is symmetric and the imaginary antisymmetric, so their sum loses nothing.
@@ -43,24 +59,29 @@ class Kernel:
 
     def pairs(self, rows: IntArray, columns: IntArray) -> FloatArray:
         """Return the overlaps of the pairs (rows[e], columns[e])."""
-        step, result = max(1, 2**16 // max(f.shape[1] for f in self.factors)), np.ones(len(rows))
-        for some in (slice(start, start + step) for start in range(0, len(rows), step)):
-            for f in self.factors:
+        widest = max(factor.shape[1] for factor in self.factors)
+        step = max(1, _GATHERED_ENTRIES // widest)
+        result = np.ones(len(rows))
+        for start in range(0, len(rows), step):
+            chunk = slice(start, start + step)
+            for factor in self.factors:
                 inner = np.einsum(
-                    "ij,ij->i", f.take(rows[some], 0).conj(), f.take(columns[some], 0)
+                    "ij,ij->i", factor.take(rows[chunk], 0).conj(), factor.take(columns[chunk], 0)
                 )
-                result[some] *= abs(inner) ** 2 if np.iscomplexobj(f) else inner
+                result[chunk] *= abs(inner) ** 2 if np.iscomplexobj(factor) else inner
         return result
 
     def strips(
         self, rows: IntArray, columns: IntArray, use: Callable[[slice, FloatArray], Result]
     ) -> list[Result]:
         """Call `use` on the overlaps of a few rows at a time, with those rows' positions."""
-        right, step = self._right(columns), max(16, 2**17 // len(columns))
-        return threaded(
-            lambda some: use(some, _product(self._left(rows[some]), right)),
-            [slice(start, start + step) for start in range(0, len(rows), step)],
-        )
+        right = self._right(columns)
+        step = max(_STRIP_ROWS, _STRIP_OVERLAPS // len(columns))
+
+        def use_strip(strip: slice) -> Result:
+            return use(strip, _product(self._left(rows[strip]), right))
+
+        return threaded(use_strip, _slices(len(rows), step))
 
     def purities(self) -> FloatArray:
         """Return each state's overlap with itself."""
@@ -69,45 +90,62 @@ class Kernel:
 
     def power_sum(self, weights: FloatArray, k: int) -> float:
         """Return the sum over all i and j of weights[i] weights[j] overlap[i, j]^k."""
-        blocks = [slice(start, start + _BLOCK) for start in range(0, len(weights), _BLOCK)]
+        blocks = _slices(len(weights), _BLOCK_SIDE)
         rights = [self._right(block) for block in blocks]
 
-        def strip(i: int) -> float:
-            left, p = self._left(blocks[i]), weights[blocks[i]]
+        def from_diagonal(i: int) -> float:
+            left = self._left(blocks[i])
+            row_weights = weights[blocks[i]]
             sums = [
-                p @ power(_product(left, right), k) @ weights[block]
+                row_weights @ power(_product(left, right), k) @ weights[block]
                 for block, right in zip(blocks[i:], rights[i:], strict=True)
             ]
+            # Each block right of the diagonal stands for its mirror image too.
             return float(2 * sum(sums) - sums[0])
 
-        return sum(threaded(strip, range(len(blocks))))
+        return sum(threaded(from_diagonal, range(len(blocks))))
 
-    # A complex product takes three real ones, not four; these are their operands.
     def _left(self, rows: slice | IntArray) -> list[FloatArray]:
-        parts = (f[rows] for f in self.factors)
-        return [
-            np.stack([x.real + x.imag, x.imag, x.real]) if np.iscomplexobj(x) else x for x in parts
-        ]
+        """Return each factor's left operand for `_factor_overlaps`."""
+        operands = []
+        for factor in self.factors:
+            x = factor[rows]
+            if np.iscomplexobj(x):
+                x = np.stack([x.real + x.imag, x.imag, x.real])
+            operands.append(x)
+        return operands
 
     def _right(self, columns: slice | IntArray) -> list[FloatArray]:
-        parts = (np.ascontiguousarray(f[columns].T) for f in self.factors)
-        return [
-            np.stack([y.real, y.imag - y.real, -y.real - y.imag]) if np.iscomplexobj(y) else y
-            for y in parts
-        ]
+        """Return each factor's right operand for `_factor_overlaps`."""
+        operands = []
+        for factor in self.factors:
+            y = np.ascontiguousarray(factor[columns].T)
+            if np.iscomplexobj(y):
+                y = np.stack([y.real, y.imag - y.real, -y.real - y.imag])
+            operands.append(y)
+        return operands
+
+
+def _slices(size: int, step: int) -> list[slice]:
+    """Cut range(size) into runs of `step`."""
+    return [slice(start, start + step) for start in range(0, size, step)]
 
 
 def _product(lefts: list[FloatArray], rights: list[FloatArray]) -> FloatArray:
-    def overlap(left: FloatArray, right: FloatArray) -> FloatArray:
-        terms = left @ right
-        if terms.ndim == 2:
-            return terms
-        parts = terms[1:]
-        parts += terms[0]
-        parts *= parts
-        return np.add(parts[0], parts[1], out=terms[0])
+    """Return the overlaps of whole states, from the operands of their factors."""
+    return reduce(np.multiply, map(_factor_overlaps, lefts, rights))
 
-    return reduce(np.multiply, map(overlap, lefts, rights))
+
+def _factor_overlaps(left: FloatArray, right: FloatArray) -> FloatArray:
+    """Return one factor's overlaps. For state vectors, that takes three real products, not four."""
+    terms = left @ right
+    if terms.ndim == 2:  # Density matrices.
+        return terms
+    # Adding the first term to the other two gives Re <x|y> and -Im <x|y>. All is done in place.
+    parts = terms[1:]
+    parts += terms[0]
+    parts *= parts
+    return np.add(parts[0], parts[1], out=terms[0])
 
 
 def power(values: FloatArray, k: int) -> FloatArray:
@@ -127,11 +165,31 @@ def _unentangled_parts(ensembles: tuple[Ensemble, ...]) -> list[list[int]]:
 
 
 def overlaps(a: Ensemble, b: Ensemble) -> FloatArray:
-    """Return the (Na, Nb) matrix of Tr(rho sigma), which is |<psi|phi>|^2 for pure states."""
+    """Return the overlap Tr(rho sigma) of each state of one ensemble with each of another.
+
+    For pure states this is the fidelity |<psi|phi>|^2. A SWAP test's ancilla reads 0 with
+    probability (1 + overlap) / 2 (Eq. 5 of arXiv:2601.22005).
+
+    Args:
+        a: The ensemble of the rows. Weights play no part.
+        b: The ensemble of the columns, of the same dimension.
+
+    Returns:
+        An array of shape (len(a), len(b)), with values from 0 to 1.
+
+    Raises:
+        ValueError: If the dimensions differ, or the matrix would pass 2 GB.
+        TypeError: If `a` or `b` is not an `Ensemble`.
+
+    Examples:
+        >>> qs.overlaps(qs.Ensemble([[0.6, 0.8]]), qs.ensembles.basis(1)).round(2).tolist()
+        [[0.36, 0.64]]
+    """
     check_comparable(a, b)
-    if len(a) * len(b) > 2 * MAX_AMPLITUDES:
+    if len(a) * len(b) > MAX_MATRIX_ENTRIES:
         raise ValueError(f"A matrix of {len(a):,} x {len(b):,} overlaps passes the limit of 2 GB.")
     result = np.empty((len(a), len(b)))
-    rows, columns = np.arange(len(a)), len(a) + np.arange(len(b))
-    Kernel.of(a, b).strips(rows, columns, lambda some, block: block.clip(0, 1, out=result[some]))
+    rows = np.arange(len(a))
+    columns = len(a) + np.arange(len(b))
+    Kernel.of(a, b).strips(rows, columns, lambda strip, block: block.clip(0, 1, out=result[strip]))
     return result
