@@ -1,5 +1,7 @@
 """Standard families of ensembles. The paper is Yao, Li, Chen and Zhuang, arXiv:2601.22005."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,49 +17,146 @@ from qswap._internal.arguments import (
 from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.validation import unit_vectors
 
+# A limit on time: each Ising state is an eigenproblem of 2^(n - 1) rows.
+MAX_ISING_QUBITS = 16
+# From so many qubits on, Lanczos iteration takes the place of dense diagonalisation. A matter of
+# speed, which `python -m tuning.exact_costs` times.
+_LANCZOS_QUBITS = 8
 
-def _shape(size: int, num_qubits: int) -> tuple[int, int]:
-    shape = whole("size", size, 1, MAX_STATES), 2 ** whole("num_qubits", num_qubits, 1, MAX_QUBITS)
-    check_amplitudes(*shape)
-    return shape
+
+def _checked_shape(size: int, num_qubits: int) -> tuple[int, int]:
+    """Return the number of states and their dimension, which must be within the limits."""
+    size = whole("size", size, 1, MAX_STATES)
+    dimension = 2 ** whole("num_qubits", num_qubits, 1, MAX_QUBITS)
+    check_amplitudes(size, dimension)
+    return size, dimension
 
 
 def _gaussian(size: int, num_qubits: int, rng: Seed) -> ComplexArray:
-    rows, dimension = _shape(size, num_qubits)
-    return generator(rng).normal(size=(rows, 2 * dimension)).view(complex)
+    """Draw rows of amplitudes with standard normal real and imaginary parts."""
+    size, dimension = _checked_shape(size, num_qubits)
+    return generator(rng).normal(size=(size, 2 * dimension)).view(complex)
 
 
 def haar(size: int, num_qubits: int = 1, rng: Seed = None) -> Ensemble:
-    """Draw states uniformly from all pure states."""
+    """Draw states uniformly from all pure states.
+
+    Args:
+        size: The number of states.
+        num_qubits: The number of qubits of each.
+        rng: A seed or a NumPy Generator.
+
+    Returns:
+        The states, with equal weights.
+
+    Raises:
+        ValueError: If an argument is out of range, or the states would pass 2 GB.
+
+    Examples:
+        >>> a = qs.ensembles.haar(1000, num_qubits=2, rng=0)
+        >>> a.states.shape, qs.haar_distance(a, k=2) < 0.01
+        ((1000, 4), True)
+    """
     return Ensemble(_gaussian(size, num_qubits, rng), normalize=True)
 
 
 def cluster(size: int, num_qubits: int = 1, rng: Seed = None, *, scale: float = 0.08) -> Ensemble:
-    """Draw |0> + scale * sum_j c_j |j>, normalised, with standard normal Re c_j and Im c_j."""
+    """Draw states that cluster around |0...0>.
+
+    Each is |0> + scale * sum_j c_j |j> over j > 0, normalised, with standard normal Re c_j and
+    Im c_j. The defaults give the cluster ensemble of Section VI A of arXiv:2601.22005.
+
+    Args:
+        size: The number of states.
+        num_qubits: The number of qubits of each.
+        rng: A seed or a NumPy Generator.
+        scale: The spread of the cluster.
+
+    Returns:
+        The states, with equal weights.
+
+    Raises:
+        ValueError: If an argument is out of range, or the states would pass 2 GB.
+
+    Examples:
+        >>> z = qs.ensembles.cluster(1000, rng=0).bloch_vectors[:, 2]
+        >>> print(f"{z.mean():.1f}")
+        1.0
+    """
     states = scale * _gaussian(size, num_qubits, rng)
     states[:, 0] = 1
     return Ensemble(states, normalize=True)
 
 
 def circular(size: int, rng: Seed = None) -> Ensemble:
-    """Draw exp(-i theta Y)|0> for uniform theta: the X-Z great circle of the Bloch sphere."""
-    theta = generator(rng).uniform(0, 2 * np.pi, _shape(size, 1)[0])
+    """Draw one-qubit states from the X-Z great circle of the Bloch sphere.
+
+    Each is exp(-i theta Y)|0> for a uniform theta, as in Section VI A of arXiv:2601.22005.
+
+    Args:
+        size: The number of states.
+        rng: A seed or a NumPy Generator.
+
+    Returns:
+        The states, with equal weights.
+
+    Raises:
+        ValueError: If an argument is out of range.
+
+    Examples:
+        >>> y = qs.ensembles.circular(100, rng=0).bloch_vectors[:, 1]
+        >>> np.allclose(y, 0)
+        True
+    """
+    rng = generator(rng)
+    size, _ = _checked_shape(size, 1)
+    theta = rng.uniform(0, 2 * np.pi, size)
     return Ensemble(np.stack([np.cos(theta), np.sin(theta)], -1))
 
 
 def basis(num_qubits: int = 1, weights: ArrayLike | None = None) -> Ensemble:
-    """Return all 2^n computational basis states."""
-    dimension = _shape(1, num_qubits)[1]
+    """Return the computational basis.
+
+    Args:
+        num_qubits: The number n of qubits.
+        weights: 2^n non-negative numbers, rescaled to sum to 1. Equal if left out.
+
+    Returns:
+        All 2^n basis states, in the order of their index.
+
+    Raises:
+        ValueError: If `num_qubits` is out of range, or the weights are not as described.
+
+    Examples:
+        >>> qs.ensembles.basis(1, weights=[3, 1]).weights.tolist()
+        [0.75, 0.25]
+    """
+    _, dimension = _checked_shape(1, num_qubits)
     check_amplitudes(dimension, dimension)
     return Ensemble(np.eye(dimension), weights)
 
 
 def hard_pair(size: int) -> tuple[Ensemble, Ensemble]:
-    """Return the paper's Lemma B.4: two regular N-gons on the equator, half a step apart.
+    """Return two ensembles that no MMD of an order below their size tells apart.
 
-    Their MMD-k is 0 for k < N, and 8 / 4^N at k = N.
+    They are regular N-gons on the Bloch sphere's equator, half a step apart (Lemma B.4 of
+    arXiv:2601.22005). Their MMD-k is 0 for k < N, and 8 / 4^N at k = N.
+
+    Args:
+        size: The number N of states in each.
+
+    Returns:
+        The two ensembles of one-qubit states, with equal weights.
+
+    Raises:
+        ValueError: If `size` is out of range.
+
+    Examples:
+        >>> a, b = qs.ensembles.hard_pair(3)
+        >>> [round(qs.mmd(a, b, k), 6) for k in (1, 2, 3)]
+        [0.0, 0.0, 0.125]
     """
-    size = _shape(size, 1)[0]
+    size, _ = _checked_shape(size, 1)
     phases = np.exp(1j * np.pi * np.arange(2 * size) / size)
     states = np.stack([np.ones(2 * size), phases], -1) / np.sqrt(2)
     return Ensemble(states[::2]), Ensemble(states[1::2])
@@ -66,30 +165,85 @@ def hard_pair(size: int) -> tuple[Ensemble, Ensemble]:
 def ising(
     size: int, num_qubits: int = 4, rng: Seed = None, *, fields: tuple[float, float] = (0.2, 0.4)
 ) -> Ensemble:
-    """Draw ground states of the open chain -sum ZZ - g sum X, for g uniform between `fields`."""
-    from scipy.sparse import csr_array, diags_array
+    """Draw ground states of the open transverse-field Ising chain, at random fields.
+
+    The Hamiltonian is H = -sum_i Z_i Z_(i+1) - g sum_i X_i.
+
+    Args:
+        size: The number of states.
+        num_qubits: The length of the chain, from 2 to 16.
+        rng: A seed or a NumPy Generator.
+        fields: The lower and upper limit of the field g, which is uniform between them.
+
+    Returns:
+        The ground states, with equal weights. Each is even under flipping all spins.
+
+    Raises:
+        ValueError: If the limits are not positive and in order, another argument is out of range,
+            or the states would pass 2 GB.
+
+    Examples:
+        In a weak field, the ground state is nearly a GHZ state.
+
+        >>> a = qs.ensembles.ising(1, num_qubits=3, rng=0, fields=(0.01, 0.02))
+        >>> (abs(a.states[0]) ** 2).round(2).tolist()
+        [0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.5]
+    """
     from scipy.sparse.linalg import eigsh
 
-    rows, dimension = _shape(size, whole("num_qubits", num_qubits, 2, 16))
+    size, dimension = _checked_shape(size, whole("num_qubits", num_qubits, 2, MAX_ISING_QUBITS))
     if not 0 < fields[0] <= fields[1]:
         raise ValueError(f"fields must be a positive lower and upper limit, not {fields!r}.")
     # The ground state is even under flipping all spins. Solving in that half keeps it apart from
     # the odd state, whose energy is the same but for g^n.
-    index, places = np.arange(dimension // 2), np.arange(num_qubits)[:, None]
-    z, flipped = 1 - 2 * (index >> places & 1), (index ^ 1 << places).ravel()
-    flipped = np.minimum(flipped, dimension - 1 - flipped)
-    x = csr_array((np.ones(len(flipped)), (np.tile(index, num_qubits), flipped)))
-    zz, halves = diags_array((z[1:] * z[:-1]).sum(0).astype(float)), []
-    for g in generator(rng).uniform(*fields, rows):
-        if num_qubits < 8:
-            halves.append(np.linalg.eigh((zz + g * x).toarray())[1][:, -1])
+    zz, x = _even_ising_terms(num_qubits, dimension)
+    halves = []
+    for g in generator(rng).uniform(*fields, size):
+        minus_hamiltonian = zz + g * x
+        if num_qubits < _LANCZOS_QUBITS:
+            _, vectors = np.linalg.eigh(minus_hamiltonian.toarray())
         else:
-            halves.append(eigsh(zz + g * x, 1, which="LA", v0=np.ones(len(index)))[1][:, 0])
-    return Ensemble(abs(np.hstack([halves, np.flip(halves, 1)])), normalize=True)
+            _, vectors = eigsh(minus_hamiltonian, 1, which="LA", v0=np.ones(dimension // 2))
+        halves.append(vectors[:, -1])
+    # Flipping all spins reverses the order of the amplitudes, which all have one sign.
+    states = np.hstack([halves, np.flip(halves, 1)])
+    return Ensemble(abs(states), normalize=True)
+
+
+def _even_ising_terms(num_qubits: int, dimension: int) -> tuple[Any, Any]:
+    """Return sum ZZ and sum X as sparse matrices on the states |s> + |not s>, for the lower s."""
+    from scipy.sparse import csr_array, diags_array
+
+    strings = np.arange(dimension // 2)
+    qubits = np.arange(num_qubits)[:, None]
+    spins = 1 - 2 * ((strings >> qubits) & 1)
+    zz = diags_array((spins[1:] * spins[:-1]).sum(0).astype(float))
+    flipped = (strings ^ (1 << qubits)).ravel()
+    flipped = np.minimum(flipped, dimension - 1 - flipped)
+    x = csr_array((np.ones(len(flipped)), (np.tile(strings, num_qubits), flipped)))
+    return zz, x
 
 
 def weyl_orbit(fiducial: ArrayLike) -> Ensemble:
-    """Return the d^2 clock-and-shift images of one vector, normalised; a SIC, for its fiducial."""
+    """Return the d^2 clock-and-shift images of one vector; a SIC, if it is a SIC's fiducial.
+
+    State a d + b is Z^b X^a applied to the vector, where X|j> = |j + 1 mod d> and
+    Z|j> = exp(2 pi i j / d)|j>.
+
+    Args:
+        fiducial: A vector of any dimension d >= 2. It is normalised.
+
+    Returns:
+        The d^2 states, with equal weights.
+
+    Raises:
+        ValueError: If `fiducial` is not one non-zero vector, or the states would pass 2 GB.
+
+    Examples:
+        >>> sic = qs.ensembles.weyl_orbit([0, 1, -1])
+        >>> len(sic), qs.design_test(sic, t=2).is_design
+        (9, True)
+    """
     states = unit_vectors(fiducial, normalize=True)
     if len(states) != 1:
         raise ValueError(f"fiducial must be one vector, not an array of shape {states.shape}.")

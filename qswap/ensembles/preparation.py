@@ -13,16 +13,20 @@ from qswap._internal.arguments import ComplexArray, FloatArray, IntArray
 
 Skeleton = tuple[tuple[int, ...], ...]
 
+# The amplitudes that are simulated at once: 512 kB, to stay in the cache from gate to gate. A matter
+# of speed, which `python -m tuning.exact_costs` times.
+_CHUNK_AMPLITUDES = 2**15
+
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """Circuits that differ only in their one-qubit gates.
 
     Attributes:
-        num_qubits: the circuits' width.
-        skeleton: the qubits of each gate in turn; one for a free gate, two for a CZ. Each qubit
+        num_qubits: The circuits' width.
+        skeleton: The qubits of each gate in turn; one for a free gate, two for a CZ. Each qubit
             has a free gate before each of its CZs, and one at the end.
-        gates: the free gates, as unitaries of shape (circuits, free gates, 2, 2).
+        gates: The free gates, as unitaries of shape (circuits, free gates, 2, 2).
     """
 
     num_qubits: int
@@ -35,48 +39,58 @@ class Preparation:
 
     def states(self, qubits: Sequence[int] | None = None) -> ComplexArray:
         """Simulate the circuits; or just `qubits`, if no CZ joins those to the others."""
-        place = {q: i for i, q in enumerate(range(self.num_qubits) if qubits is None else qubits)}
-        states = np.zeros((len(self.gates), 2 ** len(place)), complex)
-        step = max(1, 2**15 >> len(place))
+        if qubits is None:
+            qubits = range(self.num_qubits)
+        bit_of = {qubit: bit for bit, qubit in enumerate(qubits)}
+        dimension = 2 ** len(bit_of)
+        states = np.zeros((len(self.gates), dimension), complex)
+        step = max(1, _CHUNK_AMPLITUDES // dimension)
         for start in range(0, len(states), step):
             rows = slice(start, start + step)
-            states[rows] = _simulate(self.skeleton, self.gates[rows], place).T
+            states[rows] = _simulate(self.skeleton, self.gates[rows], bit_of).T
         return states
 
     def angles(self) -> FloatArray:
         """Return theta, phi and lambda of each free gate as a U gate, a row for each circuit."""
+        # At determinant 1, the lower row is sin(theta / 2) and cos(theta / 2), with the phases
+        # (phi - lambda) / 2 and (phi + lambda) / 2.
         special = self.gates / np.sqrt(np.linalg.det(self.gates))[..., None, None]
-        cosine, sine = special[..., 1, 1], special[..., 1, 0]
+        sine, cosine = special[..., 1, 0], special[..., 1, 1]
         theta = 2 * np.arctan2(abs(sine), abs(cosine))
-        half_sum, half_gap = np.angle(cosine), np.angle(sine)
-        return np.stack([theta, half_sum + half_gap, half_sum - half_gap], -1).reshape(
-            len(theta), -1
-        )
+        half_sum = np.angle(cosine)
+        half_difference = np.angle(sine)
+        angles = np.stack([theta, half_sum + half_difference, half_sum - half_difference], -1)
+        return angles.reshape(len(self.gates), -1)
 
     def bond_bits(self) -> int:
         """Bound the entanglement across any cut of the line of qubits, in bits."""
-        n = self.num_qubits
-        crossings = np.zeros(n, int)
+        # Each CZ across a cut adds at most a bit, and there are no more than qubits on either side.
+        crossings = np.zeros(self.num_qubits, int)
         for qubits in self.skeleton:
             crossings[min(qubits) + 1 : max(qubits) + 1] += 1
-        return int(np.minimum(crossings, np.minimum(np.arange(n), n - np.arange(n))).max())
+        below = np.arange(self.num_qubits)
+        smaller_side = np.minimum(below, self.num_qubits - below)
+        return int(np.minimum(crossings, smaller_side).max())
 
 
-def _simulate(skeleton: Skeleton, gates: ComplexArray, place: dict[int, int]) -> ComplexArray:
-    rows = len(gates)
-    state = np.zeros((2 ** len(place), rows), complex)
+def _simulate(skeleton: Skeleton, gates: ComplexArray, bit_of: dict[int, int]) -> ComplexArray:
+    """Return a column of amplitudes for each circuit, on the qubits that have a bit of the index."""
+    circuits = len(gates)
+    state = np.zeros((2 ** len(bit_of), circuits), complex)
     state[0] = 1
-    free = iter(np.ascontiguousarray(gates.transpose(1, 2, 3, 0)))
+    free_gates = iter(np.ascontiguousarray(gates.transpose(1, 2, 3, 0)))
     for qubits in skeleton:
         if len(qubits) == 1:
-            gate = next(free)
-            if qubits[0] in place:
-                view = state.reshape(-1, 2, 2 ** place[qubits[0]], rows)
+            gate = next(free_gates)
+            if qubits[0] in bit_of:
+                # The axes are the higher bits, this qubit, the lower bits, and the circuit.
+                view = state.reshape(-1, 2, 2 ** bit_of[qubits[0]], circuits)
                 state = gate[:, 0, None] * view[:, :1] + gate[:, 1, None] * view[:, 1:]
-        elif qubits[0] in place:
-            low, high = sorted(place[q] for q in qubits)
-            state.reshape(-1, 2, 2 ** (high - low - 1), 2, 2**low * rows)[:, 1, :, 1] *= -1
-    return state.reshape(-1, rows)
+        elif qubits[0] in bit_of:
+            low, high = sorted(bit_of[qubit] for qubit in qubits)
+            view = state.reshape(-1, 2, 2 ** (high - low - 1), 2, 2**low * circuits)
+            view[:, 1, :, 1] *= -1  # Where both qubits are 1.
+    return state.reshape(-1, circuits)
 
 
 def matrix(a: object, b: object, c: object, d: object) -> ComplexArray:
@@ -97,7 +111,12 @@ def gate_from_zero(states: ComplexArray) -> ComplexArray:
 
 
 class Builder:
-    """Collects gates into a `Preparation`, merging each run of one-qubit gates."""
+    """Collects gates into a `Preparation`, merging each run of one-qubit gates.
+
+    Args:
+        num_qubits: The circuits' width.
+        rows: The number of circuits.
+    """
 
     def __init__(self, num_qubits: int, rows: int) -> None:
         self._rows = rows
@@ -126,6 +145,7 @@ class Builder:
         return Preparation(len(self._pending), tuple(self._skeleton), gates)
 
     def _flush(self, qubit: int) -> None:
+        """Close a qubit's run of one-qubit gates, as one free gate."""
         self._skeleton.append((qubit,))
         self._gates.append(self._pending[qubit])
         self._pending[qubit] = np.eye(2, dtype=complex)

@@ -12,7 +12,11 @@ import numpy as np
 from qswap._internal.arguments import ComplexArray
 from qswap.ensembles.preparation import Builder, Preparation, dagger, gate_from_zero
 
+# A limit on time and size: a state of n qubits takes about 2^n CZ gates.
 MAX_SYNTHESIS_QUBITS = 14
+# For rounding: a pair of amplitudes with a smaller norm is taken as zero. Dividing by it is safe
+# far above the least double, 1e-308, and what is dropped has a probability under 1e-300.
+_ZERO_NORM = 1e-150
 
 
 def synthesize(states: ComplexArray) -> Preparation:
@@ -30,26 +34,40 @@ def prepare(builder: Builder, states: ComplexArray, qubits: Sequence[int]) -> No
             f"States given as amplitudes become circuits up to {MAX_SYNTHESIS_QUBITS} qubits, not "
             f"{len(qubits)}. Give the gates that prepare them, with Ensemble.from_circuits."
         )
+    # Find the circuit that takes the states to |0...0>, a qubit at a time, and run it backwards.
     stages = []
     for _ in qubits:
-        pairs = states.reshape(len(states), -1, 2)
-        norms = np.hypot(abs(pairs[..., 0]), abs(pairs[..., 1]))
-        empty = norms[..., None] < 1e-150
-        directions = np.where(empty, [1, 0], pairs) / np.where(empty, 1, norms[..., None])
-        gates, diagonal = _demultiplex(dagger(gate_from_zero(directions)))
+        gates, states = _disentangle_lowest(states)
         stages.append(gates)
-        states = norms * diagonal[..., 0]
     for position, gates in reversed(list(enumerate(stages))):
+        target = qubits[position]
         for step in reversed(range(len(gates))):
-            builder.rotate(qubits[position], dagger(gates[step]))
-            if step:
-                builder.cz(qubits[position + (step & -step).bit_length()], qubits[position])
+            builder.rotate(target, dagger(gates[step]))
+            if step > 0:
+                # The controls follow a Gray code: the lowest set bit of the step picks one.
+                lowest_bit = step & -step
+                builder.cz(qubits[position + lowest_bit.bit_length()], target)
+
+
+def _disentangle_lowest(states: ComplexArray) -> tuple[list[ComplexArray], ComplexArray]:
+    """Return the gates that take the lowest qubit to |0>, and the states left on the others."""
+    pairs = states.reshape(len(states), -1, 2)
+    norms = np.hypot(abs(pairs[..., 0]), abs(pairs[..., 1]))
+    is_zero = norms[..., None] < _ZERO_NORM
+    directions = np.where(is_zero, [1, 0], pairs) / np.where(is_zero, 1, norms[..., None])
+    gates, diagonal = _demultiplex(dagger(gate_from_zero(directions)))
+    return gates, norms * diagonal[..., 0]
 
 
 def _demultiplex(choices: ComplexArray) -> tuple[list[ComplexArray], ComplexArray]:
     """Write a gate chosen by m controls as 2^m plain gates with a CZ between each two.
 
-    For control value c, the circuit applies diag(diagonal[:, c]) @ choices[:, c].
+    Args:
+        choices: The unitary for each state and control value, of shape (N, 2^m, 2, 2).
+
+    Returns:
+        The plain gates in order, and a diagonal of shape (N, 2^m, 2). For control value c, they
+        apply diag(diagonal[:, c]) @ choices[:, c].
     """
     if choices.shape[1] == 1:
         return [choices[:, 0]], np.ones((len(choices), 1, 2), complex)

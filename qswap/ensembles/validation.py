@@ -8,13 +8,21 @@ from qswap._internal.arguments import MAX_STATES, BoolArray, ComplexArray, Float
 
 # Wide enough for single precision and six printed digits; narrow enough to catch a mistake.
 TOLERANCE = 1e-5
+# For rounding: a density matrix's eigenvalue up to this is zero. They are about 8 times the machine
+# epsilon of single precision, and 45 times that of double.
+_SINGLE_PRECISION_ZERO = 1e-6
+_DOUBLE_PRECISION_ZERO = 1e-14
+# A negative eigenvalue shows how coarsely the input was rounded. By a rule of thumb, positive ones
+# up to so many times its size are rounding too.
+_ROUNDING_MARGIN = 4
 
 
 def numbers(name: str, values: Any, dtype: type) -> np.ndarray:
     """Return a finite copy of `values` as a real or complex array."""
     try:
-        values = values if hasattr(values, "__len__") else list(values)
-        if isinstance(values, list) and any(hasattr(row, "qubits") for row in values[:1]):
+        if not hasattr(values, "__len__"):
+            values = list(values)
+        if isinstance(values, list) and values and hasattr(values[0], "qubits"):  # Circuits.
             raise TypeError
         array = np.asarray(values)
         if array.dtype.kind in "SU":  # NumPy would read the bit string "10" as the number ten.
@@ -25,8 +33,9 @@ def numbers(name: str, values: Any, dtype: type) -> np.ndarray:
             f"{name} must be numbers, in rows of equal dimension. "
             "For circuits, use Ensemble.from_circuits."
         ) from None
-    if array.ndim and (bad := ~np.isfinite(array)).any():
-        raise ValueError(f"{name}: row {np.argwhere(bad)[0, 0]} holds NaN or infinity.")
+    if array.ndim and not np.isfinite(array).all():
+        row = np.argwhere(~np.isfinite(array))[0, 0]
+        raise ValueError(f"{name}: row {row} holds NaN or infinity.")
     if dtype is complex:
         return array
     if array.imag.any():
@@ -35,6 +44,7 @@ def numbers(name: str, values: Any, dtype: type) -> np.ndarray:
 
 
 def _refuse(bad: BoolArray, message: str, values: np.ndarray) -> None:
+    """Raise `message` for the first bad row, if there is one, with its number and its value."""
     if bad.any():
         row = int(bad.argmax())
         raise ValueError(message.format(row=row, value=values[row]))
@@ -54,7 +64,8 @@ def unit_vectors(states: Any, normalize: bool) -> ComplexArray:
         )
     whole("The number of states", len(array), 1, MAX_STATES)
     array = np.ascontiguousarray(array)
-    norms = np.sqrt(np.einsum("ij,ij->i", array.view(float), array.view(float)))
+    parts = array.view(float)
+    norms = np.sqrt(np.einsum("ij,ij->i", parts, parts))
     _refuse(
         (norms == 0) | np.isinf(norms),
         "states: row {row} has norm {value:g}: a zero or overflowing vector is no state.",
@@ -74,25 +85,33 @@ def unit_vectors(states: Any, normalize: bool) -> ComplexArray:
 def purifications(matrices: Any) -> ComplexArray:
     """Return v of shape (N, rank, d), where matrix n is the sum over r of |v[n, r]><v[n, r]|."""
     array = numbers("matrices", matrices, complex)
-    array = array[None] if array.ndim == 2 else array
+    if array.ndim == 2:
+        array = array[None]
     if array.ndim != 3 or array.shape[1] != array.shape[2] or array.shape[1] < 2 or not len(array):
         raise ValueError(f"matrices must have shape (N, d, d) with d >= 2, not {array.shape}.")
     gaps = abs(array - array.conj().swapaxes(1, 2)).max(axis=(1, 2))
     _refuse(gaps > TOLERANCE, "Density matrix {row} is not Hermitian (by {value:.3g}).", gaps)
     values, vectors = np.linalg.eigh(array)
-    least, traces = values[:, 0], values.sum(1)
+    least = values[:, 0]
+    traces = values.sum(1)
     _refuse(
         least < -TOLERANCE, "Density matrix {row} has a negative eigenvalue, {value:.3g}.", least
     )
     _refuse(
         abs(traces - 1) > TOLERANCE, "Density matrix {row} has trace {value:.6g}, not 1.", traces
     )
-    # An eigenvalue within the input's rounding is zero, or pure states would pass for mixed.
-    single = (array == array.astype(np.complex64)).all()
-    rank = int((values > max(1e-6 if single else 1e-14, -4 * least.min())).sum(1).max())
+    rank = _greatest_rank(array, values)
     values = values[:, -rank:].clip(0)
     amplitudes = np.sqrt(values / values.sum(1, keepdims=True))
     return np.ascontiguousarray((vectors[..., -rank:] * amplitudes[:, None]).swapaxes(1, 2))
+
+
+def _greatest_rank(matrices: ComplexArray, eigenvalues: FloatArray) -> int:
+    """Count eigenvalues above the input's rounding; with the rest, pure states would seem mixed."""
+    is_single_precision = (matrices == matrices.astype(np.complex64)).all()
+    zero = _SINGLE_PRECISION_ZERO if is_single_precision else _DOUBLE_PRECISION_ZERO
+    zero = max(zero, -_ROUNDING_MARGIN * eigenvalues[:, 0].min())
+    return int((eigenvalues > zero).sum(1).max())
 
 
 def bloch_states(vectors: Any, normalize: bool) -> ComplexArray:
@@ -111,13 +130,15 @@ def bloch_states(vectors: Any, normalize: bool) -> ComplexArray:
             lengths,
         )
     x, y, z = array.T
-    half, phase = np.arctan2(np.hypot(x, y), z) / 2, np.exp(1j * np.arctan2(y, x))
-    along = np.stack([np.cos(half), phase * np.sin(half)], -1)
+    half_angle = np.arctan2(np.hypot(x, y), z) / 2
+    phase = np.exp(1j * np.arctan2(y, x))
+    along = np.stack([np.cos(half_angle), phase * np.sin(half_angle)], -1)
     if normalize or (lengths > 1 - TOLERANCE).all():
         return along[:, None]
-    against = np.stack([np.sin(half), -phase * np.cos(half)], -1)
-    shares = (1 + np.outer(lengths.clip(0, 1), [1, -1])) / 2
-    return np.stack([along, against], 1) * np.sqrt(shares)[..., None]
+    # A vector of length r mixes the states along and against it, with weights (1 +- r) / 2.
+    against = np.stack([np.sin(half_angle), -phase * np.cos(half_angle)], -1)
+    eigenvalues = (1 + np.outer(lengths.clip(0, 1), [1, -1])) / 2
+    return np.stack([along, against], 1) * np.sqrt(eigenvalues)[..., None]
 
 
 def probabilities(weights: Any, size: int) -> FloatArray:
@@ -132,5 +153,5 @@ def probabilities(weights: Any, size: int) -> FloatArray:
     _refuse(array < 0, "weights: row {row} is negative, {value:g}.", array)
     if not array.any():
         raise ValueError("weights are all zero; at least one must be positive.")
-    array /= array.max()
+    array /= array.max()  # So that the sum cannot overflow.
     return array / array.sum()
