@@ -7,36 +7,71 @@ import numpy as np
 
 from qswap.plot.canvas import axes, legend
 
+# The half-width of a normal 95% interval, in standard errors.
+_Z_95 = 1.96
+# For legibility: with more bars than this, their labels would overlap.
+_MOST_LABELLED_CHECKS = 20
+# The colour of each group of checks that a result may have, by the name of its attribute.
+_CHECK_COLOURS = {"checks": "C0", "held": "C0", "weak": "0.6", "unclear": "0.6", "broken": "C3"}
 
-def _bars(ax: Any, places: Any, estimates: Sequence[Any], exact: Any) -> None:
+
+def _error_bars(ax: Any, places: Any, estimates: Sequence[Any], exact: Any) -> None:
+    """Draw estimates with their intervals, and the exact values if there are any."""
     values = np.array([estimate.value for estimate in estimates])
-    reach = abs(np.transpose([estimate.interval() for estimate in estimates]) - values)
-    ax.errorbar(places, values, reach, fmt="o", capsize=3, label="estimate, 95% interval")
+    limits = np.transpose([estimate.interval() for estimate in estimates])
+    errors = abs(limits - values)
+    ax.errorbar(places, values, errors, fmt="o", capsize=3, label="estimate, 95% interval")
     if exact is not None:
         ax.plot(places, np.broadcast_to(exact, len(values)), "k--", linewidth=1, label="exact")
     ax.legend(frameon=False, fontsize="small")
 
 
 def hierarchy(result: Any, exact: Sequence[float] | None = None, ax: Any = None) -> Any:
-    """Draw MMD-k against k, from a `Hierarchy` or from the estimates for k = 1, 2, ..."""
-    ax, estimates = axes(ax), getattr(result, "estimates", result)
+    """Draw MMD-k against k, with 95% intervals if the values come from shots.
+
+    Args:
+        result: A `Hierarchy`, or a list of the estimates for k = 1, 2, ...
+        exact: Values for the same orders, or an exact `Hierarchy`, to draw as a dashed line.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes.
+
+    Examples:
+        >>> a, b = qs.ensembles.hard_pair(3)
+        >>> ax = qs.plot.hierarchy(qs.hierarchy(a, b, max_k=5, samples=False))
+        >>> ax.get_ylabel()
+        'MMD-k'
+    """
+    ax = axes(ax)
+    estimates = getattr(result, "estimates", result)
     exact = getattr(exact, "values", exact)
     orders = np.arange(1, len(estimates or result.values) + 1)
     ax.axhline(0, color="0.8", linewidth=0.8)
     if estimates:
-        _bars(ax, orders, estimates, exact)
+        _error_bars(ax, orders, estimates, exact)
     else:
         ax.plot(orders, result.values, "o-")
-        ax.plot(*([] if exact is None else [orders, exact, "k--"]))
+        if exact is not None:
+            ax.plot(orders, exact, "k--")
     ax.set(xlabel="k", ylabel="MMD-k")
     ax.locator_params("x", integer=True)
     return ax
 
 
 def convergence(estimates: Sequence[Any], exact: float | None = None, ax: Any = None) -> Any:
-    """Draw estimates of one distance against their shots."""
+    """Draw estimates of one distance against their shots, with 95% intervals.
+
+    Args:
+        estimates: One `Estimate` for each budget.
+        exact: The true value, to draw as a dashed line.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes.
+    """
     ax = axes(ax)
-    _bars(ax, [estimate.shots for estimate in estimates], estimates, exact)
+    _error_bars(ax, [estimate.shots for estimate in estimates], estimates, exact)
     ax.set(xscale="log", xlabel="shots", ylabel=estimates[0].name)
     return ax
 
@@ -44,13 +79,32 @@ def convergence(estimates: Sequence[Any], exact: float | None = None, ax: Any = 
 def scaling(
     sizes: Sequence[float], shots: Mapping[str, Sequence[float]] | Sequence[float], ax: Any = None
 ) -> Any:
-    """Draw shots against the number of states, with the power law that fits each series."""
-    ax, handles, labels = axes(ax), [], []
-    for name, values in (shots if isinstance(shots, Mapping) else {"fit": shots}).items():
-        x, y = np.log([sizes, values])[:, np.isfinite(values)]
-        slope, offset = np.polyfit(x, y, 1)
-        handles += ax.loglog(sizes, values, "o")
-        ax.loglog(sizes, np.exp(offset) * np.power(sizes, slope), color=handles[-1].get_color())
+    """Draw shots against the number of states, with the power law that fits each series.
+
+    Args:
+        sizes: The numbers of states a side.
+        shots: The shots for each size, or several such series by name. The fit passes over NaN and
+            infinity.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes, whose legend gives each slope.
+
+    Examples:
+        >>> ax = qs.plot.scaling([10, 20, 40], {"pairs": [100, 400, 1600]})
+        >>> ax.get_legend().get_texts()[0].get_text()
+        'pairs: slope 2.00'
+    """
+    ax = axes(ax)
+    series = shots if isinstance(shots, Mapping) else {"fit": shots}
+    handles = []
+    labels = []
+    for name, values in series.items():
+        log_sizes, log_shots = np.log([sizes, values])[:, np.isfinite(values)]
+        slope, offset = np.polyfit(log_sizes, log_shots, 1)
+        (dots,) = ax.loglog(sizes, values, "o")
+        ax.loglog(sizes, np.exp(offset) * np.power(sizes, slope), color=dots.get_color())
+        handles.append(dots)
         labels.append(f"{name}: slope {slope:.2f}")
     ax.set(xlabel="states a side", ylabel="shots")
     ax.set_xticks(sizes, [f"{size:g}" for size in sizes])
@@ -60,39 +114,61 @@ def scaling(
 
 
 def training(model: Any, ax: Any = None) -> Any:
-    """Draw a model's loss over its iterations; a QuDDPM's steps follow each other, in two colours."""
-    history, ax, start = getattr(model, "history", model), axes(ax), 0
-    steps = history if np.ndim(history[0]) else [history]
+    """Draw a model's loss over its iterations. A QuDDPM's steps follow each other, in two colours.
+
+    Args:
+        model: A trained model or its `history`: a list of losses, or such a list for each step.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes, on a log scale if every step has some positive loss.
+    """
+    history = getattr(model, "history", model)
+    ax = axes(ax)
+    steps = history if np.ndim(history[0]) > 0 else [history]
+    start = 0
     for index, losses in enumerate(steps):
-        ax.plot(
-            range(start, start := start + len(losses)), losses, color=f"C{index % 2}", linewidth=1
-        )
-    ax.set(
-        xlabel="iteration", ylabel="loss", yscale="log" if min(map(max, steps)) > 0 else "linear"
-    )
+        stop = start + len(losses)
+        ax.plot(range(start, stop), losses, color=f"C{index % 2}", linewidth=1)
+        start = stop
+    yscale = "log" if min(max(losses) for losses in steps) > 0 else "linear"
+    ax.set(xlabel="iteration", ylabel="loss", yscale=yscale)
     return ax
 
 
 def checks(result: Any, ax: Any = None) -> Any:
-    """Draw the biases in the result of `clifford.learn` or `clifford.report`, with 95% intervals."""
+    """Draw the bias of each parity check as a bar, with its 95% interval.
+
+    Args:
+        result: What `clifford.learn` or `clifford.report` returned.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes. Up to 20 checks are labelled with their equations.
+
+    Raises:
+        TypeError: If `result` is anything else.
+    """
     if not hasattr(result, "ok"):
         raise TypeError(
             f"Expected the result of clifford.learn or clifford.report, not {result!r:.60}."
         )
-    ax, labels = axes(ax), list[str]()
-    colours = {"checks": "C0", "held": "C0", "weak": "0.6", "unclear": "0.6", "broken": "C3"}
-    for name, colour in colours.items():
-        if group := getattr(result, name, ()):
-            places, errors = np.arange(len(group)) + len(labels), [1.96 * c.stderr for c in group]
-            ax.barh(places, [c.bias for c in group], xerr=errors, color=colour, label=name)
-            labels += [check.label for check in group]
-    if len(labels) <= 20:
+    ax = axes(ax)
+    labels: list[str] = []
+    for name, colour in _CHECK_COLOURS.items():
+        group = getattr(result, name, ())
+        if not group:
+            continue
+        places = len(labels) + np.arange(len(group))
+        biases = [check.bias for check in group]
+        errors = [_Z_95 * check.stderr for check in group]
+        ax.barh(places, biases, xerr=errors, color=colour, label=name)
+        labels.extend(check.label for check in group)
+    if len(labels) <= _MOST_LABELLED_CHECKS:
         ax.set_yticks(range(len(labels)), labels, fontsize="small")
-    ax.set(
-        xlabel="bias",
-        xlim=(min(0, ax.get_xlim()[0]), 1.05),
-        title="" if labels else "No check was found",
-    )
+    left, _ = ax.get_xlim()
+    title = "" if labels else "No check was found"
+    ax.set(xlabel="bias", xlim=(min(0, left), 1.05), title=title)
     ax.invert_yaxis()
     if labels:
         ax.legend(

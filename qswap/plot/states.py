@@ -5,103 +5,182 @@ from typing import Any
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import FloatArray, IntArray
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.moments import mmd
 from qswap.exact.overlaps import Kernel
 from qswap.plot.canvas import axes, legend
 
-_MOST_POINTS = 2000
+# A limit on time: the principal components come from so many states, at a cost cubic in them.
 _LANDMARKS = 300
+# For rounding: a component's variance is taken as at least this, since its root is divided by.
+_LEAST_VARIANCE = 1e-12
+
+# The rest are for legibility. So many states of each ensemble are drawn at most.
+_MOST_POINTS = 2000
+# An ensemble's dots share this area, in square points, within the limits for a dot of mean weight.
+_TOTAL_DOT_AREA = 1500
+_DOT_AREA_LIMITS = (5, 40)
+# No dot is drawn larger than so many of mean weight.
+_HEAVIEST_DOT = 10
+# With more rows or columns than this, a plan's cells are hard to see, so its moves get dots too.
+_MOST_VISIBLE_CELLS = 150
 
 
 def ensembles(*ensembles: Ensemble, labels: Sequence[str] | None = None, ax: Any = None) -> Any:
     """Draw one-qubit states on the Bloch sphere, and others on their two principal components.
 
     A dot's area shows its weight. Of a large ensemble, 2,000 states are drawn.
+
+    Args:
+        *ensembles: One or more ensembles of one dimension, each drawn in its own colour.
+        labels: A name for each, for the legend.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure. For a sphere, flat
+            Axes are hidden, and 3D ones take their place.
+
+    Returns:
+        The Axes that were drawn on.
+
+    Raises:
+        ValueError: If the dimensions differ, or there is not one label for each ensemble.
+        TypeError: If one of `ensembles` is not an `Ensemble`.
+
+    Examples:
+        >>> a, b = qs.ensembles.cluster(50, rng=1), qs.ensembles.circular(50, rng=2)
+        >>> ax = qs.plot.ensembles(a, b, labels=["cluster", "circle"])
+        >>> qs.plot.save(ax, "states.png")
     """
     check_comparable(*ensembles)
-    rng, sphere = np.random.default_rng(0), ensembles[0].dimension == 2
+    rng = np.random.default_rng(0)
     shown = [rng.permutation(len(each))[:_MOST_POINTS] for each in ensembles]
-    ax = axes(ax, sphere)
-    if sphere:
-        points = [each.bloch_vectors[some] for each, some in zip(ensembles, shown, strict=True)]
-        _sphere(ax)
+    on_sphere = ensembles[0].dimension == 2
+    ax = axes(ax, three_d=on_sphere)
+    if on_sphere:
+        points = [each.bloch_vectors[rows] for each, rows in zip(ensembles, shown, strict=True)]
+        _draw_sphere(ax)
     else:
-        points, shares = _embedded(ensembles, shown)
-        names = (
-            f"component {i} ({share:.0%} of the variance)" for i, share in enumerate(shares, 1)
-        )
-        ax.set(**dict(zip(("xlabel", "ylabel"), names, strict=True)))
+        points, shares = _principal_components(ensembles, shown)
+        ax.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
+        ax.set_ylabel(f"component 2 ({shares[1]:.0%} of the variance)")
         ax.set_aspect("equal", adjustable="datalim")
-    dots = []
-    for each, some, own in zip(ensembles, shown, points, strict=True):
-        areas = np.clip(1500 / len(some), 5, 40) * (len(each) * each.weights[some]).clip(0, 10)
-        dots.append(ax.scatter(*own.T, s=areas, alpha=0.7, linewidths=0))
+    dots = [
+        ax.scatter(*coordinates.T, s=_dot_areas(each, rows), alpha=0.7, linewidths=0)
+        for each, rows, coordinates in zip(ensembles, shown, points, strict=True)
+    ]
     if labels:
-        labels = [labels] if isinstance(labels, str) else labels
-        if len(labels) != len(dots):
+        names = [labels] if isinstance(labels, str) else list(labels)
+        if len(names) != len(dots):
             raise ValueError(f"labels needs one for each of the {len(dots)} ensembles.")
-        legend(ax, dots, list(labels), markerscale=1.5, loc="upper left" if sphere else "best")
+        legend(ax, dots, names, markerscale=1.5, loc="upper left" if on_sphere else "best")
     return ax
 
 
-def _sphere(ax: Any) -> None:
-    turn = np.linspace(0, 2 * np.pi, 100)
+def _dot_areas(ensemble: Ensemble, rows: IntArray) -> FloatArray:
+    """Return the areas of some states' dots, in proportion to their weights."""
+    mean_area = np.clip(_TOTAL_DOT_AREA / len(rows), *_DOT_AREA_LIMITS)
+    relative_weights = len(ensemble) * ensemble.weights[rows]
+    return mean_area * relative_weights.clip(0, _HEAVIEST_DOT)
+
+
+def _draw_sphere(ax: Any) -> None:
+    """Draw the Bloch sphere's three axes, each with its name and the great circle around it."""
+    angles = np.linspace(0, 2 * np.pi, 100)
+    circle_around_x = [np.zeros_like(angles), np.cos(angles), np.sin(angles)]
     for axis, name in enumerate(("x", "y", "|0⟩")):
-        ax.plot(
-            *np.roll([0 * turn, np.cos(turn), np.sin(turn)], axis, 0), color="0.8", linewidth=0.7
-        )
-        ax.plot(*np.outer(np.eye(3)[axis], [-1, 1]), color="0.8", linewidth=0.7)
-        ax.text(*(1.2 * np.eye(3)[axis]), name, ha="center", va="center")
+        direction = np.eye(3)[axis]
+        ax.plot(*np.roll(circle_around_x, axis, 0), color="0.8", linewidth=0.7)
+        ax.plot(*np.outer(direction, [-1, 1]), color="0.8", linewidth=0.7)
+        ax.text(*(1.2 * direction), name, ha="center", va="center")
     ax.set(xlim=(-0.8, 0.8), ylim=(-0.8, 0.8), zlim=(-0.8, 0.8))
     ax.set_box_aspect((1, 1, 1))
-    ax.view_init(18, 35)
+    ax.view_init(elev=18, azim=35)
     ax.set_axis_off()
 
 
-def _embedded(
-    ensembles: Sequence[Ensemble], shown: list[np.ndarray]
+def _principal_components(
+    ensembles: Sequence[Ensemble], shown: list[IntArray]
 ) -> tuple[list[FloatArray], FloatArray]:
-    """Project density matrices on the principal components of some of them."""
-    starts = np.cumsum([0, *map(len, ensembles)])
-    rows = np.concatenate([start + some for start, some in zip(starts, shown, strict=False)])
-    marks = np.random.default_rng(0).permutation(len(rows))[:_LANDMARKS]
-    gram = Kernel.of(*ensembles).block(rows, rows[marks])
+    """Return each ensemble's points on two components, and those components' shares of variance."""
+    # Overlaps are inner products of density matrices, so this is kernel PCA, on a few landmarks.
+    starts = np.cumsum([0] + [len(each) for each in ensembles[:-1]])
+    rows = np.concatenate([start + own for start, own in zip(starts, shown, strict=True)])
+    landmarks = np.random.default_rng(0).permutation(len(rows))[:_LANDMARKS]
+    gram = Kernel.of(*ensembles).block(rows, rows[landmarks])
     gram = gram - gram.mean(1, keepdims=True)
-    gram -= gram[marks].mean(0)
-    values, vectors = np.linalg.eigh(np.pad(gram[marks], (0, 2)))
-    values = values.clip(1e-12)
-    points = gram @ (vectors[:-2, :-3:-1] / np.sqrt(values[:-3:-1]))
-    return np.split(points, np.cumsum(list(map(len, shown)))[:-1]), values[:-3:-1] / values.sum()
+    gram -= gram[landmarks].mean(0)
+    # Padding with zeros gives two components even to a single state.
+    variances, vectors = np.linalg.eigh(np.pad(gram[landmarks], (0, 2)))
+    variances = variances.clip(_LEAST_VARIANCE)
+    top_two = [-1, -2]
+    points = gram @ (vectors[: len(landmarks), top_two] / np.sqrt(variances[top_two]))
+    ends = np.cumsum([len(own) for own in shown])
+    return np.split(points, ends[:-1]), variances[top_two] / variances.sum()
 
 
-def _matrix(values: Any, label: str, ax: Any, **style: Any) -> Any:
+def _draw_matrix(values: Any, label: str, ax: Any, **style: Any) -> Any:
+    """Draw a value for each pair of states, with a colour bar, and return the Axes."""
     ax = axes(ax)
-    ax.figure.colorbar(ax.imshow(values, aspect="auto", vmin=0, **style), ax=ax, label=label)
+    image = ax.imshow(values, aspect="auto", vmin=0, **style)
+    ax.figure.colorbar(image, ax=ax, label=label)
     ax.set(xlabel="state of b", ylabel="state of a")
     ax.locator_params(integer=True)
     return ax
 
 
 def overlaps(matrix: Any, ax: Any = None) -> Any:
-    """Draw the result of `overlaps` or of `estimate_overlaps`."""
-    return _matrix(getattr(matrix, "value", matrix), "overlap", ax, vmax=1)
+    """Draw a matrix of overlaps, in colours from 0 to 1.
+
+    Args:
+        matrix: The result of `qswap.overlaps` or of `qswap.estimate_overlaps`.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes.
+    """
+    return _draw_matrix(getattr(matrix, "value", matrix), "overlap", ax, vmax=1)
 
 
 def transport(plan: Any, ax: Any = None) -> Any:
-    """Draw the result of `transport_plan`, or the plan of a Wasserstein estimate."""
-    if (plan := getattr(plan, "plan", plan)) is None:
+    """Draw the mass that a transport plan moves from each state to each.
+
+    Args:
+        plan: The result of `qswap.transport_plan` or of `qswap.estimate_wasserstein`.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes.
+
+    Raises:
+        ValueError: If `plan` is an estimate of another distance, which has none.
+    """
+    masses = getattr(plan, "plan", plan)
+    if masses is None:
         raise ValueError("Only a Wasserstein estimate has a transport plan.")
-    ax, moves = _matrix(plan, "mass moved", ax, cmap="Greys"), np.nonzero(plan)
-    if max(np.shape(plan)) > 150:  # Cells would be smaller than pixels.
-        ax.scatter(*moves[::-1], s=2, c=plan[moves], cmap="Greys", vmin=0)
+    ax = _draw_matrix(masses, "mass moved", ax, cmap="Greys")
+    if max(np.shape(masses)) > _MOST_VISIBLE_CELLS:
+        rows, columns = np.nonzero(masses)
+        ax.scatter(columns, rows, s=2, c=masses[rows, columns], cmap="Greys", vmin=0)
     return ax
 
 
 def diffusion(stages: Sequence[Ensemble], data: Ensemble | None = None, ax: Any = None) -> Any:
-    """Draw how far each stage of `diffuse` or `trajectory` is from the data; by default the first."""
-    ax, data = axes(ax), stages[0] if data is None else data
+    """Draw how far each stage of a diffusion is from the data, in MMD-1 and MMD-2.
+
+    Args:
+        stages: The ensembles from `quddpm.diffuse`, or from a model's `trajectory`.
+        data: The ensemble to compare each with; by default, the first stage.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes.
+
+    Raises:
+        ValueError: If the dimensions differ.
+        TypeError: If a stage or `data` is not an `Ensemble`.
+    """
+    ax = axes(ax)
+    if data is None:
+        data = stages[0]
     for k in (1, 2):
         ax.plot([mmd(stage, data, k) for stage in stages], label=f"MMD-{k}")
     ax.set(xlabel="step", ylabel="distance to the data")

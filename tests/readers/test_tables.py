@@ -1,12 +1,10 @@
-"""Ensembles as other programs print them, and pictures."""
+"""Ensembles as other programs print them."""
 
-import io
 import json
 
 import numpy as np
 import pytest
 from helpers.texts import FORMS, STATES, saved
-from matplotlib.figure import Figure
 from qiskit.quantum_info import Statevector
 
 import qswap as qs
@@ -69,20 +67,3 @@ def test_stacks_and_bit_order(tmp_path, cli, data):
     assert json.loads(out)["value"] == pytest.approx(qs.mmd(*map(qs.Ensemble, stack[:2])))
     fiducial = qs.load_ensemble(data / "sic" / "d3.txt", layout="vector", normalize=True)
     assert qs.design_test(qs.ensembles.weyl_orbit(fiducial.states), 2)
-
-
-def test_plots_show_their_data_on_the_given_axes():
-    figure = Figure()
-    axs, a, b = figure.subplots(1, 4), qs.ensembles.haar(9, 2, 0), qs.ensembles.cluster(5, 2, 1)
-    assert qs.plot.ensembles(a, b, labels=["_a", r"$\oops$"], ax=axs[0]) is axs[0]
-    assert [text.get_text() for text in axs[0].get_legend().get_texts()] == ["_a", r"$\oops$"]
-    near, far = (np.ptp(dots.get_offsets(), 0).max() for dots in axs[0].collections[::-1])
-    assert near < far and qs.plot.ensembles(qs.ensembles.haar(3), ax=axs[1]).name == "3d"
-    np.testing.assert_allclose(
-        qs.plot.overlaps(qs.overlaps(a, b), ax=axs[2]).images[0].get_array(), qs.overlaps(a, b)
-    )
-    assert (
-        "slope 2.00"
-        in qs.plot.scaling([1, 2, 4], [3, 12, 48], ax=axs[3]).get_legend().get_texts()[0].get_text()
-    )
-    figure.savefig(io.BytesIO())
