@@ -35,19 +35,17 @@ def by_header(
     """Return a table's states and weights, and the layout that its column names give."""
     marked = [i for i, name in enumerate(header) if _WEIGHT.fullmatch(name)]
     weights = table[:, marked[0]] if marked else None
-    names, table = (
-        [n for i, n in enumerate(header) if i not in marked[:1]],
-        np.delete(table, marked[:1], 1),
-    )
-    axes = [found[1].lower() for name in names if (found := _AXIS.fullmatch(name))]
+    names = [name for i, name in enumerate(header) if i not in marked[:1]]
+    table = np.delete(table, marked[:1], 1)
+    axes = [found[1].lower() for found in map(_AXIS.fullmatch, names) if found]
     if sorted(axes) == ["x", "y", "z"] and len(names) == 3:
         return table[:, np.argsort(axes)], weights, "bloch"
     parts = [_PART.search(name) for name in names]
     if any(parts):
-        real, imaginary = (
-            {_PART.sub("", names[i]): i for i, p in enumerate(parts) if p and bool(p[1]) == kind}
-            for kind in (True, False)
-        )
+        real = {_PART.sub("", names[i]): i for i, part in enumerate(parts) if part and part[1]}
+        imaginary = {
+            _PART.sub("", names[i]): i for i, part in enumerate(parts) if part and not part[1]
+        }
         if real.keys() != imaginary.keys() or 2 * len(real) != len(names):
             raise ValueError(
                 f"the columns {', '.join(names[:8])} do not pair up as real and imaginary parts."
@@ -81,7 +79,8 @@ def _matrices(array: np.ndarray) -> np.ndarray:
         flat = array.reshape(-1, side, side)
         if np.allclose(np.einsum("nii->n", flat), 1, atol=0.01):
             return flat
-    return array if len(array) % array.shape[1] else array.reshape(-1, *[array.shape[1]] * 2)
+    count, width = array.shape
+    return array.reshape(-1, width, width) if count % width == 0 else array
 
 
 def guess(array: np.ndarray, is_text: bool, normalize: bool, rounding: float) -> str:
@@ -90,7 +89,8 @@ def guess(array: np.ndarray, is_text: bool, normalize: bool, rounding: float) ->
         return "density"
     if array.ndim != 2 or not array.size:
         return "rows"
-    (count, width), real = array.shape, array.dtype.kind != "c"
+    count, width = array.shape
+    real = array.dtype.kind != "c"
     rows, columns = (
         abs(np.linalg.norm(array, axis=axis) - 1).max() <= _slack(rounding, 2 * array.shape[axis])
         for axis in (1, 0)
@@ -118,10 +118,10 @@ def guess(array: np.ndarray, is_text: bool, normalize: bool, rounding: float) ->
             ["rows", "interleaved", "split"],
         )
     if not rows and count > 1 and (columns or (real and is_text and width == 2 and not normalize)):
-        raise _choices(
-            "its rows are not of norm 1 (normalize=True rescales them).",
-            ["rows", "columns", *["vector"] * (real and width == 2)],
-        )
+        possible = ["rows", "columns"]
+        if real and width == 2:
+            possible.append("vector")
+        raise _choices("its rows are not of norm 1 (normalize=True rescales them).", possible)
     return "rows"
 
 
@@ -144,36 +144,33 @@ def build(
             raise ValueError(
                 f"{array.shape[-1]} columns cannot be pairs of real and imaginary parts."
             )
-        pairs = (
-            (array[..., ::2], array[..., 1::2])
-            if layout == "interleaved"
-            else np.split(array, 2, -1)
-        )
-        array = pairs[0] + 1j * pairs[1]
+        if layout == "interleaved":
+            real, imaginary = array[..., ::2], array[..., 1::2]
+        else:
+            real, imaginary = np.split(array, 2, -1)
+        array = real + 1j * imaginary
     elif layout == "vector":
-        array = (
-            array[:, 0] + 1j * array[:, 1]
-            if array.shape[1:] == (2,) and not array.imag.any()
-            else array.squeeze()
-        )
+        if array.shape[1:] == (2,) and not array.imag.any():
+            array = array[:, 0] + 1j * array[:, 1]
+        else:
+            array = array.squeeze()
         if array.ndim != 1:
             raise ValueError("one state needs one amplitude a row, or its real and imaginary part.")
     elif layout == "columns":
         array = array.T
     if rounding:
         norms = np.linalg.norm(array, axis=-1, keepdims=True)
-        close = abs(norms - 1) <= _slack(rounding, array.shape[-1] * (1 + np.iscomplexobj(array)))
+        real_numbers = 2 * array.shape[-1] if np.iscomplexobj(array) else array.shape[-1]
+        close = abs(norms - 1) <= _slack(rounding, real_numbers)
         # Among mixed Bloch vectors, one just inside the sphere is mixed too.
-        array = array / np.where(
-            close & (close.all() | (norms > 1) | (layout != "bloch")), norms, 1
-        )
+        if layout == "bloch" and not close.all():
+            close &= norms > 1
+        array = array / np.where(close, norms, 1)
     if layout == "bloch":
         return Ensemble.from_bloch(array, weights, normalize=normalize)
-    return Ensemble(
-        _reversed(array[..., 0] if array.shape[2:] == (1,) else array, reverse, 1),
-        weights,
-        normalize=normalize,
-    )
+    if array.shape[2:] == (1,):
+        array = array[..., 0]
+    return Ensemble(_reversed(array, reverse, 1), weights, normalize=normalize)
 
 
 def _reversed(array: np.ndarray, wanted: bool, axes: int) -> np.ndarray:

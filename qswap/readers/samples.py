@@ -17,16 +17,40 @@ _OUTCOME = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+|\d[\d\s]*")
 _AMOUNT = re.compile(r"count|shot|freq|prob|occurr|weight|^[np]$", re.IGNORECASE)
 _INDEX = re.compile(r"^shot$|\bid$|_id$|index|shot.?(number|no)", re.IGNORECASE)
 _KEY = re.compile(r"bit|outcome|state|string|key|result|sample|measure", re.IGNORECASE)
+# A line that is a comment, or the fence of a Markdown code block.
+_COMMENT_OR_FENCE = re.compile(r"^[ \t]*(//|```).*$", re.MULTILINE)
+# The start of JSON or of a printed dict or list, which may follow comments, "name =" or "Counter(".
+_LITERAL_START = re.compile(r"\s*(#.*\s*)*(\w+ *= *)?[\w.]*\(?(<.*>,)?\s*[\[{]")
 
 
 def load_samples(
     path: storage.PathLike, *, shots: int | None = None, num_bits: int | None = None
 ) -> BitArray:
-    """Read counts as JSON or a printed dict, one bit string a line, CSV, or .npy.
+    """Read measured bit strings, or their counts or probabilities, from a file.
+
+    Bit 0 is the rightmost of a string, as in Qiskit.
 
     Args:
-        shots: the number of shots behind probabilities.
-        num_bits: the width of integer or hexadecimal outcomes.
+        path: A file of counts as JSON or as a printed dict, of one bit string a line, or with a
+            table such as CSV; or a .npy file with one shot a row.
+        shots: The number of shots behind probabilities. For counts, it must be their total.
+        num_bits: The width of integer or hexadecimal outcomes. For bit strings, it must be their
+            length.
+
+    Returns:
+        The bits, with one entry a shot.
+
+    Raises:
+        FileNotFoundError: If there is no such file.
+        ValueError: If the file holds no samples that can be read without guessing, or if `shots` or
+            `num_bits` is missing where it is needed, or contradicts the file.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("counts.json").write_text('{"00": 3, "11": 5}')
+        >>> bits = qs.load_samples("counts.json")
+        >>> bits.num_bits, bits.num_shots
+        (2, 8)
     """
     path = Path(path).expanduser()
     with storage.reading(path, "samples") as file:
@@ -34,17 +58,18 @@ def load_samples(
             return as_bits(storage.read_npy(file), num_bits, shots)
         content = text.read_text(file, path)
         if "//" in content or "```" in content:
-            content = re.sub(r"(?m)^[ \t]*(//|```).*$", "", content)
-        literal = re.match(r"\s*(#.*\s*)*(\w+ *= *)?[\w.]*\(?(<.*>,)?\s*[\[{]", content)
-        samples = _literal(content) if literal else _table(content, num_bits)
+            content = _COMMENT_OR_FENCE.sub("", content)
+        samples = _literal(content) if _LITERAL_START.match(content) else _table(content, num_bits)
         if isinstance(samples, dict) and isinstance(samples.get("counts"), dict):
-            samples, num_bits = samples["counts"], num_bits or samples.get("num_bits")
+            num_bits = num_bits or samples.get("num_bits")
+            samples = samples["counts"]
         return as_bits(samples, num_bits, shots)
 
 
 def _added(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     """Return counts in which the lines of an outcome add up."""
-    if len(counts := dict(pairs)) == len(pairs):
+    counts = dict(pairs)
+    if len(counts) == len(pairs):
         return counts
     counts.clear()
     for key, value in pairs:
@@ -58,8 +83,10 @@ def _literal(content: str) -> Any:
     except json.JSONDecodeError as error:
         # A printed Counter or NumPy number is a plain value in a wrapper.
         bare = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", content.strip())
+        bare = re.sub(r"^\w+ *= *", "", bare)
+        bare = re.sub(r"^\w+\((<.*>,)?", "(", bare)
         try:
-            value = ast.literal_eval(re.sub(r"^\w+\((<.*>,)?", "(", re.sub(r"^\w+ *= *", "", bare)))
+            value = ast.literal_eval(bare)
         except (SyntaxError, ValueError):
             raise ValueError(f"it is neither JSON nor a printed dict: {error}.") from None
     if isinstance(value, list) and value and isinstance(value[0], dict):
@@ -78,12 +105,15 @@ def _table(content: str, num_bits: int | None) -> Any:
     )
     if len(table.columns) == 1 and re.search(r"[\s:]", table.columns[0][0]):
         table = _spaced(table)
-    if (width := len(table.columns)) == 1:
+    width = len(table.columns)
+    if width == 1:
         return table.columns[0]
-    names, columns = table.names or [""] * width, table.columns
+    names = table.names or [""] * width
+    columns = table.columns
     # A column that numbers the rows is no count; nor is one with leading zeros.
     if table.is_numbering(0) and (width > 2 or _is_bits(columns[1])):
-        table = replace(table, names=(names := names[1:]), columns=(columns := columns[1:]))
+        names, columns = names[1:], columns[1:]
+        table = replace(table, names=names, columns=columns)
     amounts = [
         i for i, name in enumerate(names) if _AMOUNT.search(name) and not _INDEX.search(name)
     ]
@@ -94,7 +124,8 @@ def _table(content: str, num_bits: int | None) -> Any:
         and not _once_each(columns, num_bits)
     ):
         numbered = [re.fullmatch(r"(\D*?)\W?(\d+)\W?", name) for name in names]
-        if len({found and found[1] for found in numbered}) == 1 and numbered[0]:
+        prefixes = {found[1] for found in numbered if found}
+        if all(numbered) and len(prefixes) == 1:
             keys.sort(key=lambda i: -int(re.sub(r"\D", "", names[i])))
         return ["".join(cells) for cells in zip(*(columns[i] for i in keys), strict=True)]
     if (
@@ -125,16 +156,19 @@ def _once_each(columns: list[list[str]], num_bits: int | None) -> bool:
     if len(columns) != 2 or set(columns[1]) != {"1"}:
         return False
     width = len("".join(columns[0][0].split()))
-    return width == num_bits if num_bits else width > 1 and len(set(columns[0])) == len(columns[0])
+    if num_bits:
+        return width == num_bits
+    return width > 1 and len(set(columns[0])) == len(columns[0])
 
 
 def _spaced(table: text.Table) -> text.Table:
     """Split lines at spaces: into named columns, or into an outcome and a last word."""
-    (column,), names = table.columns, "".join(table.names).split()
+    (column,) = table.columns
+    names = "".join(table.names).split()
     cells = [line.replace(":", " ").split() for line in column]
     if len(names) < 2 or any(len(words) != len(names) for words in cells):
         if min(map(len, cells)) < 2:
             return table
-        names = ["bitstring", "count"] * (":" in column[0])
+        names = ["bitstring", "count"] if ":" in column[0] else []
         cells = [["".join(words[:-1]), words[-1]] for words in cells]
     return text.Table(names, list(map(list, zip(*cells, strict=True))), table.lines)

@@ -21,7 +21,8 @@ def numbers(content: str) -> tuple[list[str], ComplexArray, float]:
     content = content.replace("\u2212", "-").replace("\xa0", " ")
     # The first and last lines show how the whole was printed.
     head = content if len(content) < 20_000 else content[:10_000] + content[-10_000:]
-    if cut := re.search(r"\.\.\.|[…⋮]|Columns? \d+ through|e[-+]\d+ \*", head):
+    cut = re.search(r"\.\.\.|[…⋮]|Columns? \d+ through|e[-+]\d+ \*", head)
+    if cut:
         raise ValueError(
             f"it was printed in a shortened or scaled form ({cut[0]!r}). Write the whole array to a "
             "file, with np.savetxt, writematrix or writedlm."
@@ -34,35 +35,41 @@ def numbers(content: str) -> tuple[list[str], ComplexArray, float]:
     table = text.table(content, _is_data, spaced=True)
     names, columns, lines = table.names, table.columns, table.lines
     # NumPy's savetxt writes its header as a comment.
-    above = re.split(r"[\s,;]+", "".join(re.findall(r"(?m)^#(.*)", head[:10_000])[-1:]).strip())
+    comments = re.findall(r"(?m)^#(.*)", head[:10_000])
+    above = re.split(r"[\s,;]+", comments[-1].strip() if comments else "")
     if not names and len(above) == len(columns) and any(map(_KNOWN.fullmatch, above)):
         names = above
     if not names and len(lines) > 1 and _is_header(columns):
-        names, columns, lines = [c[0] for c in columns], [c[1:] for c in columns], lines[1:]
+        names = [column[0] for column in columns]
+        columns = [column[1:] for column in columns]
+        lines = lines[1:]
     # Named columns of labels, or of words alone, are passed over.
     kept = [
         i
         for i, column in enumerate(columns)
         if not (names and (_LABEL.fullmatch(names[i]) or not re.search(r"\d", "".join(column))))
     ]
-    if "(" in content and (cell := re.search(r"\(\d[\d.,]*\)", content)):
+    cell = re.search(r"\(\d[\d.,]*\)", content) if "(" in content else None
+    if cell:
         raise ValueError(f"{cell[0]} could be a negative number. Write it with a minus sign.")
     if not kept:
         raise ValueError("it has no column of numbers.")
     values = np.array([_values(columns[i], lines) for i in kept]).T
     sample = " ".join(" ".join(columns[i][:200]) for i in kept)
     digits = max(map(len, re.findall(r"[.,](\d+)", sample)), default=0)
-    values = values if values.imag.any() or re.search("[ijIJ]", sample) else values.real
-    return (
-        [names[i] for i in kept] if names else [],
-        values,
-        0.5 * 10.0**-digits if digits > 1 else 0.0,
-    )
+    rounding = 0.5 * 10.0**-digits if digits > 1 else 0.0
+    if not values.imag.any() and not re.search("[ijIJ]", sample):
+        values = values.real
+    if names:
+        names = [names[i] for i in kept]
+    return names, values, rounding
 
 
 def _joined(part: re.Match[str]) -> str:
     """Write an imaginary part as Python does."""
-    return f"{'-' if (part[1] == '-') != bool(part[2]) else '+'}{part[3]}j"
+    operator, sign, digits = part.groups()
+    is_negative = (operator == "-") != (sign == "-")
+    return f"-{digits}j" if is_negative else f"+{digits}j"
 
 
 def _values(column: list[str], lines: list[int]) -> list[complex]:
@@ -84,15 +91,16 @@ def _is_data(row: list[str]) -> bool:
     """Whether a row is mostly numbers. One with a typing error must not pass for a header."""
     if any(cell.lower().startswith("weight") for cell in row):
         return False
-    numeric = [bool(re.fullmatch(r"\(?[-+]?[\d.,][-+\d.,eEfijIJm ]*\)?", cell)) for cell in row]
-    return 2 * sum(numeric) >= len(row) and not (
-        len(row) == 2 and row[0].isalpha() and row[1].isdecimal()
-    )
+    if len(row) == 2 and row[0].isalpha() and row[1].isdecimal():
+        return False
+    numeric = [cell for cell in row if re.fullmatch(r"\(?[-+]?[\d.,][-+\d.,eEfijIJm ]*\)?", cell)]
+    return 2 * len(numeric) >= len(row)
 
 
 def _is_header(columns: list[list[str]]) -> bool:
     """Whether a first row of numbers names its columns, as pandas and basis labels do."""
-    first, count = [column[0] for column in columns], len(columns)
+    first = [column[0] for column in columns]
+    count = len(columns)
     if first == [f"{i:0{max(2, count.bit_length() - 1)}b}" for i in range(count)]:
         return True
     if first != list(map(str, range(count))):

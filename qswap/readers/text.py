@@ -10,6 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import IO
 
+# A memory limit: a file is read whole, and its cells take several times its size.
 MAX_TEXT_BYTES = 5 * 10**8
 # A spreadsheet's error, such as #DIV/0!, is no comment.
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)|%|//|```|sep=")
@@ -45,7 +46,8 @@ class Table:
 
     def is_numbering(self, place: int) -> bool:
         """Whether a column just numbers the rows, from 0 or from 1."""
-        column, first = self.columns[place], int(self.columns[place][0] == "1")
+        column = self.columns[place]
+        first = 1 if column[0] == "1" else 0
         return len(column) > 2 and all(cell == str(i) for i, cell in enumerate(column, first))
 
 
@@ -53,7 +55,15 @@ def table(text: str, is_data: Callable[[list[str]], object], spaced: bool = Fals
     """Cut text into columns. Titles, comments, empty lines and columns, and repeated headers go.
 
     Args:
-        spaced: whether spaces part the cells, where nothing else does.
+        text: The file's text.
+        is_data: Whether a row's cells are data, rather than a title or a header.
+        spaced: Whether spaces part the cells, where nothing else does.
+
+    Returns:
+        The columns, from the first row of data on.
+
+    Raises:
+        ValueError: If there is no data, or a line does not fit the others.
     """
     every = text.splitlines()
     starts = [line.lstrip(' \t,;|"\xa0')[:8] for line in every]
@@ -75,13 +85,19 @@ def table(text: str, is_data: Callable[[list[str]], object], spaced: bool = Fals
 
     head = [[cell.strip() for cell in row] for row in cells(lines[:100])]
     found = (i for i, row in enumerate(head) if any(row) and is_data(list(filter(None, row))))
-    if (start := next((i for i in found if not _names_index(head[i : i + 2])), None)) is None:
+    start = next((i for i in found if not _names_index(head[i : i + 2])), None)
+    if start is None:
         raise ValueError("no line holds data.")
     # The names may have a row of units below them.
     units = start > 1 and len(head[start - 2]) == len(head[start]) > 1 and all(head[start - 2][1:])
     if units and any(map(is_data, ([cell] for cell in head[start - 1] if cell))):
         raise ValueError(f"line {numbers[start - 1]} is neither a header nor data.")
-    header, heading = (head[start - 1 - units], lines[start - 1 - units]) if start else ([], None)
+    header: list[str] = []
+    heading = None
+    if start > 0:
+        header_row = start - 2 if units else start - 1
+        header = head[header_row]
+        heading = lines[header_row]
     numbers = [n for n in numbers[start:] if every[n - 1] != heading]
     lines = [every[n - 1] for n in numbers]
     parts = (
@@ -89,9 +105,8 @@ def table(text: str, is_data: Callable[[list[str]], object], spaced: bool = Fals
         if spaced or re.search('[,;|"\t]', text)
         else [lines]
     )
-    columns = {
-        place: cut for place, part in enumerate(parts) if any(cut := list(map(str.strip, part)))
-    }
+    stripped = (list(map(str.strip, part)) for part in parts)
+    columns = {place: column for place, column in enumerate(stripped) if any(column)}
     for column in columns.values():
         if "" in column:
             # One long row leaves a gap in all the others, and is itself the fault.
@@ -105,10 +120,10 @@ def table(text: str, is_data: Callable[[list[str]], object], spaced: bool = Fals
 
 def _names_index(rows: list[list[str]]) -> bool:
     """Whether the first of two rows is a header from pandas, which leaves the index unnamed."""
-    names = rows[0][1:2] in (["0"], ["00"], ["000"], ["0000"]) and all(
-        map(str.isalnum, rows[0][1:])
-    )
-    return len(rows) == 2 and not rows[0][0] and bool(rows[1][0]) and names
+    if len(rows) != 2 or rows[0][0] or not rows[1][0]:
+        return False
+    names = rows[0][1:]
+    return names[:1] in (["0"], ["00"], ["000"], ["0000"]) and all(map(str.isalnum, names))
 
 
 def _number(cell: str, line: int) -> float:
