@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -10,17 +10,22 @@ import qswap as qs
 from qswap.cli import common
 from qswap.cli.common import Json, count, option
 
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
 _CIRCUIT = "An OpenQASM or QPY file, or brickwork:QUBITS:DEPTH."
 
 
-def _circuit(source: str, seed: int) -> Any:
+def _circuit(source: str, seed: int) -> "QuantumCircuit":
+    """Return the circuit in a file, or the random brickwork that `source` describes."""
     from qswap.readers.circuits import read_circuit
 
     name, *numbers = source.split(":")
     if name == "brickwork" and not Path(source).exists():
         if len(numbers) != 2 or not all(map(str.isdecimal, numbers)):
             raise ValueError(f"{source} must have the form brickwork:QUBITS:DEPTH.")
-        return qs.clifford.brickwork(int(numbers[0]), int(numbers[1]), seed)
+        num_qubits, depth = map(int, numbers)
+        return qs.clifford.brickwork(num_qubits, depth, seed)
     return read_circuit(Path(source))
 
 
@@ -40,7 +45,8 @@ def sample(
       qswap sample brickwork:8:4 --backend fake_torino --seed 1 --out counts.json
     """
     common.check_out(out, (".json", ".txt", ".csv", ".npy"))
-    common.write_bits(qs.clifford.sample(_circuit(circuit, run["rng"]), shots, **run), out, as_json)
+    bits = qs.clifford.sample(_circuit(circuit, run["rng"]), shots, **run)
+    common.write_bits(bits, out, as_json)
 
 
 def learn(
@@ -70,14 +76,19 @@ def learn(
     common.check_out(save, keep=(str(file),))
     common.check_plot(plot)
     intended = qs.clifford.born_distribution(read_circuit(circuit)) if circuit else None
-    samples = qs.load_samples(file, shots=shots, num_bits=intended.num_bits if intended else bits)
+    num_bits = bits if intended is None else intended.num_bits
+    samples = qs.load_samples(file, shots=shots, num_bits=num_bits)
     result = qs.clifford.learn(samples, method, min_bias=min_bias)
     if plot:
         qs.plot.save(qs.plot.checks(result), plot)
     if save:
         result.subspace.save(save)
-    if not intended:
-        return common.report(result, as_json)
+    if intended is None:
+        common.report(result, as_json)
+        return
     report = qs.clifford.report(samples, intended, min_bias=min_bias)
-    record = result.to_dict() | {"report": report.to_dict()}
-    print(json.dumps(record, indent=2) if as_json else f"{result}\n\n{report}")
+    if as_json:
+        record = result.to_dict() | {"report": report.to_dict()}
+        print(json.dumps(record, indent=2))
+    else:
+        print(f"{result}\n\n{report}")

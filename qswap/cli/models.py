@@ -35,15 +35,23 @@ def train(
 
     common.check_out(out, keep=(data,))
     common.check_plot(plot)
-    seed = 0 if store and seed is None else common.some_seed(seed)
+    if store and seed is None:
+        seed = 0  # The same command must find its checkpoint again, so it cannot draw a new seed.
+    seed = common.some_seed(seed)
     (ensemble,) = read(seed, data)
     model = qs.quddpm.train(ensemble, steps, layers, ancillas, loss, k, seed, store=store)
     model.save(out)
     if plot:
         qs.plot.save(qs.plot.training(model), plot)
-    final = model.history[-1][-1]
-    table = {"Data": sources.describe(data, ensemble), "Model": out, "Final loss": f"{final:.2g}"}
-    show(table | {"Seed": seed}, {"model": str(out), "loss": final, "seed": seed}, as_json)
+    final_loss = model.history[-1][-1]
+    table = {
+        "Data": sources.describe(data, ensemble),
+        "Model": out,
+        "Final loss": f"{final_loss:.2g}",
+        "Seed": seed,
+    }
+    record = {"model": str(out), "loss": final_loss, "seed": seed}
+    show(table, record, as_json)
 
 
 def generate(
@@ -70,7 +78,8 @@ def generate(
 
     common.check_out(out, (".npy", ".qasm"))
     common.check_plot(plot)
-    trained, seed = qs.quddpm.load(model), common.some_seed(seed)
+    trained = qs.quddpm.load(model)
+    seed = common.some_seed(seed)
     with storage.writing(out) as file:
         if out.suffix.lower() == ".qasm":
             file.write(qasm3.dumps(trained.to_circuit()).encode())
@@ -78,4 +87,6 @@ def generate(
             np.save(file, trained.sample(size, seed).states)
     if plot:
         qs.plot.save(qs.plot.ensembles(trained.sample(size, seed)), plot)
-    show({"Model": trained, "Wrote": out, "Seed": seed}, {"out": str(out), "seed": seed}, as_json)
+    table = {"Model": trained, "Wrote": out, "Seed": seed}
+    record = {"out": str(out), "seed": seed}
+    show(table, record, as_json)

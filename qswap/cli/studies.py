@@ -37,7 +37,7 @@ def reproduce(
         if scheduler:
             with extra("dask", "Dask clusters"):
                 from distributed import Client
-            executor = stack.enter_context(Client(scheduler)).get_executor()
-        print(
-            json.dumps(qs.reproduce(name, out, quick=quick, seed=seed, executor=executor), indent=2)
-        )
+            client = stack.enter_context(Client(scheduler))
+            executor = client.get_executor()
+        results = qs.reproduce(name, out, quick=quick, seed=seed, executor=executor)
+        print(json.dumps(results, indent=2))
