@@ -10,8 +10,10 @@ from . import (
     studies,
     tomography,
 )
-from .analysis.estimate import Estimate, OverlapEstimate
+from ._internal.errors import BackendError, Pending
+from .analysis.estimate import Estimate
 from .analysis.noise import NoiseError
+from .analysis.overlaps import OverlapEstimate
 from .circuits.swap import swap_test
 from .ensembles.ensemble import Ensemble
 from .exact.balls import find_balls
@@ -24,27 +26,28 @@ from .exact.moments import (
 )
 from .exact.overlaps import overlaps
 from .exact.transport import transport_plan, wasserstein
-from .execution.ideal import BackendError
-from .execution.preview import Preview
-from .execution.remote import Pending
-from .execution.single import measure_circuit
 from .formulas import haar_frame_potential
+from .hardware.preview import Preview
 from .readers.ensembles import load_ensemble
 from .readers.records import load_records
 from .readers.samples import load_samples
-from .runs import RunStatus, cancel, plan, resume, status, submit
+from .schemes.records import from_records
+from .schemes.swap_data import SwapData, load_tallies
 from .studies.reproduce import reproduce
-from .swap.api import (
+from .tasks.check import DeviceCheck, check_backend
+from .tasks.distances import (
     estimate_frame_potential,
     estimate_haar_distance,
     estimate_mmd,
     estimate_overlaps,
     estimate_wasserstein,
 )
-from .swap.check import DeviceCheck, check_backend
-from .swap.data import SwapData, load_tallies
-from .swap.questions import estimate_design, estimate_hierarchy, estimate_two_sample, shots_needed
-from .swap.records import from_records
+from .tasks.prepared import PreparedBatch, load_batch, prepare
+from .tasks.rehearsal import shots_needed
+from .tasks.runs import plan, resume, submit
+from .tasks.sampling import measure_circuit
+from .tasks.status import RunStatus, cancel, status
+from .tasks.verdicts import estimate_design, estimate_hierarchy, estimate_two_sample
 from .verdicts import DesignVerdict, Hierarchy, TestResult
 
 __version__: str
@@ -58,6 +61,7 @@ __all__ = [
     "NoiseError",
     "OverlapEstimate",
     "Pending",
+    "PreparedBatch",
     "Preview",
     "RunStatus",
     "SwapData",
@@ -84,6 +88,7 @@ __all__ = [
     "haar_distance",
     "haar_frame_potential",
     "hierarchy",
+    "load_batch",
     "load_ensemble",
     "load_records",
     "load_samples",
@@ -94,6 +99,7 @@ __all__ = [
     "overlaps",
     "plan",
     "plot",
+    "prepare",
     "quddpm",
     "queries",
     "reproduce",

@@ -44,7 +44,7 @@ def ibm(tmp_path, monkeypatch):
     from helpers import ibm_mock
     from qiskit_ibm_runtime.api import client_parameters
 
-    from qswap.execution import remote
+    from qswap.execution import queue
 
     service, lookup = ibm_mock.Service(), socket.getaddrinfo
 
@@ -62,8 +62,8 @@ def ibm(tmp_path, monkeypatch):
     for name, value in (environment | {"HOME": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(client_parameters, "default_runtime_url_resolver", lambda *_: service.url)
-    monkeypatch.setattr(remote, "POLL_SECONDS", 0.001)
-    monkeypatch.setattr(remote, "LISTING_DELAY", 0.05)
+    monkeypatch.setattr(queue, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(queue, "LISTING_DELAY", 0.05)
     yield service
     service.shutdown()
     service.server_close()

@@ -23,6 +23,7 @@ from qiskit.circuit.library import efficient_su2
 from threadpoolctl import threadpool_limits
 
 import qswap as qs
+from qswap.ensembles.ensemble import source_of
 from qswap.exact.overlaps import Kernel
 
 TURNS = 3
@@ -120,7 +121,7 @@ def simulations() -> Cases:
     for size, qubits in ((20_000, 3), (2000, 6), (100, 10)):
         circuit = efficient_su2(qubits, reps=2)
         angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (size, circuit.num_parameters))
-        preparation = qs.Ensemble.from_template(circuit, angles).preparation(np.arange(size))
+        preparation = source_of(qs.Ensemble.from_template(circuit, angles)).preparations[0]
         cases[f"{size} circuits of {qubits} q"] = preparation.states
     return cases
 

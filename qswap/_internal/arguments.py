@@ -49,6 +49,11 @@ def one_of(name: str, value: str, choices: Collection[str]) -> str:
     return value
 
 
+def counted(number: int, noun: str) -> str:
+    """Write a number with its noun, as in "1 shot" and "2,000 shots"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def generator(rng: Seed) -> np.random.Generator:
     """Turn a seed into a Generator; a Generator is used as it is."""
     try:

@@ -27,6 +27,20 @@ def from_integers(values: Iterable[int], num_bits: int) -> BitArray:
     return BitArray(packed.reshape(-1, size), num_bits)
 
 
+def outcome_value(outcome: str | int) -> int:
+    """Read one outcome as backends write it: a number, hexadecimal, or bits with bit 0 last."""
+    if not isinstance(outcome, str):
+        return int(outcome)
+    if outcome.startswith("0x"):
+        return int(outcome, 16)
+    return int(outcome.replace(" ", ""), 2)
+
+
+def mirrored(bits: BitArray) -> BitArray:
+    """Return the shots with the order of their bits reversed."""
+    return from_columns(to_columns(bits)[:, ::-1])
+
+
 def to_words(bits: BitArray) -> np.ndarray:
     """Return one row of 64-bit words a shot, with bit i at place i % 64 of word i // 64."""
     packed = bits.array.reshape(-1, bits.array.shape[-1])

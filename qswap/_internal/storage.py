@@ -76,10 +76,15 @@ def read_npy(file: IO[bytes]) -> np.ndarray:
 
 def read_npz(file: IO[bytes]) -> dict[str, np.ndarray]:
     """Read the arrays of an .npz file by name."""
+    arrays = {}
     with zipfile.ZipFile(file) as archive:
-        return {
-            name.removesuffix(".npy"): read_npy(archive.open(name)) for name in archive.namelist()
-        }
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                arrays[name.removesuffix(".npy")] = read_npy(member)
+                # The checksum is tested only at the end, which a damaged header can stop short of.
+                if member.read(1):
+                    raise zipfile.BadZipFile(name)
+    return arrays
 
 
 def save(
@@ -93,13 +98,13 @@ def save(
 
 @contextmanager
 def load(
-    path: PathLike, kind: str, remedy: str = ""
+    path: PathLike, kind: str | tuple[str, ...], remedy: str = ""
 ) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
     """Open what `save` wrote. An error in the block becomes a ValueError that names the file.
 
     Args:
         path: The file.
-        kind: What it must hold.
+        kind: What it must hold, or several kinds that will do.
         remedy: A sentence on how to go on if the file is damaged.
 
     Yields:
@@ -109,7 +114,8 @@ def load(
         ValueError: If the file is damaged, or of another kind.
         NewerFormat: If a later release wrote it.
     """
-    with reading(path, f"qswap {kind}", remedy) as file:
+    kinds = (kind,) if isinstance(kind, str) else kind
+    with reading(path, f"qswap {kinds[0]}", remedy) as file:
         arrays = read_npz(file)
         if "qswap" not in arrays:
             raise ValueError("qswap did not write it.")
@@ -119,6 +125,6 @@ def load(
                 f"it has format version {header['version']}, and this qswap reads up to "
                 f"{FORMAT_VERSION}. Upgrade qswap."
             )
-        if header["kind"] != kind:
+        if header["kind"] not in kinds:
             raise ValueError(f"it holds {header['kind']}.")
         yield header["facts"] | {"version": header["version"]}, arrays

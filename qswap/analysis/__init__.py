@@ -1,1 +1,1 @@
-"""Tallies to estimates. Estimators see counts, weights and the dimension, and never a state."""
+"""From data to estimates. This sees weights and the dimension, never a state or a circuit."""

@@ -6,11 +6,13 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap.analysis import lowrank
+from qswap.analysis.blocks import Block
 from qswap.analysis.cells import Cells
 from qswap.analysis.noise import Drift, Response
 from qswap.analysis.powers import noise_bound
 from qswap.analysis.tallies import Tallies
 from qswap.exact.solver import Transport, solve
+from qswap.planning.plans import Design, Pairing
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +57,22 @@ class Bracket:
     plan: Transport
 
 
-def cells(data: Tallies, name: str = "ab") -> Cells:
-    """Return one block between a and b."""
-    block = data.block(name)
-    return Cells(block.rows, block.columns, block.shots, block.zeros, Response.of(data, name))
+def cells(data: Tallies, block: Block | None = None) -> Cells:
+    """Return the main block between a and b, or another."""
+    block = data.block(Pairing.AB) if block is None else block
+    response = Response.of(data, Pairing.AB, block)
+    return Cells(block.rows, block.columns, block.shots, block.zeros, response)
+
+
+def all_cells(data: Tallies) -> list[Cells]:
+    """Return the main block between a and b, and then those that each price one plan."""
+    return [cells(data, block) for block in (data.block(Pairing.AB), *data.pricing)]
+
+
+def best_guess(data: Tallies) -> tuple[FloatArray, FloatArray, Transport]:
+    """Return a guess at every overlap from all shots, its standard error, and its best plan."""
+    overlaps, stderr = shrunk(*grids(data, all_cells(data)))
+    return overlaps, stderr, best_plan(data, overlaps)
 
 
 def best_plan(data: Tallies, overlaps: FloatArray) -> Transport:
@@ -103,18 +117,18 @@ def priced(part: Cells, plan: Transport, missing: float) -> Mean:
 
 def _unplanned(data: Tallies, part: Cells) -> Mean:
     """Return the mean overlap of the plan that pairs states at random."""
-    if data.block("ab").design == "all":
+    if data.block(Pairing.AB).design is Design.ALL:
         weights = data.a.weights[part.rows] * data.b.weights[part.columns]
         return Mean.of(part.response, weights, part.shots, part.zeros)
-    draws = data.block("ab").draws
+    draws = data.block(Pairing.AB).draws
     mean = Mean.of(part.response, draws / draws.sum(), part.shots, part.zeros)
     return mean + Mean(0, float(draws @ (part.shots > draws)) / float(draws.sum()) ** 2 / 4)
 
 
 def by_cells(data: Tallies, rng: np.random.Generator) -> Bracket:
     """Bracket with no model: the solver picks lucky cells, and other shots price a plan fairly."""
-    parts = [cells(data, name) for name in data.blocks if name.startswith("ab")]
-    adaptive = data.block("ab").design == "adaptive"
+    parts = all_cells(data)
+    adaptive = data.block(Pairing.AB).design is Design.ADAPTIVE
     means, worth = grids(data, parts[:-1] if len(parts) > 1 else parts)
     hopes = np.where(worth > 0, means, 1)
     if adaptive:

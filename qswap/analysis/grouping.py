@@ -1,49 +1,61 @@
 """Tallies in which each ball of close states has one label."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qswap._internal.arguments import IntArray
-from qswap.analysis.estimate import Data
-from qswap.analysis.tallies import Block, Side
+from qswap.analysis.blocks import Block
+from qswap.analysis.tallies import Data
+from qswap.planning.plans import Design, Pairing, Side
+
+if TYPE_CHECKING:
+    from qswap.exact.balls import Balls
+
+UNLIKE_CIRCUITS = "States on unlike circuits have unlike noise, so they cannot be grouped."
 
 
-def grouped(data: Data, balls: Sequence[tuple[IntArray, float]]) -> Data:
-    """Merge labels, given for each side its states' balls and their radius.
+def grouped(data: Data, first: Balls, second: Balls) -> Data:
+    """Merge labels. A random shot meets a random state of a ball, so that acts as a mixed state."""
+    a = _grouped_side("a", data.a, first)
+    b = _grouped_side("b", data.b, second)
+    blocks = {
+        pairing: _grouped_block(pairing, block, *pairing.pick(first, second))
+        for pairing, block in data.blocks.items()
+    }
+    calibration = data.calibration
+    if calibration is not None:
+        by_side = np.split(calibration.skeletons, [len(data.a.weights)])
+        if any(np.ptp(skeletons) for skeletons in by_side):
+            raise ValueError(UNLIKE_CIRCUITS)
+        skeletons = np.repeat([by_side[0][0], by_side[1][0]], [len(a.weights), len(b.weights)])
+        calibration = replace(calibration, skeletons=skeletons)
+    return replace(data, a=a, b=b, blocks=blocks, calibration=calibration)
 
-    A random shot of two balls meets a random state of each, so a ball acts as one mixed state.
-    """
-    labels, sides = {}, {}
-    for letter, (own, radius) in zip("ab", balls, strict=True):
-        side: Side = getattr(data, letter)
-        if len(own) != len(side.weights):
-            raise ValueError(
-                f"{letter} has {len(side.weights):,} states, and its balls {len(own):,}."
-            )
-        name, weights = (
-            f"{side.fingerprint} in balls {hash(tuple(own.tolist()))}",
-            np.bincount(own, side.weights),
+
+def _grouped_side(letter: str, side: Side, balls: Balls) -> Side:
+    if len(balls.labels) != len(side.weights):
+        raise ValueError(
+            f"{letter} has {len(side.weights):,} states, and its balls {len(balls.labels):,}."
         )
-        labels[letter], sides[letter] = (
-            own,
-            replace(side, weights=weights, pure=False, fingerprint=name, radius=radius),
-        )
-    blocks = dict(data.blocks)
-    for name in blocks.keys() - {"same", "apart"}:
-        if (block := blocks[name]).design != "random":
-            raise ValueError('Only random pairs can be grouped. Measure with access="random".')
-        rows, columns = labels[name[-2]][block.rows], labels[name[-1]][block.columns]
-        blocks[name] = Block.of_records(name[-2:], rows, columns, block.shots, block.zeros)
-    structures = data.structures
-    if structures is not None:
-        parts = np.split(structures, [len(data.a.weights)])
-        if any(np.ptp(part) for part in parts):
-            raise ValueError(
-                "States on unlike circuits have unlike noise, so they cannot be grouped."
-            )
-        structures = np.repeat(
-            [part[0] for part in parts], [len(s.weights) for s in sides.values()]
-        )
-    return replace(data, a=sides["a"], b=sides["b"], blocks=blocks, structures=structures)
+    return replace(
+        side,
+        weights=np.bincount(balls.labels, side.weights),
+        pure=False,
+        fingerprint=f"{side.fingerprint} in balls {hash(tuple(balls.labels.tolist()))}",
+        radius=balls.radius,
+        labels=None,
+    )
+
+
+def _grouped_block(pairing: Pairing, block: Block, first: Balls, second: Balls) -> Block:
+    if block.design is not Design.RANDOM:
+        raise ValueError('Only random pairs can be grouped. Measure with access="random".')
+    rows = first.labels[block.rows]
+    columns = second.labels[block.columns]
+    merged = Block.of_records(pairing, rows, columns, block.shots, block.zeros)
+    if block.as_read is None:
+        return merged
+    return replace(merged, as_read=_grouped_block(pairing, block.as_read, first, second))

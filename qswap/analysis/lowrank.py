@@ -32,6 +32,12 @@ def looseness(data: Tallies, row_shots: FloatArray, column_shots: FloatArray) ->
     return sum(float(side.weights @ (rank / np.maximum(shots, rank))) for side, shots in sides)
 
 
+def will_fit(data: Tallies, shots: int) -> bool:
+    """Say whether a survey of this many shots will give a fit that rounds could not better."""
+    expected = looseness(data, shots * data.a.weights, shots * data.b.weights)
+    return data.dimension == 2 and is_low_rank(data) and expected < 0.8 * LOOSEST
+
+
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """The overlap matrix less 1/d, each time as two factors with a row for each state.

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from qswap._internal.arguments import MAX_K, FloatArray, IntArray, whole
-from qswap.analysis.designs import Population, chance_of_at_least, check_repeats
-from qswap.analysis.estimate import Data, Estimate
+from qswap.analysis.blocks import Block
+from qswap.analysis.estimate import Estimate
 from qswap.analysis.noise import Drift, Response
 from qswap.analysis.powers import exact_limits, power_variance, wilson
-from qswap.analysis.tallies import DESIGNS, Block, Tallies
+from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
 from qswap.formulas import ball_bias
+from qswap.planning.plans import Design, Pairing
+from qswap.planning.population import Population
+from qswap.planning.repeats import chance_of_at_least, check_repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +65,16 @@ class MeanPower:
         return max(floor, self.variance + hidden_noise + float(hidden_pairs) ** 2)
 
 
-def mean_power(data: Tallies, name: str, k: int, diagonal: bool = True) -> MeanPower:
+def mean_power(data: Tallies, name: Pairing, k: int, diagonal: bool = True) -> MeanPower:
     """Estimate the mean of overlap^k over the pairs of one block that are not known beforehand."""
     block, population = data.block(name), Population.of(name, data.a, data.b, diagonal)
     weights, mass = population.weights(block.rows, block.columns), population.mass
-    if block.design != "random" and (fewest := block.shots.min()) < k:
+    if block.design is not Design.RANDOM and (fewest := block.shots.min()) < k:
         raise ValueError(
             f"MMD-{k} needs {k} shots of each chosen pair, and some have {fewest}. "
             f"Measure again with max_k={k}."
         )
-    if block.design == "all" and np.count_nonzero(weights) < population.size:
+    if block.design is Design.ALL and np.count_nonzero(weights) < population.size:
         raise ValueError(f"Block {name!r} lacks pairs that MMD needs; estimate_mmd measures them.")
     used = (block.shots >= k) & (weights > 0)
     weights = weights[used] / mass
@@ -88,10 +90,10 @@ def mean_power(data: Tallies, name: str, k: int, diagonal: bool = True) -> MeanP
 
     # Each design gives the pairs' coefficients, the part of each pair's presence that was luck,
     # and a centre for each pair that does not depend on it.
-    if block.design == "all":
+    if block.design is Design.ALL:
         coefficients, luck, centres = weights, np.zeros(len(weights)), weights @ values
         chances = masses = np.zeros(1, float)
-    elif block.design == "drawn":
+    elif block.design is Design.DRAWN:
         draws = block.draws[used]
         coefficients, luck = draws / draws.sum(), 1 / draws
         centres = values - (values - coefficients @ values) * math.sqrt(
@@ -113,7 +115,7 @@ def mean_power(data: Tallies, name: str, k: int, diagonal: bool = True) -> MeanP
     variance = max(0.0, float(coefficients**2 @ (luck * spread + (1 - luck) * noise)))
     value = float(coefficients @ values)
     masses = masses * (mass * float(np.clip(abs(value - 0.5) + 0.5, 0, 1)))
-    unseen = float(np.interp(0.5, chances, masses)) * (block.design == "random")
+    unseen = float(np.interp(0.5, chances, masses)) * (block.design is Design.RANDOM)
     heaviest = mass * coefficients.max(), kind[coefficients.argmax()]
     influence = np.bincount(kind, np.square(np.square(np.square(mass * coefficients))))
     totals = k * mass * np.bincount(kind, coefficients)
@@ -190,17 +192,25 @@ def _unlikely_pairs(
     return np.append(0, np.cumsum(sizes * inclusion)), np.append(0, masses).clip(0, max(missing, 0))
 
 
-def _limits(
-    value: float, terms: list[tuple[float, MeanPower]], labels: tuple[float, float], z: float
-) -> tuple[float, float]:
-    drift = sum((sign * term.drift for sign, term in terms), Drift())
-    half = drift.reach(labels[0] + sum(sign**2 * term.variance_at(z) for sign, term in terms), z)
-    half += labels[1] + sum(abs(sign) * term.unseen for sign, term in terms)
-    return value - half, value + half
+@dataclass(frozen=True, eq=False)
+class _SumLimits:
+    """The limits of a signed sum of blocks' means, with the error that their labels add."""
+
+    value: float
+    terms: list[tuple[float, MeanPower]]
+    label_variance: float
+    label_bias: float
+
+    def at(self, z: float) -> tuple[float, float]:
+        drift = sum((sign * term.drift for sign, term in self.terms), Drift())
+        variance = sum(sign**2 * term.variance_at(z) for sign, term in self.terms)
+        half = drift.reach(self.label_variance + variance, z)
+        half += self.label_bias + sum(abs(sign) * term.unseen for sign, term in self.terms)
+        return self.value - half, self.value + half
 
 
 def _label_error(
-    data: Tallies, means: Mapping[str, tuple[float, float]], k: int
+    data: Tallies, means: Mapping[Pairing, tuple[float, float]], k: int
 ) -> tuple[float, float]:
     """Return the variance and the bias that counted weights and grouped labels can add.
 
@@ -208,8 +218,8 @@ def _label_error(
         means: each block's sign, and its mean of overlap^k.
     """
     variance = bias = 0.0
-    for letter in "ab":
-        if (side := getattr(data, letter)).counted and (counts := data.label_counts(letter)).any():
+    for index, (letter, side) in enumerate((("a", data.a), ("b", data.b))):
+        if side.counted and (counts := label_counts(data)[index]).any():
             uses = [(abs(sign) * name.count(letter), mean) for name, (sign, mean) in means.items()]
             # A state's own mean lies in [0, 1]. Labels seen once tell the weight of those unseen.
             spread = sum(use * math.sqrt(max(mean * (1 - mean), 0.01)) for use, mean in uses)
@@ -223,21 +233,22 @@ def _label_error(
 def mmd_estimate(data: Data, k: int, diagonal: bool = True) -> Estimate[Data]:
     """Estimate MMD-k without bias."""
     name = f"MMD-{k}" + " without the diagonal" * (not diagonal)
-    return power_estimate(data, name, {"ab": -2, "aa": 1, "bb": 1}, k, diagonal)
+    return power_estimate(data, name, {Pairing.AB: -2, Pairing.AA: 1, Pairing.BB: 1}, k, diagonal)
 
 
 def power_estimate(
     data: Data,
     name: str,
-    signs: Mapping[str, float],
+    signs: Mapping[Pairing, float],
     k: int,
     diagonal: bool = True,
     shift: float = 0,
 ) -> Estimate[Data]:
     """Estimate `shift` plus a signed sum of the blocks' means of overlap^k."""
     if whole("k", k, 1, MAX_K) > 1:
-        data.refuse_blurred(name, "".join(signs))
-    data.refuse_adaptive("a mean over pairs")
+        for pairing in signs:
+            refuse_unlabelled(name, *pairing.pick(data.a, data.b))
+    refuse_adaptive("a mean over pairs", data)
     if not diagonal and (data.a.radius or data.b.radius):
         raise ValueError("Grouped tallies no longer know their diagonal, so it cannot be left out.")
     k, means, terms, guessed = int(k), {}, [], 0.0
@@ -257,8 +268,8 @@ def power_estimate(
         shift + sum(sign * mean for sign, mean in means.values()),
         _label_error(data, means, k),
     )
-    limits = partial(_limits, value, terms, (labels[0] + guessed**2, labels[1]))
-    method = next((DESIGNS[block.design] for block in data.blocks.values()), "no pair to measure")
+    limits = _SumLimits(value, terms, labels[0] + guessed**2, labels[1])
+    method = next((block.design.value for block in data.blocks.values()), "no pair to measure")
     notes = ["The error bar is for these states, and not for their luck as samples."] * (
         not diagonal
     )
@@ -273,5 +284,5 @@ def power_estimate(
             f"interval includes. Theorem VII.2's bound is {ball_bias(k, radius):.2g}."
         )
     drift = sum((sign * term.drift for sign, term in terms), Drift())
-    stderr = limits(1)[1] - value - drift.bias - labels[1]
+    stderr = limits.at(1)[1] - value - drift.bias - labels[1]
     return Estimate(name, value, stderr, method, data, limits, tuple(notes))

@@ -6,19 +6,31 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
+from qswap.analysis.blocks import Block, Calibration
 from qswap.analysis.powers import overlap_power
 from qswap.analysis.tallies import Tallies
+from qswap.planning.plans import Pairing
 
-# How far a corrected overlap may be off for its state's own sake, in units of (1 - gain) / gain.
-_RESIDUAL = {"cswap": 0.06, "bell": 0.18}
+# A correction divides by the gain, so that must be clear of 0 by this many standard errors.
+_GAIN_STDERRS = 3
+# Below this gain an overlap costs 100 times the shots, and its allowance is most of its range.
+_LEAST_GAIN = 0.1
 
 
 class NoiseError(ValueError):
-    """The device cannot tell identical from orthogonal states. `data` keeps the shots."""
+    """The device cannot tell identical from orthogonal states.
+
+    Args:
+        message: What the calibration gave.
+        data: The tallies, so that no shot is lost. They are kept as `.data`.
+    """
 
     def __init__(self, message: str, data: Tallies) -> None:
         super().__init__(message)
         self.data = data
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.data), vars(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,33 +74,27 @@ class Response:
     residual: FloatArray
 
     @classmethod
-    def of(cls, data: Tallies, name: str) -> "Response":
-        """Return the response of one block."""
-        block = data.block(name)
-        if data.structures is None:
+    def of(cls, data: Tallies, pairing: Pairing, block: Block | None = None) -> "Response":
+        """Return the response of one block; or of `block`, which has other pairs of that kind."""
+        block = data.block(pairing) if block is None else block
+        if data.calibration is None:
             one, zero = np.ones(1), np.zeros(1)
             return cls(np.broadcast_to(0, len(block)), one, zero, np.zeros((2, 1)), zero)
-        same, apart = data.blocks["same"], data.blocks["apart"]
-        gain, errors = same.means - apart.means, np.array([same.stderr, apart.stderr])
-        margins = np.minimum(gain - 3 * np.hypot(*errors), gain - 0.1)
-        if margins[worst := margins.argmin()] <= 0:
-            raise NoiseError(
-                f"{data.source} cannot tell identical from orthogonal states with these circuits "
-                f"and shots: they gave {same.means[worst]:.2f} ± {errors[0, worst]:.2f} and "
-                f"{apart.means[worst]:.2f} ± {errors[1, worst]:.2f}, for 1 and 0. Use "
-                + 'test="bell", ' * (data.test != "bell")
-                + "shallower states, another device, or more shots.",
-                data,
-            )
-        first, second = (
-            data.structures[members + (letter == "b") * len(data.a.weights)]
-            for letter, members in zip(name[:2], (block.rows, block.columns), strict=True)
-        )
-        base = len(data.structures)
+        calibration = data.calibration
+        identical, orthogonal = calibration.identical, calibration.orthogonal
+        gain = identical.means - orthogonal.means
+        errors = np.array([identical.stderr, orthogonal.stderr])
+        _check_gain(data, calibration, gain, np.hypot(*errors))
+        first_start, second_start = pairing.pick(0, len(data.a.weights))
+        first = calibration.skeletons[first_start + block.rows]
+        second = calibration.skeletons[second_start + block.columns]
+        base = len(calibration.skeletons)
         keys = np.minimum(first, second) * base + np.maximum(first, second)
-        circuits = np.searchsorted(same.rows * base + same.columns, keys)
-        residual = _RESIDUAL[data.test] * (1 - gain + 2 * np.hypot(*errors)).clip(0, 1) / gain
-        return cls(circuits, gain, apart.means, errors, residual)
+        circuits = np.searchsorted(identical.rows * base + identical.columns, keys)
+        most_loss = (1 - gain + 2 * np.hypot(*errors)).clip(0, 1)
+        return cls(
+            circuits, gain, orthogonal.means, errors, calibration.allowance * most_loss / gain
+        )
 
     def take(self, pairs: np.ndarray) -> "Response":
         """Return the response of some of the pairs."""
@@ -129,8 +135,30 @@ class Response:
         return (same * overlaps) ** 2 + (apart * (1 - overlaps)) ** 2
 
 
-def noise_floor(data: Tallies) -> float:
+def _check_gain(
+    data: Tallies, calibration: Calibration, gain: FloatArray, stderr: FloatArray
+) -> None:
+    margins = np.minimum(gain - _GAIN_STDERRS * stderr, gain - _LEAST_GAIN)
+    worst = margins.argmin()
+    if margins[worst] > 0:
+        return
+    identical, orthogonal = (
+        f"{block.means[worst]:.2f} ± {block.stderr[worst]:.2f}"
+        for block in (calibration.identical, calibration.orthogonal)
+    )
+    raise NoiseError(
+        f"{data.source} cannot tell identical from orthogonal states with these circuits and "
+        f"shots: they gave {identical} and {orthogonal}, for 1 and 0. Use fewer gates "
+        '(test="bell" has the fewest), shallower states, another device, or more shots.',
+        data,
+    )
+
+
+def noise_floor(calibration: Calibration) -> float:
     """Return the least allowance that an overlap keeps at any budget; infinity for a useless device."""
-    same, apart = data.blocks["same"], data.blocks["apart"]
-    gain = (same.means - apart.means + 3 * np.hypot(same.stderr, apart.stderr)).clip(max=1)
-    return math.inf if gain.min() < 0.1 else float(_RESIDUAL[data.test] * (1 / gain.max() - 1))
+    identical, orthogonal = calibration.identical, calibration.orthogonal
+    stderr = np.hypot(identical.stderr, orthogonal.stderr)
+    best_gain = (identical.means - orthogonal.means + _GAIN_STDERRS * stderr).clip(max=1)
+    if best_gain.min() < _LEAST_GAIN:
+        return math.inf
+    return float(calibration.allowance * (1 / best_gain.max() - 1))

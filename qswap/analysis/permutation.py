@@ -6,16 +6,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qswap._internal.arguments import MAX_K, FloatArray, IntArray, whole
-from qswap.analysis.designs import Population
 from qswap.analysis.noise import Response
 from qswap.analysis.powers import some_shots
-from qswap.analysis.tallies import Tallies
+from qswap.analysis.tallies import Tallies, refuse_adaptive
+from qswap.planning.plans import Pairing
+from qswap.planning.population import Population
 from qswap.verdicts import TestResult, check_samples, relabellings
 
-_BLOCKS = ("ab", "aa", "bb")
+_BLOCKS = tuple(Pairing)
 
 
-def _alike(data: Tallies, rng: np.random.Generator) -> dict[str, IntArray]:
+def _alike(data: Tallies, rng: np.random.Generator) -> dict[Pairing, IntArray]:
     """Return shots to keep of each pair, such that their counts are spread alike in all blocks.
 
     Only then do the tallies look the same under any relabelling, which makes the test exact.
@@ -23,7 +24,7 @@ def _alike(data: Tallies, rng: np.random.Generator) -> dict[str, IntArray]:
     ranked, kept = {}, {}
     for name in _BLOCKS:
         block = data.block(name)
-        shots = block.shots * ((block.rows != block.columns) | (name == "ab"))
+        shots = block.shots * ((block.rows != block.columns) | (not name.within))
         order = np.lexsort([rng.random(len(shots)), -shots])
         size = Population.of(name, data.a, data.b, diagonal=False).size
         ranked[name] = order, np.append(shots[order], 0), size
@@ -40,7 +41,7 @@ def _alike(data: Tallies, rng: np.random.Generator) -> dict[str, IntArray]:
 def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[TestResult]:
     """Test at each order whether the two ensembles are samples of one."""
     check_samples(data.a.weights, data.b.weights)
-    data.refuse_adaptive("a test")
+    refuse_adaptive("a test", data)
     if data.a.counted or data.b.counted or data.a.radius or data.b.radius:
         raise ValueError("A test of samples needs one known label for each state.")
     rng, start = np.random.default_rng(data.runs), {"a": 0, "b": len(data.a.weights)}
@@ -64,8 +65,8 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
         graph = graph.toarray() if 10 * len(powers) > total**2 else graph
         scales = np.array([-2, 1, 1]) / sizes * sum(sizes) / len(powers)
         found = [scales @ _by_block(graph, x) for x in relabellings(start["b"], total, count, rng)]
-        name = f"MMD-{k} without the diagonal"
-        results.append(TestResult(name, float(found[0][0]), np.concatenate(found[1:]), data))
+        title = f"MMD-{k} without the diagonal"
+        results.append(TestResult(title, float(found[0][0]), np.concatenate(found[1:]), data))
     return results
 
 

@@ -1,48 +1,70 @@
 """The Wasserstein distance from tallies. docs/statistics.md describes the methods."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qswap._internal.arguments import one_of
 from qswap.analysis import bracket, lowrank
 from qswap.analysis.bracket import Bracket, Mean
-from qswap.analysis.designs import Population, check_pairs, coverage_shots
-from qswap.analysis.estimate import Data, Estimate
+from qswap.analysis.estimate import Estimate, Limits
 from qswap.analysis.noise import Drift, Response
-from qswap.analysis.tallies import Pairs, Tallies
+from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
+from qswap.planning.plans import Design, Pairing
+from qswap.planning.population import Population, check_pairs
+from qswap.planning.repeats import check_covered
 
 METHODS = ("auto", "plugin")
 _WIDE = 0.2
 
 
-def check_covered(population: Population, pairs: Pairs) -> None:
-    """Refuse pairs that leave a cell of the cost matrix empty."""
-    missing = population.size - np.count_nonzero(population.weights(pairs.rows, pairs.columns))
-    if missing:
-        raise ValueError(
-            f"The plug-in Wasserstein estimate needs a shot of every pair, and {missing:,} of the "
-            f"{population.size:,} have none. Use about {coverage_shots(population):,} shots with "
-            f'access="random", or at least {population.size:,} with access="chosen".'
-        )
+@dataclass(frozen=True, eq=False)
+class _BracketLimits:
+    """The tightest of several estimates that are biased low, and of several biased high."""
+
+    value: float
+    lower_ends: list[Mean]
+    upper_ends: list[Mean]
+
+    def at(self, z: float) -> tuple[float, float]:
+        z *= 1.1  # Each end is the tightest of several.
+        low = max(end.edge(-z) for end in self.lower_ends)
+        high = min(end.edge(z) for end in self.upper_ends)
+        return max(0, min(low, self.value)), min(1, max(high, self.value))
+
+
+@dataclass(frozen=True, eq=False)
+class _WidenedLimits:
+    """Other limits, stretched to hold a value."""
+
+    value: float
+    inner: Limits
+
+    def at(self, z: float) -> tuple[float, float]:
+        low, high = self.inner.at(z)
+        return min(self.value, low), max(self.value, high)
 
 
 def plugin_value(data: Tallies) -> float:
     """Solve the transport problem for the measured costs, as the paper does. This is biased low."""
-    data.refuse_adaptive("the plug-in estimate")
-    check_covered(Population.of("ab", data.a, data.b), data.block("ab"))
+    refuse_adaptive("the plug-in estimate", data)
+    check_covered(Population.of(Pairing.AB, data.a, data.b), data.block(Pairing.AB))
     means = bracket.grids(data, [bracket.cells(data)])[0]
     return _mean_purity(data).value + bracket.best_plan(data, means).value
 
 
 def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
     """Estimate the Wasserstein distance, with an interval that includes the bias."""
-    data.refuse_blurred("The Wasserstein distance")
+    refuse_unlabelled("The Wasserstein distance", data.a, data.b)
     check_pairs(len(data.a.weights) * len(data.b.weights))
     plugin = plugin_value(data) if one_of("method", method, METHODS) == "plugin" else None
     rng, purity = np.random.default_rng(data.runs), _mean_purity(data)
     brackets, cells = list[Bracket](), len(data.a.weights) * len(data.b.weights)
-    if plugin is None and data.block("ab").design != "adaptive" and lowrank.is_low_rank(data):
+    if (
+        plugin is None
+        and data.block(Pairing.AB).design is not Design.ADAPTIVE
+        and lowrank.is_low_rank(data)
+    ):
         brackets += filter(None, [bracket.by_fit(data, rng)])
     # Beside a fit, cells with few shots each would cost three transport problems and add nothing.
     if not brackets or cells < 10**5 or data.shots > 5 * cells:
@@ -57,7 +79,7 @@ def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
         value=plugin,
         stderr=high.edge(1) - high.value - high.drift.bias,
         method="plugin",
-        _limits=lambda z: (min(plugin, best._limits(z)[0]), max(plugin, best._limits(z)[1])),
+        _limits=_WidenedLimits(plugin, best._limits),
         notes=(
             "The plug-in estimate is biased low; the interval allows for that, the ± does not.",
         ),
@@ -78,23 +100,19 @@ def _estimate(data: Data, purity: Mean, brackets: list[Bracket]) -> Estimate[Dat
         )
     )
 
-    def limits(z: float) -> tuple[float, float]:
-        z *= 1.1  # Each end is the tightest of several.
-        low, high = max(x.edge(-z) for x in ends[0]), min(x.edge(z) for x in ends[1])
-        return max(0, min(low, value)), min(1, max(high, value))
-
+    limits = _BracketLimits(value, *ends)
     plan = found.plan.matrix()
-    stderr = float(np.ptp(limits(1.96))) / 3.92
+    stderr = float(np.ptp(limits.at(1.96))) / 3.92
     return Estimate("Wasserstein", value, stderr, found.method, data, limits, plan=plan)
 
 
 def _mean_purity(data: Tallies) -> Mean:
     """Return the part of the cost that no plan changes."""
     total = Mean(0.0)
-    for name, side in (("aa", data.a), ("bb", data.b)):
+    for index, (name, side) in enumerate(((Pairing.AA, data.a), (Pairing.BB, data.b))):
         if side.counted:
             # No cost passes 1, so the distance moves by at most the weights' total variation.
-            shots = data.label_counts(name[0]).sum()
+            shots = label_counts(data)[index].sum()
             moved = np.sqrt(side.weights * (1 - side.weights) / (2 * np.pi * shots)).sum()
             total += Mean(0, 0.25 / shots, Drift(bias=float(moved)))
         if side.radius:
@@ -104,7 +122,7 @@ def _mean_purity(data: Tallies) -> Mean:
             continue
         block = data.block(name)
         own = block.rows == block.columns
-        if block.design != "all":
+        if block.design is not Design.ALL:
             raise ValueError(
                 "Mixed states need the purity of each; estimate_wasserstein measures it."
             )

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import typer
 
-from qswap.cli import clifford, distance, models, records, runs, studies, verdicts
+from qswap._internal.errors import Pending
+from qswap.cli import analyze, clifford, distance, export, models, runs, studies, verdicts
 
 app = typer.Typer(
     help="Distances between ensembles of quantum states, from SWAP-test circuits.",
@@ -24,7 +25,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "hierarchy": verdicts.hierarchy,
     "design": verdicts.design,
     "shots": verdicts.shots,
-    "analyze": records.analyze,
+    "export": export.export,
+    "analyze": analyze.analyze,
     "check": runs.check,
     "plan": distance.distance,
     "status": runs.status,
@@ -49,7 +51,7 @@ def main() -> None:
     try:
         app(prog_name="qswap")
     except (ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
-        if hasattr(error, "folder"):  # --no-wait left the jobs in the queue, as was asked.
+        if isinstance(error, Pending):  # --no-wait left the jobs in the queue, as was asked.
             print(json.dumps({"pending": str(error.folder)}) if "--json" in sys.argv else error)
             sys.exit(0)
         lines = [f"Error: {str(error) or 'out of memory.'}", *getattr(error, "__notes__", ())]

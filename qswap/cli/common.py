@@ -14,6 +14,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+_LINES_A_WRITE = 2**14
+
 
 def count(text: str) -> int:
     """Parse a whole number as people type one: 20000, 20,000 or 2e4."""
@@ -38,7 +40,9 @@ SeedOption = Annotated[int | None, option("Makes the result repeatable.", min=0)
 Plot = Annotated[
     Path | None, option("Draw a picture in this .png, .pdf or .svg file.", metavar="FILE")
 ]
-Test = Annotated[Literal["cswap", "bell"], option("bell needs no ancilla, and far fewer gates.")]
+Test = Annotated[
+    str, option("cswap; or bell, with no ancilla and far fewer gates.", metavar="NAME")
+]
 Mitigate = Annotated[bool, option("Correct a noisy backend's results.")]
 Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
 Access = Annotated[
@@ -46,6 +50,7 @@ Access = Annotated[
     option("How pairs are met; unknown also counts the weights."),
 ]
 Metric = Annotated[Literal["mmd", "wasserstein"], option("The distance.")]
+Quantity = Literal["mmd", "wasserstein", "frame-potential", "haar-distance"]
 Order = Annotated[int, option("The order of MMD-k.", "--k", "-k")]
 Shots = Annotated[
     int | None, option("Measure with circuits, on this budget.", parser=count, metavar="N")
@@ -74,8 +79,13 @@ def show(table: Mapping[str, Any], record: Mapping[str, Any], as_json: bool) -> 
 def report(result: Any, as_json: bool) -> None:
     """Print a result as it prints itself, or as JSON."""
     if hasattr(result, "get_bitstrings"):
-        return write_bits(result, None, as_json)
-    print(json.dumps(result.to_dict(), indent=2) if as_json else repr(result))
+        write_bits(result, None, as_json)
+    elif not as_json:
+        print(repr(result))
+    elif hasattr(result, "to_dict"):
+        print(json.dumps(result.to_dict(), indent=2))
+    else:
+        raise ValueError(f"{result!r} has no form in JSON. Get it in Python.")
 
 
 def check_out(
@@ -96,7 +106,9 @@ def write_bits(bits: Any, path: Path | None, as_json: bool) -> None:
 
     from qswap._internal import storage
 
-    suffix = path.suffix.lower() if path else ".json" * as_json
+    suffix = ".json" if as_json else ".txt"
+    if path:
+        suffix = path.suffix.lower()
     with storage.writing(path) if path else nullcontext(sys.stdout.buffer) as file:
         if suffix == ".npy":
             np.save(file, bits.to_bool_array())
@@ -106,9 +118,10 @@ def write_bits(bits: Any, path: Path | None, as_json: bool) -> None:
             lines = (f"{key},{value}\n" for key, value in sorted(bits.get_counts().items()))
             file.write("".join(["bitstring,count\n", *lines]).encode())
         else:
-            for start in range(0, bits.num_shots, 2**14):
-                digits = np.unpackbits(bits.array[start : start + 2**14], axis=1) + ord("0")
-                file.write(np.insert(digits[:, -bits.num_bits :], bits.num_bits, 10, 1).tobytes())
+            for start in range(0, bits.num_shots, _LINES_A_WRITE):
+                packed = bits.array[start : start + _LINES_A_WRITE]
+                digits = np.unpackbits(packed, axis=1)[:, -bits.num_bits :] + ord("0")
+                file.write(np.insert(digits, bits.num_bits, ord("\n"), axis=1).tobytes())
 
 
 def ask(cost: Any) -> bool:

@@ -61,39 +61,30 @@ def distance(
     seed = run["rng"]
     first, second = read(seed, a, b)
     table = {"A": sources.describe(a, first), "B": sources.describe(b, second)}
-    record: dict[str, Any]
     if exact:
-        name = f"MMD-{k}" + " without the diagonal" * samples if metric == "mmd" else "Wasserstein"
-        value = (
-            qs.mmd(first, second, k, diagonal=not samples)
-            if metric == "mmd"
-            else qs.wasserstein(first, second)
-        )
-        table[name] = f"{value:.9g} (exact)"
-        record = {"name": name, "value": value, "method": "exact"}
+        record = _exact(first, second, metric, k, samples)
+        table[record["name"]] = f"{record['value']:.9g} (exact)"
     else:
-        run |= {"access": access, "test": test, "mitigate": mitigate}
-        run |= common.given(shots=shots, error=error)
-        function: Any = qs.estimate_mmd if metric == "mmd" else qs.estimate_wasserstein
-        run |= (
-            {"k": k, "diagonal": not samples, "groups": groups}
-            if metric == "mmd"
-            else {"method": method}
-        )
+        function: Any = qs.estimate_wasserstein
+        run |= {
+            "shots": shots,
+            "error": error,
+            "access": access,
+            "test": test,
+            "mitigate": mitigate,
+        }
+        if metric == "mmd":
+            function = qs.estimate_mmd
+            run |= {"k": k, "diagonal": not samples, "groups": groups}
+        else:
+            run |= {"method": method}
         if planning:
-            return common.report(qs.plan(function, first, second, **run), as_json)
+            common.report(qs.plan(function, first, second, **run), as_json)
+            return
         estimate = function(first, second, **run)
         if save:
             estimate.data.save(save)
-        table[estimate.name] = (
-            f"{estimate.format(estimate.value)} ± {estimate.format(estimate.stderr)}"
-        )
-        table["95% interval"] = " to ".join(map(estimate.format, estimate.interval()))
-        if estimate.raw != estimate.value:
-            table["Uncorrected"] = estimate.format(estimate.raw)
-        if estimate.data.folder:
-            table["Run folder"] = str(estimate.data.folder)
-        table["Shots"] = f"{estimate.shots:,} on {estimate.data.source} ({estimate.method})"
+        table |= _lines(estimate)
         record = estimate.to_dict()
     if samples and metric == "wasserstein":
         record["floor"] = qs.wasserstein_floor(first, second, seed)
@@ -101,3 +92,25 @@ def distance(
     if plot:
         qs.plot.save(qs.plot.ensembles(first, second, labels=[a, b]), plot)
     show(table | {"Seed": seed}, record | {"seed": seed}, as_json)
+
+
+def _exact(
+    a: "qs.Ensemble", b: "qs.Ensemble", metric: str, k: int, samples: bool
+) -> dict[str, Any]:
+    if metric == "wasserstein":
+        return {"name": "Wasserstein", "value": qs.wasserstein(a, b), "method": "exact"}
+    name = f"MMD-{k} without the diagonal" if samples else f"MMD-{k}"
+    return {"name": name, "value": qs.mmd(a, b, k, diagonal=not samples), "method": "exact"}
+
+
+def _lines(estimate: "qs.Estimate[Any]") -> dict[str, str]:
+    lines = {
+        estimate.name: f"{estimate.format(estimate.value)} ± {estimate.format(estimate.stderr)}",
+        "95% interval": " to ".join(map(estimate.format, estimate.interval())),
+    }
+    if estimate.raw != estimate.value:
+        lines["Uncorrected"] = estimate.format(estimate.raw)
+    if estimate.data.folder:
+        lines["Run folder"] = str(estimate.data.folder)
+    lines["Shots"] = f"{estimate.shots:,} on {estimate.data.source} ({estimate.method})"
+    return lines

@@ -124,11 +124,10 @@ def shots(
     )
     size = max(len(first), len(second))
     if metric == "mmd":
-        bound, name = (
-            qs.formulas.mmd_shots_general(size, k, error, 1 - confidence),
-            "up to a constant",
-        )
+        bound = qs.formulas.mmd_shots_general(size, k, error, 1 - confidence)
+        name = "up to a constant"
     else:
-        bound, name = qs.formulas.wasserstein_shots(size, error, 1 - confidence), "sufficient"
+        bound = qs.formulas.wasserstein_shots(size, error, 1 - confidence)
+        name = "sufficient"
     table = {"Shots": f"{needed:,}", "The paper's bound": f"{bound:,.0f} on random pairs ({name})"}
     common.show(table, {"shots": needed, "paper": bound}, as_json)

@@ -1,6 +1,8 @@
 """Shots of a Clifford circuit."""
 
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Unpack
 
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
@@ -9,23 +11,56 @@ from qswap._internal.arguments import whole
 from qswap.clifford.gates import plain
 from qswap.clifford.shots import MAX_BYTES
 from qswap.clifford.support import NotAffine, support
-from qswap.execution.jobs import STABILIZER
-from qswap.execution.seam import only_preview
-from qswap.execution.single import measure
+from qswap.execution.options import OptionsButBackend
+from qswap.tasks.calls import Call, runs_circuits
+from qswap.tasks.sampling import CliffordTask
 
 
-def sample(circuit: QuantumCircuit, shots: int = 1024, backend: Any = None, **run: Any) -> BitArray:
-    """Return a Clifford circuit's classical bits, shot by shot.
+@dataclass(frozen=True)
+class _Sampling(Call[BitArray]):
+    """A call that needs no device, if none is named and the distribution is affine."""
+
+    task: CliffordTask
+
+    def perform(self) -> BitArray:
+        if self.options["backend"] is None and not self.options.get("store"):
+            with suppress(NotAffine):
+                return support(self.task.circuit).sample(self.task.shots, self.options.get("rng"))
+        return super().perform()
+
+
+@runs_circuits
+def sample(
+    circuit: QuantumCircuit,
+    shots: int = 1024,
+    backend: Any = None,
+    **run: Unpack[OptionsButBackend],
+) -> Call[BitArray]:
+    """Sample a Clifford circuit.
 
     Without a backend, the support is found once and the shots are drawn from it. With one, or
     with a run folder, or if the distribution may not be affine, every shot is measured.
+
+    Args:
+        circuit: A Clifford circuit. One without measurements has all its qubits measured.
+        shots: The number of shots.
+        backend: Where to measure them, as below.
+        **run: The keywords below.
+
+    Returns:
+        All its classical bits, shot by shot. Those that are never written read 0.
+
+    Raises:
+        ValueError: If a gate is not Clifford. The message names it.
+        BackendError: If the device cannot run the circuit.
+
+    Examples:
+        >>> from qiskit import QuantumCircuit
+        >>> bell = QuantumCircuit(2)
+        >>> _ = bell.h(0), bell.cx(0, 1)
+        >>> sorted(qs.clifford.sample(bell, 100, rng=1).get_counts())
+        ['00', '11']
     """
     gates = plain(circuit)
     shots = whole("shots", shots, 1, MAX_BYTES // ((gates.num_clbits + 7) // 8))
-    if backend is None and not run.get("store") and run.get("confirm") is not only_preview:
-        try:
-            return support(gates).sample(shots, run.get("rng"))
-        except NotAffine:
-            pass
-    backend = "aer" if backend is None else backend
-    return measure("clifford.sample", gates, shots, STABILIZER, backend=backend, **run)
+    return _Sampling(CliffordTask(circuit=gates, shots=shots), {**run, "backend": backend})

@@ -1,9 +1,8 @@
-"""The `Ensemble` class."""
+"""The `Ensemble` class: states and their weights."""
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qswap._internal import storage
-from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes
+from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes, counted
 from qswap.ensembles import validation
-from qswap.ensembles.preparation import Preparation, Skeleton
-from qswap.ensembles.synthesis import synthesize
+from qswap.ensembles.preparation import Preparation
+from qswap.ensembles.sources import Amplitudes, Gates, Projection, Source, read_only, source_from
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -23,43 +22,67 @@ if TYPE_CHECKING:
 class Ensemble:
     """A weighted set of quantum states. It copies its input, and never changes.
 
-    Args:
-        states: an (N, d) array with one state a row, or Statevectors. Any d >= 2 will do.
-        weights: N non-negative numbers, rescaled to sum to 1. Equal if left out.
-        normalize: rescale states whose norm is not 1, instead of refusing them.
+    Qubit 0 is the lowest bit of an amplitude's index, as in Qiskit.
 
-    Attributes:
-        weights: each state's probability.
-        dimension: d. Circuits pad it with zeros to a power of two.
-        preparations: the gates of a circuit-defined ensemble, grouped by skeleton; else empty.
-        groups: for each state, the index of its group of circuits.
+    Args:
+        states: An (N, d) array with one state a row, or Statevectors. Any d >= 2 will do.
+        weights: N non-negative numbers, rescaled to sum to 1. Equal if left out.
+        normalize: Whether to rescale states whose norm is not 1, instead of refusing them.
+
+    Raises:
+        ValueError: If a row is no state, or the weights do not fit. The message names the row.
+
+    Examples:
+        >>> ensemble = qs.Ensemble([[1, 0], [0, 1]], weights=[3, 1])
+        >>> ensemble
+        <Ensemble of 2 pure states of 1 qubit, weighted>
+        >>> ensemble.weights
+        array([0.75, 0.25])
     """
 
-    weights: FloatArray
-    dimension: int
-    preparations: tuple[Preparation, ...]
-    groups: IntArray
-    _amplitudes: ComplexArray | None
-    # For a `carrier`: how many of its highest qubits are measured as a label, and what runs first.
-    label_bits = 0
-    prefix: QuantumCircuit | None = None
+    _source: Source
+    _circuit_weights: FloatArray
 
     def __init__(
         self, states: Any, weights: ArrayLike | None = None, *, normalize: bool = False
     ) -> None:
-        self._hold(validation.unit_vectors(states, normalize)[:, None], weights)
+        self._source = Amplitudes(validation.unit_vectors(states, normalize)[:, None])
+        self._circuit_weights = read_only(validation.probabilities(weights, len(self._source)))
 
     @classmethod
     def from_density_matrices(cls, matrices: Any, weights: ArrayLike | None = None) -> Ensemble:
-        """Build an ensemble of mixed states. Circuits purify them with extra qubits."""
-        return cls.__new__(cls)._hold(validation.purifications(matrices), weights)
+        """Build an ensemble of mixed states. Circuits purify them with extra qubits.
+
+        Args:
+            matrices: An (N, d, d) array, or DensityMatrix objects.
+            weights: N non-negative numbers, rescaled to sum to 1. Equal if left out.
+
+        Returns:
+            The ensemble. It counts as pure if every matrix has rank 1.
+
+        Raises:
+            ValueError: If a matrix is not Hermitian, positive and of trace 1.
+        """
+        return ensemble_of(Amplitudes(validation.purifications(matrices)), weights)
 
     @classmethod
     def from_bloch(
         cls, vectors: ArrayLike, weights: ArrayLike | None = None, *, normalize: bool = False
     ) -> Ensemble:
-        """Build one-qubit states from (N, 3) Bloch vectors. Those inside the sphere are mixed."""
-        return cls.__new__(cls)._hold(validation.bloch_states(vectors, normalize), weights)
+        """Build one-qubit states from their Bloch vectors.
+
+        Args:
+            vectors: An (N, 3) array of x, y and z. Those inside the sphere are mixed states.
+            weights: N non-negative numbers, rescaled to sum to 1. Equal if left out.
+            normalize: Whether to stretch every vector to a pure state.
+
+        Returns:
+            The ensemble.
+
+        Raises:
+            ValueError: If a vector is longer than 1, or the shape is wrong.
+        """
+        return ensemble_of(Amplitudes(validation.bloch_states(vectors, normalize)), weights)
 
     @classmethod
     def from_circuits(
@@ -68,24 +91,25 @@ class Ensemble:
         """Build the states that circuits prepare from |0...0>, ignoring final measurements.
 
         No state vector is computed until one is asked for, so the circuits may be wide.
+
+        Args:
+            circuits: Circuits of equal width, with no unbound parameter.
+            weights: One non-negative number for each, rescaled to sum to 1. Equal if left out.
+
+        Returns:
+            The ensemble, which keeps the gates for a backend to run.
+
+        Raises:
+            ValueError: If a circuit prepares no single state. The message names the circuit.
         """
         from qiskit import QuantumCircuit
 
-        from qswap.ensembles.lowering import lower
-
+        if isinstance(circuits, QuantumCircuit):
+            circuits = [circuits]
         lowered: list[Preparation] = []
-        for row, circuit in enumerate(
-            [circuits] if isinstance(circuits, QuantumCircuit) else circuits
-        ):
+        for row, circuit in enumerate(circuits):
             try:
-                if not isinstance(circuit, QuantumCircuit):
-                    raise ValueError(f"It is a {type(circuit).__name__}, not a QuantumCircuit.")
-                if circuit.parameters:
-                    raise ValueError(
-                        f"It has unbound parameters, such as {circuit.parameters[0]}. "
-                        "Bind them, or use Ensemble.from_template."
-                    )
-                lowered.append(lower(circuit, np.empty((1, 0))))
+                lowered.append(_lowered(circuit))
                 if lowered[-1].num_qubits != lowered[0].num_qubits:
                     raise ValueError(
                         f"It has {lowered[-1].num_qubits} qubits and the first has "
@@ -97,24 +121,30 @@ class Ensemble:
                 raise ValueError(f"Circuit {row}{label}: {error}") from None
         if not lowered:
             raise ValueError("An ensemble needs at least one state, and circuits is empty.")
-        alike: dict[Skeleton, list[int]] = {}
-        for row, preparation in enumerate(lowered):
-            alike.setdefault(preparation.skeleton, []).append(row)
-        groups, preparations = np.empty(len(lowered), int), []
-        for group, (skeleton, rows) in enumerate(alike.items()):
-            groups[rows] = group
-            gates = np.concatenate([lowered[row].gates for row in rows])
-            preparations.append(Preparation(lowered[0].num_qubits, skeleton, gates))
-        return cls._prepared(preparations, groups, weights)
+        return ensemble_of(Gates.grouped(lowered), weights)
 
     @classmethod
     def from_template(
         cls, circuit: QuantumCircuit, values: ArrayLike, weights: ArrayLike | None = None
     ) -> Ensemble:
-        """Build one state for each row of `values`, whose columns follow `circuit.parameters`."""
+        """Build the states that one parameterised circuit prepares, such as a feature map.
+
+        Args:
+            circuit: The template.
+            values: One row for each state, whose columns follow `circuit.parameters`.
+            weights: One non-negative number for each row, rescaled to sum to 1. Equal if left out.
+
+        Returns:
+            The ensemble. All its states share one compiled circuit on a backend.
+
+        Raises:
+            ValueError: If the columns do not match the parameters, or the circuit prepares no
+                single state.
+        """
         from qswap.ensembles.lowering import lower
 
-        table, count = validation.numbers("values", values, float), circuit.num_parameters
+        table = validation.numbers("values", values, float)
+        count = circuit.num_parameters
         if table.ndim == 1:
             table = table[:, None] if count == 1 else table[None]
         if table.ndim != 2 or table.shape[1] != count or not len(table):
@@ -122,86 +152,109 @@ class Ensemble:
                 f"values must have shape (N, {count}), one column for each of the circuit's "
                 f"parameters, not {np.shape(values)}."
             )
-        return cls._prepared([lower(circuit, table)], np.zeros(len(table), int), weights)
+        return ensemble_of(Gates([lower(circuit, table)], np.zeros(len(table), int)), weights)
 
     @classmethod
     def projected(cls, circuit: QuantumCircuit, measured: Iterable[int]) -> Ensemble:
         """Build the states that measuring some qubits leaves on the others, with Born weights.
 
         Estimates run two copies of the circuit, and take each state's label from its measured bits.
-        """
-        from qswap.ensembles.sources import Projected
 
-        return Projected(cls.from_circuits([circuit]).preparations[0], measured)
+        Args:
+            circuit: The circuit that prepares the whole state.
+            measured: The qubits to measure. The first is bit 0 of a state's label.
+
+        Returns:
+            The ensemble, whose states are computed only when they are asked for.
+
+        Raises:
+            ValueError: If `measured` is empty, repeats a qubit, or leaves none.
+        """
+        (whole_circuit,) = source_of(cls.from_circuits([circuit])).preparations
+        return ensemble_of(Projection(whole_circuit, measured))
 
     def depolarized(self, strength: float) -> Ensemble:
-        """Return the states after the channel (1 - strength) rho + strength I / d."""
+        """Apply the channel (1 - strength) rho + strength I / d to each state.
+
+        Args:
+            strength: From 0, which changes nothing, to 1.
+
+        Returns:
+            The mixed states, with the same weights.
+
+        Raises:
+            ValueError: If `strength` lies outside that range.
+        """
         if not 0 <= strength <= 1:
             raise ValueError(f"strength must lie from 0 to 1, not {strength!r}.")
         noise = strength * np.eye(self.dimension) / self.dimension
         matrices = (1 - strength) * self.density_matrices + noise
         return Ensemble.from_density_matrices(matrices, self.weights)
 
-    def _hold(self, amplitudes: ComplexArray, weights: ArrayLike | None) -> Ensemble:
-        self._amplitudes, self.preparations = _frozen(amplitudes), ()
-        self.dimension = amplitudes.shape[2]
-        self.groups = np.broadcast_to(0, len(amplitudes))
-        self.weights = _frozen(validation.probabilities(weights, len(amplitudes)))
-        return self
-
-    @classmethod
-    def _prepared(
-        cls, preparations: Sequence[Preparation], groups: IntArray, weights: ArrayLike | None
-    ) -> Ensemble:
-        self = cls.__new__(cls)
-        self._amplitudes, self.preparations = None, tuple(preparations)
-        self.dimension = 2 ** preparations[0].num_qubits
-        self.groups = _frozen(groups)
-        self.weights = _frozen(validation.probabilities(weights, len(groups)))
-        return self
-
     def __len__(self) -> int:
         return len(self.weights)
 
     def __repr__(self) -> str:
-        qubits = f"{self.num_qubits} qubit{'s' * (self.num_qubits > 1)}"
-        return "<Ensemble of {:,} {} state{} of {}{}{}>".format(
-            len(self),
-            "pure" if self.is_pure else "mixed",
-            "s" * (len(self) > 1),
-            qubits if self.dimension == 2**self.num_qubits else f"dimension {self.dimension}",
-            ", from circuits" * bool(self.preparations),
-            ", weighted" * bool(np.ptp(self.weights)),
-        )
+        source = self._source
+        if not source.chosen:
+            return (
+                f"<Ensemble of {self.num_qubits}-qubit states, "
+                f"projected from {source.width} qubits>"
+            )
+        states = counted(len(self), "pure state" if self.is_pure else "mixed state")
+        size = counted(self.num_qubits, "qubit")
+        if self.dimension != 2**self.num_qubits:
+            size = f"dimension {self.dimension}"
+        parts = [f"{states} of {size}"]
+        if source.preparations:
+            parts.append("from circuits")
+        if np.ptp(self.weights):
+            parts.append("weighted")
+        return f"<Ensemble of {', '.join(parts)}>"
+
+    @cached_property
+    def weights(self) -> FloatArray:
+        """Each state's probability."""
+        if isinstance(self._source, Projection):
+            born = self._source.born_weights
+            return read_only(validation.probabilities(born, len(born)))
+        return self._circuit_weights
+
+    @property
+    def labels(self) -> IntArray:
+        """Each state's label in tallies: its index or, if it is projected, its outcome."""
+        if isinstance(self._source, Projection):
+            return self._source.outcomes
+        return np.arange(len(self))
+
+    @cached_property
+    def dimension(self) -> int:
+        """The dimension d of a state. Circuits pad it with zeros to a power of two."""
+        return self._source.dimension
 
     @property
     def num_qubits(self) -> int:
         """The number of qubits that hold one state."""
-        return (self.dimension - 1).bit_length()
+        return self._source.num_qubits
 
-    @property
-    def width(self) -> int:
-        """The number of qubits that prepare one state: `num_qubits`, and more to purify it."""
-        rank = 1 if self._amplitudes is None else self._amplitudes.shape[1]
-        return self.num_qubits + (rank - 1).bit_length()
-
-    @property
+    @cached_property
     def is_pure(self) -> bool:
         """Whether every state is pure."""
-        return self.width == self.num_qubits
+        return self._source.prepares_pure_states or self._source.label_bits > 0
 
     @property
     def states(self) -> ComplexArray:
-        """The state vectors, of shape (N, d), with qubit 0 as the lowest bit of the index."""
+        """The state vectors, of shape (N, d). Mixed states have none, and raise ValueError."""
         if not self.is_pure:
             raise ValueError("Mixed states have no state vectors. Use .density_matrices.")
-        return self._purifications[:, 0]
+        return self._source.purifications[:, 0]
 
     @property
     def density_matrices(self) -> ComplexArray:
         """The density matrices, of shape (N, d, d)."""
         check_amplitudes(len(self), self.dimension**2)
-        return self._purifications.swapaxes(1, 2) @ self._purifications.conj()
+        purifications = self._source.purifications
+        return purifications.swapaxes(1, 2) @ purifications.conj()
 
     @property
     def bloch_vectors(self) -> FloatArray:
@@ -213,95 +266,82 @@ class Ensemble:
         return np.stack([2 * rho[:, 1, 0].real, 2 * rho[:, 1, 0].imag, z], -1)
 
     @cached_property
-    def _purifications(self) -> ComplexArray:
-        if self._amplitudes is not None:
-            return self._amplitudes
-        return _frozen(self.simulate(range(self.num_qubits))[:, None])
-
-    @cached_property
-    def _row_in_group(self) -> IntArray:
-        order = np.argsort(self.groups, kind="stable")
-        rows = np.empty(len(self), int)
-        rows[order] = np.arange(len(self)) - np.searchsorted(self.groups[order], self.groups[order])
-        return rows
-
-    def simulate(self, qubits: Sequence[int]) -> ComplexArray:
-        """Return the circuits' states on `qubits`, which no gate may join to the other qubits."""
-        advice = "The estimate_ functions measure circuits that are too wide for a state vector."
-        check_amplitudes(len(self), 2 ** len(qubits), advice)
-        states = np.empty((len(self), 2 ** len(qubits)), complex)
-        for group, preparation in enumerate(self.preparations):
-            states[self.groups == group] = preparation.states(qubits)
-        return states
-
-    def registers(self, members: IntArray) -> ComplexArray:
-        """Return the amplitudes that prepare some states, padded and purified to `width` qubits."""
-        chosen = self._purifications[members]
-        padded = np.zeros(
-            (len(chosen), 2 ** (self.width - self.num_qubits), 2**self.num_qubits), complex
-        )
-        padded[:, : chosen.shape[1], : self.dimension] = chosen
-        return padded.reshape(len(chosen), -1)
-
-    def preparation(self, members: IntArray) -> Preparation:
-        """Return the gates that prepare some states, which must be of one group."""
-        if not self.preparations:
-            return synthesize(self.registers(members))
-        return self.preparations[self.groups[members[0]]].take(self._row_in_group[members])
-
-    @property
-    def carrier(self) -> Ensemble:
-        """What circuits prepare. Unless labels are measured, that is the ensemble's own states."""
-        return self
-
-    def _arrays(self) -> Iterator[tuple[str, np.ndarray]]:
-        yield "weights", self.weights
-        if self._amplitudes is not None:
-            yield "amplitudes", self._amplitudes
-            return
-        yield "groups", self.groups
-        for group, preparation in enumerate(self.preparations):
-            yield f"skeleton{group}", np.array([(q[0], q[-1]) for q in preparation.skeleton])
-            yield f"gates{group}", preparation.gates
-
-    @cached_property
     def fingerprint(self) -> str:
         """A hash of the states and weights, by which tallies and run folders know them."""
-        digest = hashlib.sha256()
-        for name, array in self._arrays():
-            digest.update(f"{name}{array.shape}".encode())
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()[:32]
+        return self._source.fingerprint(self._circuit_weights)
 
     def save(self, path: storage.PathLike) -> None:
-        """Write the ensemble, circuits and weights included, to an .npz file."""
-        storage.save(path, "ensemble", {}, dict(self._arrays()))
+        """Write the ensemble, circuits and weights included.
+
+        Args:
+            path: The .npz file.
+
+        Raises:
+            OSError: If it cannot be written. An older file of that name is then kept.
+        """
+        storage.save(path, "ensemble", {}, ensemble_arrays(self))
 
     @classmethod
     def load(cls, path: storage.PathLike) -> Ensemble:
-        """Read what `save` wrote. `qswap.load_ensemble` reads other files too."""
+        """Read what `save` wrote. `qswap.load_ensemble` reads other files too.
+
+        Args:
+            path: The .npz file.
+
+        Returns:
+            The ensemble.
+
+        Raises:
+            ValueError: If the file is damaged, or holds something else.
+        """
         with storage.load(path, "ensemble") as (_, arrays):
-            if "amplitudes" in arrays:
-                self = Ensemble.__new__(Ensemble)._hold(arrays["amplitudes"], arrays["weights"])
-            else:
-                preparations = []
-                for group in range(arrays["groups"].max() + 1):
-                    pairs = arrays[f"skeleton{group}"]
-                    skeleton = tuple((p,) if p == q else (p, q) for p, q in pairs.tolist())
-                    gates = arrays[f"gates{group}"]
-                    preparations.append(Preparation(int(pairs.max()) + 1, skeleton, gates))
-                self = Ensemble._prepared(preparations, arrays["groups"], arrays["weights"])
-            self.weights = _frozen(arrays["weights"])  # Rescaling again would move the last digit.
-            if "measured" in arrays:
-                from qswap.ensembles.sources import Projected
-
-                return Projected(self.preparations[0], arrays["measured"].tolist())
-            return self
+            return ensemble_from(arrays)
 
 
-def _frozen(array: np.ndarray) -> np.ndarray:
-    array.flags.writeable = False
-    return array
+def _lowered(circuit: Any) -> Preparation:
+    from qiskit import QuantumCircuit
+
+    from qswap.ensembles.lowering import lower
+
+    if not isinstance(circuit, QuantumCircuit):
+        raise ValueError(f"It is a {type(circuit).__name__}, not a QuantumCircuit.")
+    if circuit.parameters:
+        raise ValueError(
+            f"It has unbound parameters, such as {circuit.parameters[0]}. "
+            "Bind them, or use Ensemble.from_template."
+        )
+    return lower(circuit, np.empty((1, 0)))
+
+
+def ensemble_of(source: Source, weights: ArrayLike | None = None) -> Ensemble:
+    """Return the ensemble that a source makes, given a weight for each of its circuits."""
+    ensemble = Ensemble.__new__(Ensemble)
+    ensemble._source = source
+    ensemble._circuit_weights = read_only(validation.probabilities(weights, len(source)))
+    return ensemble
+
+
+def source_of(ensemble: Ensemble) -> Source:
+    """Return how circuits make an ensemble's states."""
+    return ensemble._source
+
+
+def circuit_weights(ensemble: Ensemble) -> FloatArray:
+    """Return the weight of each circuit: its state's, or 1 where one circuit makes them all."""
+    return ensemble._circuit_weights
+
+
+def ensemble_arrays(ensemble: Ensemble) -> dict[str, np.ndarray]:
+    """Return what a file holds of an ensemble."""
+    return {"weights": ensemble._circuit_weights} | ensemble._source.arrays()
+
+
+def ensemble_from(arrays: Mapping[str, np.ndarray]) -> Ensemble:
+    """Invert `ensemble_arrays`."""
+    ensemble = ensemble_of(source_from(arrays), arrays["weights"])
+    # Rescaling the weights again has moved their last digit, and with it the fingerprint.
+    ensemble._circuit_weights = read_only(arrays["weights"])
+    return ensemble
 
 
 def check_comparable(*ensembles: Ensemble) -> None:

@@ -1,84 +1,282 @@
-"""Ensembles that one circuit prepares, with a measurement deciding which state it is."""
+"""How circuits make an ensemble's states. This is internal; users see only `Ensemble`."""
 
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray, IntArray, check_amplitudes, whole
-from qswap.ensembles.ensemble import Ensemble
-from qswap.ensembles.preparation import Preparation
+from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes, whole
+from qswap.ensembles.preparation import Builder, Preparation, Skeleton
+from qswap.ensembles.synthesis import synthesize
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+# An outcome that is less likely than this is rounding error, and leaves no state.
+_IMPOSSIBLE = 1e-20
 
 
-class Carrier(Ensemble):
-    """The one mixed state on the lowest qubits of a circuit. Its other qubits may be labels."""
+class Source(ABC):
+    """The circuits behind an ensemble. Each leaves its state on its lowest `num_qubits` qubits.
 
-    def __init__(self, preparation: Preparation, num_qubits: int, label_bits: int = 0) -> None:
-        self.preparations, self.dimension, self.label_bits = (
-            (preparation,),
-            2**num_qubits,
-            label_bits,
-        )
-        self.weights, self.groups, self._amplitudes = np.ones(1), np.zeros(1, int), None
-
-    @property
-    def width(self) -> int:
-        """The number of qubits of the circuit."""
-        return self.preparations[0].num_qubits
-
-
-class Projected(Ensemble):
-    """What measuring some qubits of a circuit leaves on the others. See `Ensemble.projected`.
-
-    The exact states are computed only when they are asked for, so the circuit may be wide.
+    Attributes:
+        dimension: The states' dimension. Circuits pad it with zeros to a power of two.
+        width: The qubits of a circuit: those of the state, then any that purify or label it.
+        groups: For each circuit, the index of its group in `preparations`.
+        preparations: The circuits' gates, by skeleton. Empty if they come from amplitudes.
+        chosen: Whether each state has a circuit of its own, so that a plan can choose it.
+        label_bits: How many of the highest qubits are measured, to say which state was made.
+        prefix: A circuit with measurements and resets, which runs before the gates.
     """
 
-    def __init__(self, whole_circuit: Preparation, measured: Iterable[int]) -> None:
-        n = whole_circuit.num_qubits
-        self.measured = [whole("A measured qubit", qubit, 0, n - 1) for qubit in measured]
-        if not 0 < len(set(self.measured)) == len(self.measured) < n:
-            raise ValueError(
-                f"measured must list different qubits, at least one and fewer than all {n}, "
-                f"not {self.measured}."
-            )
-        order = [qubit for qubit in range(n) if qubit not in self.measured] + self.measured
-        place, kept = np.argsort(order).tolist(), n - len(self.measured)
-        skeleton = tuple(tuple(sorted(place[q] for q in step)) for step in whole_circuit.skeleton)
-        self._carrier = Carrier(Preparation(n, skeleton, whole_circuit.gates), kept, n - kept)
-        self._whole = Ensemble._prepared([whole_circuit], np.zeros(1, int), None)
-        self.preparations, self.dimension = (), 2**kept
+    dimension: int
+    width: int
+    groups: IntArray
+    preparations: tuple[Preparation, ...] = ()
+    chosen = True
+    label_bits = 0
+    prefix: QuantumCircuit | None = None
+
+    def __len__(self) -> int:
+        """Return the number of circuits."""
+        return len(self.groups)
 
     @property
-    def carrier(self) -> Ensemble:
-        """The circuit, with the kept qubits lowest."""
-        return self._carrier
+    def num_qubits(self) -> int:
+        """The number of qubits that hold one state."""
+        return (self.dimension - 1).bit_length()
 
     @property
-    def width(self) -> int:
-        """The number of qubits of one state, which is pure."""
-        return self.num_qubits
+    def prepares_pure_states(self) -> bool:
+        """Whether a circuit leaves a pure state, before any label is read."""
+        return self.width == self.num_qubits
+
+    @property
+    @abstractmethod
+    def purifications(self) -> ComplexArray:
+        """The array v of shape (N, rank, d), where state n is the sum over r of |v[n, r]><v[n, r]|."""
+
+    @abstractmethod
+    def preparation(self, members: IntArray) -> Preparation:
+        """Return the gates of some circuits, which must be of one group."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return what a file holds of the source; `source_from` reads it."""
+
+    def fingerprint(self, weights: FloatArray) -> str:
+        """Hash the circuits with their weights."""
+        digest = hashlib.sha256()
+        for name, array in ({"weights": weights} | self.arrays()).items():
+            digest.update(f"{name}{array.shape}".encode())
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:32]
+
+    def registers(self, members: IntArray) -> ComplexArray:
+        """Return the amplitudes that prepare some states, padded and purified to `width` qubits."""
+        states = self.purifications[members]
+        shape = len(states), 2 ** (self.width - self.num_qubits), 2**self.num_qubits
+        padded = np.zeros(shape, complex)
+        padded[:, : states.shape[1], : self.dimension] = states
+        return padded.reshape(len(states), -1)
+
+
+class Amplitudes(Source):
+    """States given as numbers. Their gates are synthesised when a circuit needs them."""
+
+    def __init__(self, purifications: ComplexArray) -> None:
+        count, rank, self.dimension = purifications.shape
+        self.width = self.num_qubits + (rank - 1).bit_length()
+        self.groups = np.broadcast_to(0, count)
+        self._purifications = read_only(purifications)
+
+    @property
+    def purifications(self) -> ComplexArray:
+        """The states as they were given."""
+        return self._purifications
+
+    def preparation(self, members: IntArray) -> Preparation:
+        """Return the gates of some states."""
+        return synthesize(self.registers(members))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return what a file holds of the source."""
+        return {"amplitudes": self._purifications}
+
+
+class Gates(Source):
+    """States given as circuits. No state vector is computed until one is asked for."""
+
+    def __init__(self, preparations: Sequence[Preparation], groups: IntArray) -> None:
+        self.preparations = tuple(preparations)
+        self.groups = read_only(groups)
+        self.width = preparations[0].num_qubits
+        self.dimension = 2**self.width
+
+    @classmethod
+    def grouped(cls, circuits: Sequence[Preparation]) -> Gates:
+        """Gather single circuits by their skeletons."""
+        alike: dict[Skeleton, list[int]] = {}
+        for row, circuit in enumerate(circuits):
+            alike.setdefault(circuit.skeleton, []).append(row)
+        groups = np.empty(len(circuits), int)
+        preparations = []
+        for group, (skeleton, rows) in enumerate(alike.items()):
+            groups[rows] = group
+            gates = np.concatenate([circuits[row].gates for row in rows])
+            preparations.append(Preparation(circuits[0].num_qubits, skeleton, gates))
+        return cls(preparations, groups)
 
     @cached_property
-    def _exact(self) -> tuple[IntArray, Ensemble]:
-        check_amplitudes(1, 2**self._carrier.width, "The estimate_ functions can measure them.")
-        rows = self._carrier.preparations[0].states().reshape(-1, self.dimension)
+    def purifications(self) -> ComplexArray:
+        """The simulated states."""
+        return read_only(self.simulate(range(self.num_qubits))[:, None])
+
+    def simulate(self, qubits: Sequence[int]) -> ComplexArray:
+        """Return the circuits' states on `qubits`, which no gate may join to the other qubits."""
+        advice = "The estimate_ functions measure circuits that are too wide for a state vector."
+        check_amplitudes(len(self), 2 ** len(qubits), advice)
+        states = np.empty((len(self), 2 ** len(qubits)), complex)
+        for group, preparation in enumerate(self.preparations):
+            states[self.groups == group] = preparation.states(qubits)
+        return states
+
+    @cached_property
+    def _row_in_group(self) -> IntArray:
+        order = np.argsort(self.groups, kind="stable")
+        rows = np.empty(len(self), int)
+        rows[order] = np.arange(len(self)) - np.searchsorted(self.groups[order], self.groups[order])
+        return rows
+
+    def preparation(self, members: IntArray) -> Preparation:
+        """Return the gates of some circuits, which must be of one group."""
+        return self.preparations[self.groups[members[0]]].take(self._row_in_group[members])
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return what a file holds of the source."""
+        arrays = {"groups": self.groups}
+        for group, preparation in enumerate(self.preparations):
+            ends = [(qubits[0], qubits[-1]) for qubits in preparation.skeleton]
+            arrays[f"skeleton{group}"] = np.array(ends)
+            arrays[f"gates{group}"] = preparation.gates
+        return arrays
+
+
+class _OneCircuit(Source):
+    """One circuit, in which measurements decide what state it leaves."""
+
+    chosen = False
+
+    def __init__(self, preparation: Preparation, num_qubits: int) -> None:
+        self.preparations = (preparation,)
+        self.groups = np.zeros(1, int)
+        self.width = preparation.num_qubits
+        self.dimension = 2**num_qubits
+
+    def preparation(self, members: IntArray) -> Preparation:
+        """Return the circuit's gates, once for each member."""
+        return self.preparations[0].take(members)
+
+
+class Projection(_OneCircuit):
+    """What measuring some qubits of a circuit leaves on the others, which are moved lowest."""
+
+    def __init__(self, circuit: Preparation, measured: Iterable[int]) -> None:
+        width = circuit.num_qubits
+        self._circuit = circuit
+        self._measured = [whole("A measured qubit", qubit, 0, width - 1) for qubit in measured]
+        self.label_bits = len(self._measured)
+        if not 0 < len(set(self._measured)) == self.label_bits < width:
+            raise ValueError(
+                f"measured must list different qubits, at least one and fewer than all {width}, "
+                f"not {self._measured}."
+            )
+        kept = [qubit for qubit in range(width) if qubit not in self._measured]
+        place = np.argsort(kept + self._measured).tolist()
+        skeleton = tuple(tuple(sorted(place[q] for q in step)) for step in circuit.skeleton)
+        super().__init__(Preparation(width, skeleton, circuit.gates), len(kept))
+
+    @cached_property
+    def _branches(self) -> tuple[IntArray, FloatArray, ComplexArray]:
+        check_amplitudes(1, 2**self.width, "The estimate_ functions can measure them.")
+        rows = self.preparations[0].states().reshape(-1, self.dimension)
         chances = np.einsum("ij,ij->i", rows.view(float), rows.view(float))
-        (labels,) = np.nonzero(chances > 1e-20)
-        return labels, Ensemble(rows[labels], chances[labels], normalize=True)
+        outcomes = np.flatnonzero(chances > _IMPOSSIBLE)
+        states = rows[outcomes] / np.sqrt(chances[outcomes, None])
+        return outcomes, chances[outcomes], read_only(states[:, None])
 
     @property
-    def labels(self) -> IntArray:
-        """Each state's outcome, with the first of the measured qubits as bit 0."""
-        return self._exact[0]
+    def outcomes(self) -> IntArray:
+        """Each possible outcome, with the first of the measured qubits as bit 0."""
+        return self._branches[0]
 
-    def __getattr__(self, name: str) -> FloatArray:
-        if name not in ("weights", "groups", "_amplitudes"):
-            raise AttributeError(name)
-        return getattr(self._exact[1], name)
+    @property
+    def born_weights(self) -> FloatArray:
+        """The chance of each of `outcomes`."""
+        return self._branches[1]
 
-    def __repr__(self) -> str:
-        return f"<Ensemble of {self.num_qubits}-qubit states, projected from {self._carrier.width} qubits>"
+    @property
+    def purifications(self) -> ComplexArray:
+        """The state that each of `outcomes` leaves."""
+        return self._branches[2]
 
-    def _arrays(self) -> Iterator[tuple[str, np.ndarray]]:
-        yield from self._whole._arrays()
-        yield "measured", np.array(self.measured)
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return what a file holds of the source."""
+        circuit = Gates([self._circuit], np.zeros(1, int))
+        return circuit.arrays() | {"measured": np.array(self._measured)}
+
+
+class Dynamic(_OneCircuit):
+    """The output of a circuit with measurements and resets. Only its average can be measured."""
+
+    prefix: QuantumCircuit
+
+    def __init__(self, circuit: QuantumCircuit, num_qubits: int) -> None:
+        super().__init__(Builder(circuit.num_qubits, 1).finish(), num_qubits)
+        self.prefix = circuit
+
+    @property
+    def purifications(self) -> ComplexArray:
+        """Refuse: the branches are too many to list."""
+        raise ValueError("The states of a dynamic circuit can only be measured.")
+
+    def fingerprint(self, weights: FloatArray) -> str:
+        """Hash the circuit."""
+        from qswap._internal.circuit_files import circuit_fingerprint
+
+        return circuit_fingerprint(self.prefix)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return what a file holds of the source."""
+        from qswap._internal.circuit_files import circuit_bytes
+
+        return {"qpy": circuit_bytes([self.prefix]), "num_qubits": np.array(self.num_qubits)}
+
+
+def source_from(arrays: Mapping[str, np.ndarray]) -> Source:
+    """Invert `Source.arrays`."""
+    if "amplitudes" in arrays:
+        return Amplitudes(arrays["amplitudes"])
+    if "qpy" in arrays:
+        from qswap._internal.circuit_files import circuits_from
+
+        return Dynamic(circuits_from(arrays["qpy"])[0], int(arrays["num_qubits"]))
+    preparations = []
+    for group in range(arrays["groups"].max() + 1):
+        ends = arrays[f"skeleton{group}"]
+        skeleton = tuple((p,) if p == q else (p, q) for p, q in ends.tolist())
+        preparations.append(Preparation(int(ends.max()) + 1, skeleton, arrays[f"gates{group}"]))
+    if "measured" in arrays:
+        return Projection(preparations[0], arrays["measured"].tolist())
+    return Gates(preparations, arrays["groups"])
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Return the array itself, closed to writing."""
+    array.flags.writeable = False
+    return array

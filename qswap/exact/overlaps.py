@@ -8,7 +8,8 @@ import numpy as np
 
 from qswap._internal.arguments import MAX_AMPLITUDES, FloatArray, IntArray
 from qswap._internal.threads import Result, threaded
-from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
+from qswap.ensembles.sources import Gates
 
 # A memory limit: 2 GB of real numbers, for any matrix with an entry for each pair of states.
 MAX_MATRIX_ENTRIES = 2 * MAX_AMPLITUDES
@@ -17,6 +18,8 @@ MAX_MATRIX_ENTRIES = 2 * MAX_AMPLITUDES
 # Up to this dimension, pure states too are held as density matrices: one real product of d^2 terms
 # then takes the place of three of d terms and their squares.
 _SMALL_DIMENSION = 8
+# Circuits of up to this many qubits are simulated whole; wider ones by the parts that gates join.
+_WHOLE_QUBITS = 10
 # The side of the square blocks that a sum over all pairs takes: 512 kB, to stay in the cache.
 _BLOCK_SIDE = 256
 # The overlaps in a strip of whole rows: 1 MB, likewise.
@@ -44,9 +47,11 @@ class Kernel:
     def of(cls, *ensembles: Ensemble) -> "Kernel":
         """Choose the cheapest way to hold the states."""
         check_comparable(*ensembles)
-        if ensembles[0].num_qubits > 10 and all(e.preparations for e in ensembles):
-            parts = _unentangled_parts(ensembles)
-            return cls(tuple(np.concatenate([e.simulate(p) for e in ensembles]) for p in parts))
+        if ensembles[0].num_qubits > _WHOLE_QUBITS:
+            circuits = [source for source in map(source_of, ensembles) if isinstance(source, Gates)]
+            if len(circuits) == len(ensembles):
+                parts = _unentangled_parts(circuits)
+                return cls(tuple(np.concatenate([c.simulate(p) for c in circuits]) for p in parts))
         if ensembles[0].dimension > _SMALL_DIMENSION and all(e.is_pure for e in ensembles):
             return cls((np.concatenate([e.states for e in ensembles]),))
         matrices = np.concatenate([e.density_matrices for e in ensembles])
@@ -156,10 +161,10 @@ def power(values: FloatArray, k: int) -> FloatArray:
     return result * values if k % 2 else result
 
 
-def _unentangled_parts(ensembles: tuple[Ensemble, ...]) -> list[list[int]]:
+def _unentangled_parts(circuits: list[Gates]) -> list[list[int]]:
     """Split the qubits into sets that no gate of any circuit joins."""
-    labels = np.arange(ensembles[0].num_qubits)
-    for qubits in {q for e in ensembles for p in e.preparations for q in p.skeleton}:
+    labels = np.arange(circuits[0].num_qubits)
+    for qubits in {q for c in circuits for p in c.preparations for q in p.skeleton}:
         labels[labels == labels[qubits[-1]]] = labels[qubits[0]]
     return [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
 

@@ -1,1 +1,1 @@
-"""Running circuits. This is the only layer that touches a backend, and it knows no physics."""
+"""Devices, the loop that drives a task on one, and the run folder. Only this touches a backend."""

@@ -1,31 +1,47 @@
 """IBM's devices, through qiskit-ibm-runtime's sampler."""
 
 import contextvars
+import copy
+import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.primitives import BitArray
 from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, Sampler, fake_provider
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
 
-from qswap._internal.bits import from_columns, to_columns
-from qswap.execution.compiling import check_target, compile_for, steps
-from qswap.execution.ideal import BackendError
-from qswap.execution.jobs import Job, Request, pack
-from qswap.execution.preview import job_seconds, shot_seconds
+from qswap._internal import private_api
+from qswap._internal.errors import BackendError
+from qswap.execution.backends import stated
+from qswap.execution.device import Device, Job, State
+from qswap.execution.handles import state_named
+from qswap.execution.samplers import SamplerDevice, read_pubs
+from qswap.hardware.compiling import check_target
+from qswap.hardware.dealing import JobLimits
+from qswap.hardware.figures import operations
+from qswap.hardware.preview import SECONDS_A_JOB, Machine
+from qswap.schemes.batch import Batch
 
 # IBM's limits for one job. The client checks none of them.
 MAX_EXECUTIONS = 10**7
 MAX_INSTRUCTIONS = 26_800_000
 MAX_SECONDS = 3 * 3600
+# At about 10 bytes each, this many values stay under the smallest payload that IBM has stated.
 MAX_VALUES = 4 * 10**6
+# The control instructions that IBM counts for each gate, for any other, and for a circuit's start.
 _INSTRUCTIONS = {"rz": 1, "sx": 2, "x": 2, "delay": 1, "measure": 10, "reset": 17}
+_OTHER_INSTRUCTIONS = 5
+_START_INSTRUCTIONS = 50
+# A job may take this many times its estimate, and this many seconds more, before IBM stops it.
+_TIME_FACTOR = 3
+_TIME_MARGIN = 60
 
 
 @contextmanager
@@ -69,110 +85,125 @@ def real_backend(name: str) -> IBMBackend:
         return service.backend(name)
 
 
-class Ibm:
-    """Submits jobs one by one, in job mode, which every plan has and which never expires."""
+def _with_own_options(sampler: Sampler) -> Sampler:
+    """Return a sampler in the same session, whose options can be changed without the user's."""
+    duplicate = copy.copy(sampler)
+    duplicate.options = sampler.options.model_copy(deep=True)
+    return duplicate
 
-    paid = noisy = True
 
-    def __init__(self, backend: IBMBackend) -> None:
+def _options_suffix(sampler: Sampler) -> str:
+    """Return what sets a sampler's results apart from those with default options."""
+    harmless = {"default_shots", "environment", "max_execution_time", "simulator"}
+    own = sampler.options.model_dump(exclude=harmless)
+    if own == type(sampler.options)().model_dump(exclude=harmless):
+        return ""
+    return f" with options {hashlib.sha256(repr(own).encode()).hexdigest()[:8]}"
+
+
+class IbmDevice(Device):
+    """A real device of IBM's.
+
+    Args:
+        backend: The device.
+        sampler: The user's own, whose session and options are then used. Without one, jobs go in
+            job mode, which every plan has and which never expires.
+    """
+
+    def __init__(self, backend: IBMBackend, sampler: Sampler | None = None) -> None:
         if getattr(backend, "is_mock", False) or backend.name.startswith("mock_"):
             raise ValueError(
                 f"{backend.name} returns random bits. Use a fake_ backend to rehearse."
             )
-        self.backend, self.name, self.identity = backend, backend.name, backend.name
+        self._backend = backend
+        self._sampler = sampler
         self._service = backend.service
-        with _calling(f"read the properties of {self.name}", self._service):
-            self.target = backend.target
         self._jobs: dict[str, Any] = {}
+        with _calling(f"read the properties of {backend.name}", self._service):
+            pause = stated(backend, "default_rep_delay")
+            if sampler is not None and sampler.options.execution.rep_delay is not None:
+                pause = sampler.options.execution.rep_delay
+            self.machine = Machine(backend.name, target=backend.target, pause=pause)
 
-    def compile(self, request: Request) -> QuantumCircuit:
-        """Return the circuit as the backend will get it."""
-        return compile_for(request.circuit, self.target, self.name, request.level)
+    @property
+    def identity(self) -> str:
+        """The device's name, and a hash of any options that change its results."""
+        if self._sampler is None:
+            return self.machine.name
+        return self.machine.name + _options_suffix(self._sampler)
 
-    def pack(self, requests: Sequence[Request]) -> list[Job]:
-        """Cut requests into few jobs, each within IBM's limits."""
-        circuits = {id(request.circuit): request.circuit for request in requests}.values()
-        slowest = max(shot_seconds(self.backend, circuit) or 0 for circuit in circuits)
-        executions = min(MAX_EXECUTIONS, int(MAX_SECONDS / 2 / max(slowest, 1e-9)))
+    def limits(self, batch: Batch) -> JobLimits:
+        """Keep each job within IBM's limits, and to half its longest time."""
+        circuits = [sweep.circuit for sweep in batch.sweeps]
+        executions = MAX_EXECUTIONS
+        if slowest := max(self.machine.shot_seconds(circuit) or 0 for circuit in circuits):
+            executions = min(executions, int(MAX_SECONDS / 2 / slowest))
         rows = min(
-            min(MAX_INSTRUCTIONS // _instructions(c), MAX_VALUES // max(1, c.num_parameters))
-            for c in circuits
+            MAX_INSTRUCTIONS // max(map(_instructions, circuits)),
+            MAX_VALUES // max(1, *(circuit.num_parameters for circuit in circuits)),
         )
         if not rows:
             raise BackendError("The circuit passes IBM's limit of 26.8 million instructions.")
-        return pack(requests, lambda shots: min(rows, executions // shots), executions, 3)
+        return JobLimits(rows, executions, executions, binding=True)
 
-    def submit(self, requests: Sequence[Request], job: Job, tag: str) -> str:
-        """Post a job, and return its id. After an error, the job may exist all the same."""
-        pubs: list[tuple] = []
-        for index, rows in job.parts():
-            circuit, values = requests[index].circuit, requests[index].values[rows]
-            check_target(circuit, self.target, self.name)
-            # The client runs a circuit without parameters once, whatever the values' shape.
-            pubs += [(circuit, values[:, None])] if circuit.parameters else [(circuit,)] * len(rows)
-        cap = 60 + 3 * (job_seconds(self.backend, requests, job) or MAX_SECONDS)
-        options = {
-            "max_execution_time": min(math.ceil(cap), MAX_SECONDS),
-            "environment": {"job_tags": ["qswap", tag]},
-        }
+    def submit(self, job: Job) -> str:
+        """Post a job with its tag, and with a cap on its time."""
+        for sweep in job.sweeps:
+            check_target(sweep.circuit, self._backend.target, self.machine.name)
         with _calling("submit a job", self._service):
             # An empty context keeps the job out of any batch or session that the caller has open.
-            posted = contextvars.Context().run(
-                lambda: Sampler(self.backend, options).run(pubs, shots=job.shots)
-            )
+            context = contextvars.Context() if self._sampler is None else contextvars.copy_context()
+            posted = context.run(self._post, job)
         self._jobs[posted.job_id()] = posted
         return str(posted.job_id())
 
+    def _post(self, job: Job) -> Any:
+        sampler = _with_own_options(self._sampler or Sampler(self._backend))
+        options = sampler.options
+        options.environment.job_tags = [*(options.environment.job_tags or ()), "qswap", job.tag]
+        if options.max_execution_time is None:
+            options.max_execution_time = self._time_cap(job)
+        return sampler.run(job.pubs)
+
+    def _time_cap(self, job: Job) -> int:
+        seconds = SECONDS_A_JOB
+        for sweep in job.sweeps:
+            each = self.machine.shot_seconds(sweep.circuit)
+            if each is None:
+                return MAX_SECONDS
+            seconds += each * len(sweep.rows) * job.shots
+        return min(math.ceil(_TIME_MARGIN + _TIME_FACTOR * seconds), MAX_SECONDS)
+
     def find(self, tag: str) -> list[str]:
         """Return the ids of the jobs with a tag, oldest first."""
+        instance = private_api.instance_of(self._backend)
         with _calling("look up jobs", self._service):
             found = self._service.jobs(
-                limit=None, job_tags=[tag], descending=False, instance=self.backend._instance
+                limit=None, job_tags=[tag], descending=False, instance=instance
             )
         self._jobs |= {job.job_id(): job for job in found}
         return [job.job_id() for job in found]
 
-    def state(self, job_id: str) -> tuple[str, str]:
-        """Return "queued", "running", "done", "failed", "overtime" or "cancelled", and why."""
+    def state(self, job_id: str) -> tuple[State, str]:
+        """Say where a job stands and, if it failed, why."""
         with _calling(f"get the status of job {job_id}", self._service):
             job = self._job(job_id)
-            status = job.status()
-            if status == "ERROR":
-                reason = _scrubbed(job.error_message() or "", self._service)
-                return (
-                    "overtime"
-                    if "RAN TOO LONG" in reason.upper() or "1305" in reason
-                    else "failed",
-                    reason,
-                )
-        known = {"DONE": "done", "CANCELLED": "cancelled", "RUNNING": "running"}
-        return known.get(status, "queued"), ""
+            state = state_named(job.status())
+            if state is not State.FAILED:
+                return state, ""
+            reason = _scrubbed(job.error_message() or "", self._service)
+        overtime = re.search("ran too long|ran longer than|1305", reason, re.IGNORECASE)
+        return State.OVERTIME if overtime else State.FAILED, reason
 
-    def fetch(self, job_id: str, requests: Sequence[Request], job: Job) -> np.ndarray:
-        """Return a finished job's shots as rows of packed bytes."""
-        width = max(request.circuit.num_clbits for request in requests)
-        circuits = [
-            requests[index].circuit
-            for index, rows in job.parts()
-            for _ in range(1 if requests[index].circuit.parameters else len(rows))
-        ]
+    def fetch(self, job_id: str, job: Job) -> list[BitArray]:
+        """Return a finished job's shots."""
         with _calling(f"fetch the result of job {job_id}", self._service):
-            parts = []
-            for circuit, pub in zip(circuits, self._job(job_id).result() or (), strict=True):
-                registers = [(r, to_columns(pub.data[r.name])) for r in circuit.cregs if len(r)]
-                columns = np.zeros((len(registers[0][1]), width), bool)
-                for register, bits in registers:
-                    columns[:, [circuit.find_bit(bit).index for bit in register]] = bits
-                parts.append(from_columns(columns).array)
-            return np.concatenate(parts)
+            return read_pubs(self._job(job_id).result() or (), job)
 
     def cancel(self, job_id: str) -> None:
         """Cancel a job, unless it has ended."""
-        with _calling(f"cancel job {job_id}", self._service):
-            try:
-                self._job(job_id).cancel()
-            except RuntimeInvalidStateError:
-                return
+        with _calling(f"cancel job {job_id}", self._service), suppress(RuntimeInvalidStateError):
+            self._job(job_id).cancel()
 
     def _job(self, job_id: str) -> Any:
         if job_id not in self._jobs:
@@ -180,9 +211,41 @@ class Ibm:
         return self._jobs[job_id]
 
 
+class LocalIbmSampler(SamplerDevice):
+    """IBM's sampler on a fake device or on Aer, which gives every PUB of a call the same seed.
+
+    Args:
+        sampler: The sampler.
+        behind: The device of its backend.
+    """
+
+    def __init__(self, sampler: Sampler, behind: Device) -> None:
+        super().__init__(sampler, behind)
+        self.witnessed = type(sampler) is not Sampler
+
+    @property
+    def identity(self) -> str:
+        """The backend, and a hash of any options that change its results."""
+        return super().identity + _options_suffix(self.provider)
+
+    def run(self, job: Job) -> list[BitArray]:
+        """Run each PUB in a call of its own, if there is a seed to replace."""
+        own = self.provider.options.simulator.seed_simulator
+        if own is None:
+            return super().run(job)
+        rng = np.random.default_rng([own, job.seed])
+        sampler = _with_own_options(self.provider)
+        results = []
+        for pub in job.pubs:
+            sampler.options.simulator.seed_simulator = int(rng.integers(2**62))
+            results += sampler.run([pub]).result()
+        return read_pubs(results, job)
+
+
 def _instructions(circuit: QuantumCircuit) -> int:
     """Return the most control instructions that one run gives a qubit."""
     counts: Counter[int] = Counter()
-    for instruction, qubits in steps(circuit):
-        counts.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(instruction.name, 5)))
-    return 50 + max(counts.values())
+    for instruction, qubits in operations(circuit):
+        for qubit in qubits:
+            counts[qubit] += _INSTRUCTIONS.get(instruction.name, _OTHER_INSTRUCTIONS)
+    return _START_INSTRUCTIONS + max(counts.values())

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -12,10 +11,8 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveProbabilities
 
 from qswap._internal.arguments import ComplexArray, FloatArray
-
-
-class BackendError(RuntimeError):
-    """A backend could not run the circuits."""
+from qswap.execution.handles import succeeded
+from qswap.schemes.batch import STATEVECTOR
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +29,7 @@ def _simulator() -> AerSimulator:
     return AerSimulator(fusion_enable=False, max_parallel_experiments=0)
 
 
-def succeeded(result: Any) -> Any:
-    """Return a backend's result, or raise: Aer reports its failures only in a flag."""
-    if not result.success:
-        causes = [str(r.status) for r in result.results if not r.success] or [str(result.status)]
-        raise BackendError(f"The backend could not run the circuits: {causes[0].strip()}")
-    return result
-
-
-def probabilities(probes: Sequence[Probe], method: str = "statevector") -> list[FloatArray]:
+def probabilities(probes: Sequence[Probe], method: str = STATEVECTOR) -> list[FloatArray]:
     """Return each probe's outcome probabilities; the first qubit read is the lowest bit."""
     circuits = []
     for probe in probes:

@@ -13,7 +13,7 @@ from qswap._internal.arguments import (
     generator,
     whole,
 )
-from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 
 MAX_STEPS = 1000
 
@@ -100,7 +100,7 @@ def qubit_states(data: Ensemble) -> ComplexArray:
     check_comparable(data)
     if not data.is_pure:
         raise ValueError("A QuDDPM generates pure states, so it cannot learn mixed ones.")
-    return data.registers(np.arange(len(data)))
+    return source_of(data).registers(np.arange(len(data)))
 
 
 def scrambled(states: ComplexArray, schedule: FloatArray, seed: int) -> Iterator[ComplexArray]:

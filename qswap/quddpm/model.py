@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
@@ -12,20 +12,27 @@ from qswap._internal import storage
 from qswap._internal.arguments import ComplexArray, FloatArray, Seed, generator, whole
 from qswap.analysis.estimate import Estimate
 from qswap.ensembles import Ensemble, haar
-from qswap.execution.single import measure_circuit
-from qswap.swap.api import estimate_mmd
-from qswap.swap.dynamic import Dynamic
+from qswap.ensembles.ensemble import ensemble_of
+from qswap.ensembles.sources import Dynamic
+from qswap.execution.options import RunOptions, SwapOptions
+from qswap.schemes.swap_data import SwapData
+from qswap.tasks.calls import Call, call_of, runs_circuits
+from qswap.tasks.distances import estimate_mmd
+from qswap.tasks.sampling import measure_circuit
 from qswap.variational.ansatz import Ansatz
+
+_KIND = "QuDDPM"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Denoising steps, each of which applies the ansatz to the state and fresh ancillas, and measures those.
+    """Denoising steps. Each applies the ansatz to the state and fresh ancillas, and measures those.
 
     Attributes:
-        angles: of shape (steps, layers, qubits and then ancillas, 2), in the order that they run.
-        history: for each step, the objective after each iteration.
-        settings: the arguments of its training.
+        num_qubits: The qubits of a generated state.
+        angles: Of shape (steps, layers, qubits and then ancillas, 2), in the order that they run.
+        history: For each step, the objective after each iteration.
+        settings: The arguments of its training.
     """
 
     num_qubits: int
@@ -44,88 +51,175 @@ class Model:
         return self.ansatz.num_qubits - self.num_qubits
 
     def kraus(self, step: int) -> ComplexArray:
-        """Return a step's operator for each outcome of its ancillas."""
+        """Give one step's Kraus operators.
+
+        Args:
+            step: Its index, from 0 for the one that meets the noise.
+
+        Returns:
+            A (d, d) operator for each outcome of the ancillas.
+        """
         d = 2**self.num_qubits
         return self.ansatz.columns(self.angles[step], d).reshape(-1, d, d)
 
     def denoise(self, states: ComplexArray, step: int, rng: np.random.Generator) -> ComplexArray:
-        """Apply one step to state vectors, and draw each one's outcome."""
-        branches, index = states @ self.kraus(step).swapaxes(1, 2), np.arange(len(states))
+        """Apply one step, and draw each state's outcome by its Born weight.
+
+        Args:
+            states: State vectors, one a row.
+            step: The step's index.
+            rng: A NumPy Generator for the outcomes.
+
+        Returns:
+            The states that are left, one a row.
+        """
+        branches = states @ self.kraus(step).swapaxes(1, 2)
         chances = np.einsum("bni,bni->bn", branches.view(float), branches.view(float))
-        picks = (chances.cumsum(0)[:-1] < rng.random(len(states))).sum(0)
-        return branches[picks, index] / np.sqrt(chances[picks, index, None])
+        outcomes = (chances.cumsum(0)[:-1] < rng.random(len(states))).sum(0)
+        index = np.arange(len(states))
+        return branches[outcomes, index] / np.sqrt(chances[outcomes, index, None])
 
     def trajectory(
         self, size: int | None = None, rng: Seed = None, *, every: int = 1
     ) -> list[Ensemble]:
-        """Return Haar noise, and what it has become after `every` steps, up to the last.
+        """Follow Haar noise through the steps.
 
-        Without a `size`, these are the states that the model was trained on.
+        Args:
+            size: The number of states. Without it, they are those that the model was trained on.
+            rng: A seed or a NumPy Generator, for a given `size`.
+            every: Keep only one stage in this many, counted back from the last.
+
+        Returns:
+            The noise, and what it has become after each step that is kept.
+
+        Raises:
+            ValueError: If `size` or `every` is no positive whole number.
         """
         if size is None:
-            size, rng = self.settings["size"], self.settings["seed"]
-        rng, steps = generator(rng), len(self.angles)
+            size = self.settings["size"]
+            rng = self.settings["seed"]
+        rng = generator(rng)
         stages = [haar(size, self.num_qubits, rng)]
         states = stages[0].states
-        for step in range(steps):
+        for step in range(len(self.angles)):
             states = self.denoise(states, step, rng)
-            if (steps - 1 - step) % whole("every", every) == 0:
+            steps_left = len(self.angles) - 1 - step
+            if steps_left % whole("every", every) == 0:
                 stages.append(Ensemble(states))
         return stages
 
     def sample(self, size: int, rng: Seed = None) -> Ensemble:
-        """Generate states from fresh Haar noise."""
+        """Generate states from fresh Haar noise.
+
+        Args:
+            size: The number of states.
+            rng: A seed or a NumPy Generator.
+
+        Returns:
+            The states, with equal weights.
+
+        Raises:
+            ValueError: If `size` is no positive whole number.
+        """
         return self.trajectory(size, rng, every=len(self.angles))[-1]
 
     def to_circuit(self, *, noise: bool = False) -> QuantumCircuit:
-        """Return the dynamic circuit. Its lowest qubits take the noise state, and end as the sample.
+        """Build the dynamic circuit.
 
         Args:
-            noise: begin by making those qubits maximally mixed, which is Haar noise on average.
+            noise: Whether to begin by making the data qubits maximally mixed, which is Haar noise
+                on average.
+
+        Returns:
+            A circuit whose lowest qubits take the noise state, and end as the sample.
         """
-        data, ancillas = (
-            QuantumRegister(self.num_qubits, "data"),
-            QuantumRegister(self.ancillas, "ancilla"),
-        )
+        data = QuantumRegister(self.num_qubits, "data")
+        ancillas = QuantumRegister(self.ancillas, "ancilla")
         bits = ClassicalRegister(len(self.angles) * self.ancillas, "outcomes")
         circuit = QuantumCircuit(data, ancillas, bits, name="quddpm")
-        for qubit in data if noise else ():
-            circuit.h(ancillas[0])
-            circuit.cx(ancillas[0], qubit)
-            circuit.reset(ancillas[0])
+        if noise:
+            for qubit in data:
+                circuit.h(ancillas[0])
+                circuit.cx(ancillas[0], qubit)
+                circuit.reset(ancillas[0])
         for step, angles in enumerate(self.angles):
             circuit.compose(self.ansatz.circuit(angles), inplace=True)
             circuit.measure(ancillas, bits[step * self.ancillas : (step + 1) * self.ancillas])
             circuit.reset(ancillas)
         return circuit
 
-    def measure(self, shots: int = 1024, **run: Any) -> BitArray:
-        """Run the dynamic circuit on a backend, and return its samples' bits in the Z basis."""
-        circuit = self.to_circuit(noise=True)
-        circuit.add_register(result := ClassicalRegister(self.num_qubits, "result"))
-        circuit.measure(circuit.qregs[0], result)
-        return measure_circuit(circuit, shots, **run)
+    @runs_circuits
+    def measure(self, shots: int = 1024, **run: Unpack[RunOptions]) -> Call[BitArray]:
+        """Run the dynamic circuit, and measure its samples in the Z basis.
 
+        Args:
+            shots: The number of samples.
+            **run: The keywords below.
+
+        Returns:
+            Each sample's bits.
+
+        Raises:
+            BackendError: If the device has no reset, or cannot run the circuit.
+        """
+        circuit = self.to_circuit(noise=True)
+        result = ClassicalRegister(self.num_qubits, "result")
+        circuit.add_register(result)
+        circuit.measure(circuit.qregs[0], result)
+        return call_of(measure_circuit, (circuit, shots), run)
+
+    @runs_circuits
     def estimate_mmd(
-        self, data: Ensemble, k: int = 1, shots: int = 10_000, *, size: int = 1000, **run: Any
-    ) -> Estimate[Any]:
+        self,
+        data: Ensemble,
+        k: int = 1,
+        shots: int = 10_000,
+        *,
+        size: int = 1000,
+        access: str = "chosen",
+        error: float | None = None,
+        max_k: int | None = None,
+        diagonal: bool = True,
+        groups: Any = None,
+        **run: Unpack[SwapOptions],
+    ) -> Call[Estimate[SwapData]]:
         """Compare the model with data by SWAP tests.
 
-        For k = 1 the dynamic circuit itself is tested. Its states never repeat, so for higher k,
-        `size` states are sampled in simulation and prepared again.
+        For k = 1 the dynamic circuit itself is tested, and its noise is not corrected. Its states
+        never repeat, so for higher k, states are sampled in simulation and prepared again.
+
+        Args:
+            data: The ensemble to compare with.
+            k: The order of MMD-k.
+            shots: The whole budget.
+            size: The number of states to sample, for k above 1.
+            access: How pairs are met, as for `qswap.estimate_mmd`.
+            error: Stop early, once the 95% interval lies within this of the value.
+            max_k: Give each pair enough shots for later analysis up to this k.
+            diagonal: False leaves out each state's overlap with itself, as suits samples.
+            groups: For random pairs, a radius of balls whose states count as one.
+            **run: The keywords below.
+
+        Returns:
+            The estimate.
+
+        Raises:
+            ValueError: If the dimensions differ, or the shots are too few.
+            BackendError: If the device has no reset, or cannot run the circuits.
         """
+        notes: tuple[str, ...] = ()
         if k == 1:
-            return estimate_mmd(
-                Dynamic(self.to_circuit(noise=True), self.num_qubits), data, 1, shots, **run
+            states = ensemble_of(Dynamic(self.to_circuit(noise=True), self.num_qubits))
+        else:
+            # A fixed seed lets the same call find its stored run.
+            states = self.sample(size, 0 if run.get("rng") is None else run["rng"])
+            notes = (
+                f"The dynamic circuit serves k = 1 only, so this tests {size:,} of the model's "
+                "simulated states, prepared again. The error bar is for those states.",
             )
-        # A fixed seed lets the same call find its stored run.
-        states = self.sample(size, 0 if run.get("rng") is None else run["rng"])
-        estimate = estimate_mmd(states, data, k, shots, **run)
-        note = (
-            f"The dynamic circuit serves k = 1 only, so this tests {size:,} of the model's simulated "
-            "states, prepared again. The error bar is for those states."
-        )
-        return replace(estimate, notes=(*estimate.notes, note))
+        keywords = {"error": error, "max_k": max_k, "diagonal": diagonal, "groups": groups, **run}
+        call = call_of(estimate_mmd, (states, data, k, shots, access), keywords)
+        return Call(replace(call.task, notes=notes), call.options)
 
     def __repr__(self) -> str:
         steps, layers = self.angles.shape[:2]
@@ -135,20 +229,47 @@ class Model:
             f"{self.ancillas} ancilla(s){loss}>"
         )
 
-    def save(self, path: storage.PathLike, *, kind: str = "QuDDPM") -> None:
-        """Write the model to an .npz file."""
-        facts = {"num_qubits": self.num_qubits, "settings": dict(self.settings)}
-        arrays = {
-            "lengths": [len(each) for each in self.history],
-            "history": [x for each in self.history for x in each],
-        }
-        storage.save(path, kind, facts, arrays | {"angles": self.angles})
+    def save(self, path: storage.PathLike) -> None:
+        """Write the model, for `quddpm.load`.
+
+        Args:
+            path: The .npz file.
+
+        Raises:
+            OSError: If it cannot be written.
+        """
+        write_model(self, path, _KIND)
 
 
-def load(path: storage.PathLike, *, kind: str = "QuDDPM", remedy: str = "") -> Model:
-    """Read what `Model.save` wrote. The error for a damaged file ends with `remedy`."""
+def load(path: storage.PathLike) -> Model:
+    """Read what `Model.save` wrote.
+
+    Args:
+        path: The .npz file.
+
+    Returns:
+        The model.
+
+    Raises:
+        ValueError: If the file is damaged, or holds something else.
+    """
+    return read_model(path, _KIND)
+
+
+def write_model(model: Model, path: storage.PathLike, kind: str) -> None:
+    """Write a model, or a checkpoint of one."""
+    facts = {"num_qubits": model.num_qubits, "settings": dict(model.settings)}
+    arrays = {
+        "lengths": [len(losses) for losses in model.history],
+        "history": [loss for losses in model.history for loss in losses],
+        "angles": model.angles,
+    }
+    storage.save(path, kind, facts, arrays)
+
+
+def read_model(path: storage.PathLike, kind: str, remedy: str = "") -> Model:
+    """Invert `write_model`. The error for a damaged file ends with `remedy`."""
     with storage.load(path, kind, remedy) as (facts, arrays):
-        parts = np.split(arrays["history"], np.cumsum(arrays["lengths"], dtype=int))[:-1]
-        return Model(
-            facts["num_qubits"], arrays["angles"], [p.tolist() for p in parts], facts["settings"]
-        )
+        steps = np.split(arrays["history"], np.cumsum(arrays["lengths"], dtype=int))[:-1]
+        history = [losses.tolist() for losses in steps]
+        return Model(facts["num_qubits"], arrays["angles"], history, facts["settings"])

@@ -22,7 +22,7 @@ from qswap._internal.progress import progress
 from qswap.ensembles import Ensemble, haar
 from qswap.quddpm.diagnostics import warn_if_loss_is_blind, warn_if_schedule_is_weak
 from qswap.quddpm.diffusion import checked_schedule, qubit_states, scrambled
-from qswap.quddpm.model import Model, load
+from qswap.quddpm.model import Model, read_model, write_model
 from qswap.variational.ansatz import OPTIMIZERS, Ansatz
 
 MAX_MODEL_QUBITS = 12
@@ -180,7 +180,7 @@ def train(
 
     checkpoint = None if store is None else Path(store).expanduser() / "checkpoint.npz"
     if checkpoint is not None and checkpoint.exists():
-        model = load(checkpoint, kind=_CHECKPOINT_KIND, remedy=_CHECKPOINT_REMEDY)
+        model = read_model(checkpoint, _CHECKPOINT_KIND, _CHECKPOINT_REMEDY)
         if not isinstance(rng, int):
             settings = replace(settings, seed=model.settings["seed"])
         _check_same_training(model, settings, checkpoint.parent)
@@ -253,7 +253,7 @@ def _train_remaining_steps(
             if step == len(model.angles):
                 model = _with_next_step(model, states, Ensemble(target, weights), settings)
                 if checkpoint is not None:
-                    model.save(checkpoint, kind=_CHECKPOINT_KIND)
+                    write_model(model, checkpoint, _CHECKPOINT_KIND)
                 bar.set_postfix(loss=model.history[-1][-1], refresh=False)
             states = model.denoise(states, step, rng)
             bar.update()

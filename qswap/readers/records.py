@@ -2,22 +2,28 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from qswap._internal import storage
 from qswap._internal.arguments import one_of
+from qswap.planning.plans import Pairing
 from qswap.readers import text
-from qswap.swap.data import SwapData
-from qswap.swap.records import from_columns
+from qswap.schemes.records import Records, tallied
+from qswap.schemes.swap_data import SwapData
 
-_BLOCKS = ("ab", "aa", "bb", "ba")
-_NAMES = {
-    "block": "block|kind|type",
-    "count": "counts?|shots|n",
-    "outcome": "outcome|ancilla|result|bit",
-}
+# A test of b against a is one of a against b, with its labels the other way round.
+_REVERSED = "ba"
+_BLOCKS = (*Pairing, _REVERSED)
+
+
+class _Columns(NamedTuple):
+    first: int
+    second: int
+    outcome: int
+    amount: int | None
+    block: int | None
 
 
 def load_records(
@@ -27,63 +33,82 @@ def load_records(
     dimension: int | None = None,
     pure: bool = True,
 ) -> SwapData:
-    """Read a CSV file of label, label and outcome; see `from_records`.
+    """Read a table of SWAP tests that were taken elsewhere; see `from_records`.
 
     Args:
+        path: A CSV file with the columns first, second and outcome, and optionally count and block.
         block: "ab" or "aa", if all rows are of one kind. Otherwise a column "block" says each
             row's, or every label starts with its ensemble's letter, as in a3 and b7.
+        dimension: The states' dimension, which the Wasserstein estimate can use.
+        pure: Whether each label stands for one pure state.
+
+    Returns:
+        The tallies, with their labels.
+
+    Raises:
+        ValueError: If the columns are unclear, or a row does not say whose states it tests.
     """
     path = Path(path).expanduser()
     with storage.reading(path, "records") as file:
         table = text.table(text.read_text(file, path), _is_data)
-        first, second, outcome, count, kind = _places(table)
-        labels = np.array([table.columns[first], table.columns[second]])
-        if kind is not None:
-            names = np.char.lower(table.columns[kind])
+        columns = _columns(table)
+        labels = np.array([table.columns[columns.first], table.columns[columns.second]])
+        if columns.block is not None:
+            names = np.char.lower(table.columns[columns.block])
         elif block:
-            names = np.full(len(table.lines), one_of("block", block, _BLOCKS[:3]))
+            names = np.full(len(table.lines), str(one_of("block", block, list(Pairing))))
         else:
             names = np.char.lower(np.char.add(*labels.astype("U1")))
-        if not (known := np.isin(names, _BLOCKS)).all():
+        known = np.isin(names, [str(name) for name in _BLOCKS])
+        if not known.all():
             raise ValueError(
-                f"line {table.lines[known.argmin()]} does not say whose states it tests. Add a column "
-                "'block' with ab, aa or bb, start labels with a or b, or give block= (--block on the "
-                "command line)."
+                f"line {table.lines[known.argmin()]} does not say whose states it tests. Add a "
+                "column 'block' with ab, aa or bb, start labels with a or b, or give block= "
+                "(--block on the command line)."
             )
-        labels, names = (
-            np.where(names == "ba", labels[::-1], labels),
-            np.where(names == "ba", "ab", names),
-        )
-        counts = np.ones(len(names)) if count is None else table.numbers(count)
-        columns = [*labels, np.array(table.numbers(outcome)), np.array(counts)]
-        tables = {n: [column[names == n] for column in columns] for n in _BLOCKS if n in names}
-        return from_columns(tables, dimension, pure)
+        first, second = np.where(names == _REVERSED, labels[::-1], labels)
+        names = np.where(names == _REVERSED, Pairing.AB.value, names)
+        outcomes = np.array(table.numbers(columns.outcome))
+        counts = np.ones(len(names))
+        if columns.amount is not None:
+            counts = np.array(table.numbers(columns.amount), float)
+        records = Records(first, second, outcomes, counts)
+        tables = {p: records.take(names == p.value) for p in Pairing if p.value in names}
+        return tallied(tables, dimension, pure)
 
 
 def _is_data(row: list[str]) -> bool:
     return any(re.fullmatch(r"[-+\u2212]?\d[-+\d.,eE]*", cell) for cell in row)
 
 
-def _places(table: text.Table) -> tuple[Any, ...]:
-    """Return the columns of the two labels, the outcome, the count and the block."""
-    header, row = table.names, [column[0] for column in table.columns]
-    others = list(range(int(len(row) > 3 and table.is_numbering(0)), len(row)))
-    found: dict[str, int | None] = {}
-    for role, words in _NAMES.items():
-        named = [i for i in others if header and re.fullmatch(words, header[i], re.IGNORECASE)]
-        # With three columns left, the others can only be labels.
-        found[role] = (
-            named[0] if len(named) == 1 and (role == "outcome" or len(others) > 3) else None
-        )
-        if role == "block" and not header and len(others) == 4:
-            found[role] = next((i for i in others if row[i].lower() in _BLOCKS), None)
-        others = [i for i in others if i != found[role]]
-    if {"first", "second"} <= set(names := [name.lower() for name in header]) and found["outcome"]:
-        others = [names.index("first"), names.index("second")]
-    if found["outcome"] is None and len(others) == 3:
-        found["outcome"] = others.pop()
-    if len(others) != 2 or found["outcome"] is None:
+def _columns(table: text.Table) -> _Columns:
+    """Find each column by its name or, failing that, by its place."""
+    header = [name.lower() for name in table.names]
+    row = [column[0] for column in table.columns]
+    left = list(range(len(row)))
+    if len(row) > 3 and table.is_numbering(0):
+        left.remove(0)
+
+    def take(pattern: str) -> int | None:
+        named = [i for i in left if header and re.fullmatch(pattern, header[i])]
+        if len(named) != 1:
+            return None
+        left.remove(named[0])
+        return named[0]
+
+    # With three columns left, they can only be the labels and the outcome.
+    block = take("block|kind|type") if len(left) > 3 else None
+    if not header and len(left) == 4:
+        block = next((i for i in left if row[i].lower() in _BLOCKS), None)
+        left = [i for i in left if i != block]
+    amount = take("counts?|shots|n") if len(left) > 3 else None
+    outcome = take("outcome|ancilla|result|bit")
+    if {"first", "second"} <= set(header) and outcome is not None:
+        left = [header.index("first"), header.index("second")]
+    if outcome is None and len(left) == 3:
+        outcome = left.pop()
+    if len(left) != 2 or outcome is None:
         raise ValueError(
             "its columns are unclear. Name them first, second, outcome, and optionally count and block."
         )
-    return *others, found["outcome"], found["count"], found["block"]
+    return _Columns(left[0], left[1], outcome, amount, block)

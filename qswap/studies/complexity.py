@@ -11,14 +11,14 @@ import numpy as np
 
 from qswap import formulas
 from qswap._internal.arguments import MAX_SHOTS, Seed, fraction, generator, one_of, whole
-from qswap.analysis.designs import ACCESS
 from qswap.ensembles import Ensemble
 from qswap.exact.moments import mmd
 from qswap.exact.transport import wasserstein
+from qswap.execution.fast import Remembered
+from qswap.planning.designs import ACCESS
 from qswap.studies.paper_estimators import paper_mmd, paper_wasserstein
 from qswap.studies.workers import Piece, run_pieces
-from qswap.swap.api import estimate_mmd, estimate_wasserstein
-from qswap.swap.fast import Remembered
+from qswap.tasks.distances import estimate_mmd, estimate_wasserstein
 
 Family = Callable[..., Ensemble]
 Estimator = Callable[..., Any]

@@ -7,7 +7,7 @@ from qswap.exact.moments import mmd
 from qswap.exact.transport import wasserstein
 from qswap.quddpm.diffusion import diffuse
 from qswap.studies.workers import Piece, Record
-from qswap.swap.api import estimate_mmd
+from qswap.tasks.distances import estimate_mmd
 
 # A hard pair of N states first differs at order N, so the orders go one past the largest pair.
 _HARD_PAIR_SIZES = range(2, 6)

@@ -8,7 +8,7 @@ from qswap._internal.arguments import FloatArray, IntArray, one_of
 from qswap.analysis.powers import overlap_power
 from qswap.ensembles import Ensemble
 from qswap.exact.solver import solve
-from qswap.swap.fast import Remembered
+from qswap.execution.fast import Remembered
 
 
 def paper_mmd(

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import qswap as qs
-from qswap.analysis.designs import Population
 from qswap.analysis.powers import overlap_power, power_variance
+from qswap.planning.population import Population
 
 
 @pytest.mark.parametrize("shots", [1, 2, 7, 60, 201])

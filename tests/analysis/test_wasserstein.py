@@ -11,7 +11,7 @@ from helpers.inputs import curve, lumps
 import qswap as qs
 from qswap.analysis import bracket
 from qswap.ensembles import circular, cluster, haar
-from qswap.swap.fast import Remembered
+from qswap.execution.fast import Remembered
 
 
 def test_most_pairs_need_no_shot():

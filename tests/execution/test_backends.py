@@ -14,9 +14,8 @@ from scipy import stats
 
 import qswap as qs
 from qswap.analysis.noise import Response
-from qswap.execution import local
-from qswap.swap import calibration
-from qswap.swap.requests import Templates
+from qswap.execution import device
+from qswap.schemes.batch import Role
 
 TESTS = ["cswap", "bell"]
 
@@ -60,14 +59,14 @@ def test_what_a_fake_device_gets_is_in_its_target(test):
 def test_far_physical_qubits_and_a_compiler_that_misses_the_target(monkeypatch):
     one, backend = qs.Ensemble([[0, 1]]), AerSimulator.from_backend(FakeTorino(), noise_model=None)
 
-    def laid_out(circuit, target, *_):
-        return transpile(circuit, target=target, initial_layout=[108, 109, 110])
+    def laid_out(sweep, target, *_):
+        return transpile(sweep.circuit, target=target, initial_layout=[108, 109, 110])
 
     with monkeypatch.context() as patch:
-        patch.setattr(local, "compile_for", laid_out)
+        patch.setattr(device, "compile_for", laid_out)
         estimate = qs.estimate_overlaps(one, one, 300, backend=backend)
     assert (estimate.value, estimate.shots) == (1, 300)
-    monkeypatch.setattr("qswap.execution.compiling.transpile", lambda circuit, **_: circuit)
+    monkeypatch.setattr("qswap.hardware.compiling.transpile", lambda circuit, **_: circuit)
     with pytest.raises(qs.BackendError, match="has no u on"):
         qs.estimate_overlaps(one, one, backend=backend)
 
@@ -81,13 +80,14 @@ def test_the_bell_test_measures_overlaps(rank):
 
 def test_calibration_pairs_are_identical_and_orthogonal():
     a, b = of_mixed_depth(4, [1, 3], 0), reference.random_ensemble(2, 4, 1, rank=2)
-    templates, (first, second) = Templates(a, b), np.triu_indices(6)
-    for some, _, request in templates.requests(first, second, np.ones(len(first), int)):
-        members, rng = (first[some], second[some]), np.random.default_rng(0)
-        both = calibration.calibration_requests(templates, request, members, 3, rng)
-        for each, overlap in zip(both, (1, 0), strict=True):
-            circuit = each.circuit.remove_final_measurements(inplace=False)
-            states = qs.Ensemble.from_template(circuit, each.values).states
+    sweeps = qs.prepare(qs.estimate_mmd, a, b, shots=10_000, rng=0).batch.sweeps
+    calibrated = [sweep for sweep in sweeps if Role.DATA in sweep.rows.roles]
+    assert len(calibrated) == 6
+    for sweep in calibrated:
+        circuit = sweep.circuit.remove_final_measurements(inplace=False)
+        for role, overlap in ((Role.IDENTICAL, 1), (Role.ORTHOGONAL, 0)):
+            values = sweep.rows.values[sweep.rows.roles == role]
+            states = qs.Ensemble.from_template(circuit, values).states
             np.testing.assert_allclose((abs(states[:, ::2]) ** 2).sum(1), (1 + overlap) / 2)
 
 
@@ -104,7 +104,7 @@ def test_a_noise_model_is_felt_and_corrected(gate, tmp_path):
     a, b = qs.ensembles.cluster(6, rng=0), qs.ensembles.circular(5, rng=1)
     estimate = qs.estimate_mmd(a, b, 2, 100_000, backend=noise(0.03, (0, 0), gate), rng=2)
     assert reference.agrees(estimate, qs.mmd(a, b, 2)) and estimate.shots <= 100_000
-    assert estimate.data.blocks["same"].means < 0.9 and estimate.raw != estimate.value
+    assert estimate.data.calibration.identical.means < 0.9 and estimate.raw != estimate.value
     estimate.data.save(tmp_path / "t.npz")
     assert qs.load_tallies(tmp_path / "t.npz").mmd(2).interval() == estimate.interval()
     with pytest.raises(ValueError, match="changed between"):
@@ -168,7 +168,7 @@ def test_states_next_to_a_product_reach_a_device():
 def test_many_skeletons_share_one_calibration():
     a = of_mixed_depth(12, range(1, 13), 0)
     estimate = qs.estimate_mmd(a, a, 2, 5000, backend=noise(), test="bell", rng=0)
-    assert len(estimate.data.blocks["same"]) == 1 and reference.agrees(estimate, 0)
+    assert len(estimate.data.calibration.identical) == 1 and reference.agrees(estimate, 0)
 
 
 CASES = {

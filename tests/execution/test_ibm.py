@@ -16,7 +16,7 @@ from qiskit_ibm_runtime import Batch, QiskitRuntimeService
 
 import qswap as qs
 from qswap.execution import ibm as client
-from qswap.execution import remote
+from qswap.execution import queue
 
 A, B = qs.ensembles.cluster(3, rng=0), qs.ensembles.haar(3, rng=1)
 
@@ -106,7 +106,7 @@ def test_a_job_that_is_listed_late_is_not_posted_again(ibm, monkeypatch):
     ibm.outages = 1
     with pytest.raises(qs.BackendError, match="look up"):
         call()
-    monkeypatch.setattr(remote.time, "sleep", lambda _: setattr(ibm, "listing", True))
+    monkeypatch.setattr(queue.time, "sleep", lambda _: setattr(ibm, "listing", True))
     check(call(), ibm)
 
 

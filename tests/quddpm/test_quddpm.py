@@ -94,7 +94,7 @@ def test_the_stored_model_on_backends(tmp_path):
 
 def test_a_stopped_training_resumes_to_the_same_model(tmp_path, monkeypatch, cli):
     data, options = cluster(40, rng=0), {"steps": 6, "layers": 3, "ancillas": 1, "rng": 1}
-    whole, save = qs.quddpm.train(data, **options), Model.save
+    whole, save = qs.quddpm.train(data, **options), training.write_model
 
     def stop(model, *arguments, **keywords):
         save(model, *arguments, **keywords)
@@ -102,7 +102,7 @@ def test_a_stopped_training_resumes_to_the_same_model(tmp_path, monkeypatch, cli
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Model, "save", stop)
+        patch.setattr(training, "write_model", stop)
         qs.quddpm.train(data, store=tmp_path, **options)
     with pytest.raises(ValueError, match="another k"):
         qs.quddpm.train(data, k=3, store=tmp_path, **options)
@@ -140,7 +140,6 @@ def test_a_damaged_checkpoint_is_named_and_deleting_it_mends_the_training(damage
     assert again.history == expected.history
 
 
-@pytest.mark.xfail(strict=True, reason="An array that is not read to its end escapes its checksum.")
 def test_a_model_whose_array_header_is_damaged_is_refused(tmp_path):
     path = tmp_path / "model.npz"
     random_model(1, 2, 600).save(path)

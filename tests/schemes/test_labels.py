@@ -12,7 +12,7 @@ from qiskit.quantum_info import Statevector
 
 import qswap as qs
 from qswap.ensembles import circular, cluster, haar
-from qswap.swap.fast import Remembered
+from qswap.execution.fast import Remembered
 
 
 def test_projected_states_and_weights(tmp_path):

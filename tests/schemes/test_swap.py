@@ -9,8 +9,8 @@ from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Statevector
 
 import qswap as qs
+from qswap.execution.fast import FastPath
 from qswap.readers.circuits import read_circuits
-from qswap.swap.fast import zero_probabilities
 
 CIRCUITS = ROOT / "circuits"
 EXPECTED = json.loads((CIRCUITS / "expected.json").read_text())
@@ -49,7 +49,7 @@ def test_the_fast_path_matches_one_circuit_a_pair(sizes, dimension, rank, share)
         reference.random_ensemble(sizes[1], dimension, 2),
     )
     rows, columns = np.nonzero(rng.random(sizes) < share)
-    fast = zero_probabilities(a, b, rows, columns)
+    fast = FastPath().chances(a, b, rows, columns)
     np.testing.assert_allclose(2 * fast - 1, qs.overlaps(a, b)[rows, columns], atol=1e-12)
     for e in rng.integers(len(rows), size=5 if dimension < 100 else 1):
         assert fast[e] == pytest.approx(chance_of_zero(qs.swap_test(a, b, rows[e], columns[e])))

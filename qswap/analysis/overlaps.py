@@ -1,0 +1,112 @@
+"""The overlap of each pair, from tallies."""
+
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import numpy as np
+
+from qswap._internal.arguments import FloatArray
+from qswap.analysis.estimate import z_score
+from qswap.analysis.noise import Response
+from qswap.analysis.powers import exact_limits
+from qswap.analysis.tallies import Data, refuse_adaptive
+from qswap.planning.plans import Pairing
+
+_LABELS_SHOWN = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OverlapEstimate(Generic[Data]):
+    """Measured overlaps Tr(rho_i sigma_j). None is clipped to [0, 1]: that would bias averages.
+
+    Attributes:
+        value: The (Na, Nb) estimates.
+        stderr: Their standard errors.
+        raw: The estimates before noise correction.
+        data: The tallies that they came from.
+    """
+
+    value: FloatArray
+    stderr: FloatArray
+    raw: FloatArray
+    data: Data
+
+    @property
+    def shots(self) -> int:
+        """The number of shots spent."""
+        return self.data.shots
+
+    @property
+    def labels(self) -> tuple[list[int | str], list[int | str]]:
+        """The labels of the rows, and those of the columns."""
+        return self.data.labels
+
+    def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
+        """Give each overlap's exact (Clopper-Pearson) limits, widened by the calibration's error.
+
+        Args:
+            level: The probability with which each interval holds its overlap.
+
+        Returns:
+            The lower limits and the upper limits.
+
+        Raises:
+            ValueError: If `level` is not strictly between 0 and 1.
+        """
+        block = self.data.block(Pairing.AB)
+        response = Response.of(self.data, Pairing.AB)
+        z = z_score(level)
+        value = self.value.ravel()
+        gain_error = (np.hypot(*response.errors) / response.gain)[response.circuits]
+        drift = z * np.sqrt(response.overlap_variance(value)) * np.exp(z * gain_error)
+        below, above = (
+            np.hypot(response.overlaps(limit) - value, drift) + response.residual[response.circuits]
+            for limit in exact_limits(block.shots, block.zeros, (1 - level) / 2)
+        )
+        return (value - below).reshape(self.value.shape), (value + above).reshape(self.value.shape)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain values, ready for JSON."""
+        return {
+            "name": "Overlaps",
+            "value": self.value.tolist(),
+            "raw": self.raw.tolist(),
+            "stderr": self.stderr.tolist(),
+            "labels": list(self.labels),
+            "shots": self.shots,
+            "notes": list(self.data.notes),
+        }
+
+    def __repr__(self) -> str:
+        rows, columns = self.value.shape
+        lines = [
+            f"Overlaps of {rows} x {columns} states from {self.shots:,} shots, "
+            f"with standard errors up to {self.stderr.max():.2g}"
+        ]
+        for name, labels in (("Rows", self.data.a.labels), ("Columns", self.data.b.labels)):
+            if labels is not None:
+                more = ", ..." if len(labels) > _LABELS_SHOWN else ""
+                lines.append(f"{name}: {', '.join(map(str, labels[:_LABELS_SHOWN]))}{more}")
+        lines.append(np.array2string(self.value, precision=3, suppress_small=True, threshold=100))
+        return "\n".join([*lines, *self.data.notes])
+
+
+def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
+    """Estimate the overlap of every pair of a state of `a` with one of `b`."""
+    refuse_adaptive("single overlaps", data)
+    block = data.block(Pairing.AB)
+    shape = len(data.a.weights), len(data.b.weights)
+    if len(block) < shape[0] * shape[1]:
+        raise ValueError(
+            f"Only {len(block):,} of the {shape[0] * shape[1]:,} pairs were measured. "
+            "estimate_overlaps measures them all."
+        )
+    value = block.means
+    stderr = block.stderr
+    if data.calibration is not None:
+        response = Response.of(data, Pairing.AB)
+        value = response.overlaps(value)
+        stderr = stderr / response.gain[response.circuits]
+        stderr = np.sqrt(stderr**2 + response.overlap_variance(value))
+    raw = block.raw.means
+    return OverlapEstimate(value.reshape(shape), stderr.reshape(shape), raw.reshape(shape), data)

@@ -1,0 +1,77 @@
+"""`qswap analyze`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import qswap as qs
+from qswap.cli import common
+from qswap.cli.common import Json, option
+
+_FILE = "A CSV file of records, saved tallies, or a folder that `qswap export` wrote."
+_COUNTS = "For such a folder: a JSON file, or a folder of them.  [default: FILE/counts.json]"
+
+
+def analyze(
+    file: Annotated[Path, typer.Argument(help=_FILE, show_default=False)],
+    counts: Annotated[Path | None, typer.Argument(help=_COUNTS, show_default=False)] = None,
+    metric: Annotated[common.Quantity | None, option("What to estimate.  [default: mmd]")] = None,
+    k: Annotated[int | None, option("The order.  [default: 2]", "--k", "-k")] = None,
+    block: Annotated[Literal["ab", "aa"] | None, option("Whose states all rows test.")] = None,
+    dimension: Annotated[int | None, option("The states' dimension.")] = None,
+    mixed: Annotated[bool, option("A label may stand for a mixed state.", "--mixed")] = False,
+    big_endian: Annotated[bool, option("The counts have bit 0 first.", "--big-endian")] = False,
+    verify: Annotated[bool, option("Check that the counts are of the exported circuits.")] = True,
+    save: Annotated[Path | None, option("Write the tallies to this .npz file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate a distance from SWAP tests that were taken before, or elsewhere.
+
+    \b
+    Examples:
+      qswap analyze records.csv --k 2        (columns: first, second, outcome, block)
+      qswap analyze tallies.npz --k 3
+      qswap analyze job counts.json          ({"c00": {"0": 12, "1": 4}, "c01": ...})
+    """
+    inputs = [file, counts or file / "counts.json", file / "batch.npz"]
+    common.check_out(save, (".npz",), keep=tuple(map(str, inputs)))
+    if counts is not None or file.is_dir():
+        if metric or block or mixed or k is not None or dimension is not None:
+            raise ValueError(
+                "An export knows its own question, so it takes no --metric, --k, --block, "
+                "--dimension or --mixed. For another, --save its tallies and analyze those."
+            )
+        from qswap.readers.counts import read_counts
+
+        batch = qs.load_batch(file)
+        found = read_counts(counts or file / "counts.json")
+        result = batch.analyze(found, big_endian=big_endian, verify=verify)
+    else:
+        if big_endian or not verify:
+            raise ValueError("--big-endian and --no-verify are for the counts of an export.")
+        if file.suffix.lower() == ".npz":
+            data = qs.load_tallies(file)
+        else:
+            data = qs.load_records(file, block=block, dimension=dimension, pure=not mixed)
+        result = _estimate(data, metric or "mmd", 2 if k is None else k)
+    common.report(result, as_json)
+    if save:
+        _save_tallies(result, save)
+
+
+def _estimate(data: "qs.SwapData", metric: str, k: int) -> Any:
+    if metric == "wasserstein":
+        return data.wasserstein()
+    if metric == "frame-potential":
+        return data.frame_potential(k)
+    if metric == "haar-distance":
+        return data.haar_distance(k)
+    return data.mmd(k)
+
+
+def _save_tallies(result: Any, path: Path) -> None:
+    data = getattr(result, "data", None)
+    if not isinstance(data, qs.SwapData):
+        raise ValueError(f"This result has no tallies of SWAP tests to write to {path}.")
+    data.save(path)

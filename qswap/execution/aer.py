@@ -1,0 +1,164 @@
+"""Aer, ideal or with noise, and IBM's fake devices, which run on it."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.primitives import BitArray
+from qiskit.providers import BackendV2
+from qiskit.transpiler import Target
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel
+
+from qswap.execution.backends import backend_limits, read_result, stated, states_errors
+from qswap.execution.device import Job
+from qswap.execution.handles import HandleDevice
+from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
+from qswap.hardware.figures import operations, used_qubits
+from qswap.hardware.preview import Machine
+from qswap.schemes.batch import AUTOMATIC, MATRIX_PRODUCT, STABILIZER, Batch, Sweep
+
+_DENSITY_MATRIX = "density_matrix"
+# A density matrix of more qubits is slower than simulating shot by shot.
+_MOST_DENSITY_QUBITS = 10
+# A noisy Clifford circuit of more qubits needs the stabilizer method, which has no relaxation.
+_MOST_RELAXING_QUBITS = 12
+# Aer takes seconds a call to load the noise of a device with more qubits.
+_MOST_LOADED_QUBITS = 10
+
+
+def is_fake(backend: BackendV2) -> bool:
+    """Say whether a backend is one of IBM's fake devices, without importing IBM's client."""
+    return any(kind.__name__ == "FakeBackendV2" for kind in type(backend).__mro__)
+
+
+class AerDevice(HandleDevice):
+    """An AerSimulator, or a fake device.
+
+    Args:
+        backend: The simulator, or the fake device.
+        name: What to call it, if not by the backend's name.
+        simulator: For a fake device, an AerSimulator to run on in its place.
+    """
+
+    def __init__(
+        self, backend: BackendV2, name: str = "", simulator: AerSimulator | None = None
+    ) -> None:
+        self.provider = simulator or backend
+        self._backend = backend
+        self._fake = is_fake(backend)
+        self._noise: NoiseModel | None = getattr(backend.options, "noise_model", None)
+        self._noise_by_qubits: dict[frozenset[int], NoiseModel] = {}
+        if self._fake:
+            noisy = states_errors(backend)
+        else:
+            noisy = self._noise is not None and not self._noise.is_ideal()
+        target = pause = None
+        if self._fake or backend.configuration().coupling_map:
+            target = backend.target
+            pause = stated(backend, "default_rep_delay")
+        self.machine = Machine(name or backend.name, False, noisy, target, pause)
+
+    @cached_property
+    def identity(self) -> str:
+        """The name, and for a noisy Aer a hash of its noise, so that a run cannot change it."""
+        if self._fake or self._noise is None or self._noise.is_ideal():
+            return self.machine.name
+        errors = [error | {"id": ""} for error in self._noise.to_dict(serializable=True)["errors"]]
+        digest = hashlib.sha256(repr(errors).encode()).hexdigest()[:8]
+        return f"{self.machine.name} with noise {digest}"
+
+    def compile(self, sweep: Sweep) -> QuantumCircuit:
+        """Compile for the target. Without one, only see that the gates meet their noise."""
+        if self.machine.target is not None or sweep.method == STABILIZER:
+            return super().compile(sweep)
+        if not self.machine.noisy and self._backend.options.method != _DENSITY_MATRIX:
+            return sweep.circuit
+        # Noise on cx or cz never touches a native cswap, nor noise on cz a cx.
+        gates = get_standard_gate_name_mapping()
+        noisy = {name for name in (self._noise or NoiseModel()).noise_instructions if name in gates}
+        joining = {name for name in noisy if gates[name].num_qubits == 2} or {"cx"}
+        turning = ({"u", "u3", "rx", "ry"} & noisy) or {"sx"}
+        basis = sorted(noisy | joining | turning | {"rz"})
+        return transpile(sweep.circuit, basis_gates=basis, optimization_level=1)
+
+    def limits(self, batch: Batch) -> JobLimits:
+        """Keep rows from sharing seeds. A call that loads a whole device's noise is worth saving."""
+        cheap_calls = self.machine.target is None or self._fake
+        shares_seeds = not self._by_density_matrix(batch.sweeps)
+        return backend_limits(self._backend, shares_seeds, None if cheap_calls else JobLimits.sizes)
+
+    def start(self, job: Job) -> Any:
+        """Run each template once, with its rows bound by Aer."""
+        options: dict[str, Any] = {
+            "shots": job.shots,
+            "memory": True,
+            "seed_simulator": job.seed,
+            "max_parallel_experiments": 0,
+        }
+        method = job.sweeps[0].method
+        if self._chooses_method and (method == MATRIX_PRODUCT or not self.machine.noisy):
+            options["method"] = method
+        if job.shots > AER_SEED_STRIDE and self._by_density_matrix(job.sweeps):
+            options["method"] = _DENSITY_MATRIX
+        if self._fake and (
+            self._noise is None or len(self._noise.noise_qubits) > _MOST_LOADED_QUBITS
+        ):
+            options["noise_model"] = self._noise_for(job.sweeps)
+        if all(sweep.circuit.num_parameters for sweep in job.sweeps):
+            circuits = [sweep.circuit for sweep in job.sweeps]
+            options["parameter_binds"] = [
+                dict(zip(sweep.circuit.parameters, sweep.rows.values.T.tolist(), strict=True))
+                for sweep in job.sweeps
+            ]
+        else:
+            circuits = [s.circuit.assign_parameters(r) for s in job.sweeps for r in s.rows.values]
+        return self.provider.run(circuits, **options)
+
+    def read(self, result: Any, job: Job) -> list[BitArray]:
+        """Return the shots of each experiment in turn."""
+        return read_result(result, job)
+
+    @property
+    def _chooses_method(self) -> bool:
+        return bool(self.provider.options.method == AUTOMATIC)
+
+    def _by_density_matrix(self, sweeps: Sequence[Sweep]) -> bool:
+        """Whether each row can be simulated once for all its shots, which shares no seeds."""
+        if not (self.machine.noisy and self._chooses_method):
+            return False
+        return all(_suits_density_matrix(sweep.circuit) for sweep in sweeps)
+
+    def _noise_for(self, sweeps: Sequence[Sweep]) -> NoiseModel:
+        """Return a fake device's noise on the qubits in use."""
+        used = frozenset().union(*(used_qubits(sweep.circuit) for sweep in sweeps))
+        if used not in self._noise_by_qubits:
+            # Relaxation is no Pauli noise, so wide Clifford circuits get its error rate as one.
+            relaxing = len(used) <= _MOST_RELAXING_QUBITS or sweeps[0].method != STABILIZER
+            self._noise_by_qubits[used] = _noise_on(self._backend.target, used, relaxing)
+        return self._noise_by_qubits[used]
+
+
+def _suits_density_matrix(circuit: QuantumCircuit) -> bool:
+    measured: set[int] = set()
+    for step, qubits in operations(circuit):
+        if step.name in ("reset", "if_else", "cswap") or measured.intersection(qubits):
+            return False
+        if step.name == "measure":
+            measured.update(qubits)
+    return len(used_qubits(circuit)) <= _MOST_DENSITY_QUBITS
+
+
+def _noise_on(whole: Target, qubits: frozenset[int], relaxing: bool) -> NoiseModel:
+    part = Target(num_qubits=whole.num_qubits, qubit_properties=whole.qubit_properties)
+    for name, by_qubits in whole.items():
+        kept = {own: each for own, each in by_qubits.items() if own and qubits.issuperset(own)}
+        if kept:
+            part.add_instruction(whole.operation_from_name(name), kept, name)
+    names = list(whole.operation_names)
+    backend = SimpleNamespace(version=2, target=part, dt=whole.dt, operation_names=names)
+    return NoiseModel.from_backend(backend, thermal_relaxation=relaxing)

@@ -1,0 +1,77 @@
+"""From the `backend` argument to the device that runs on it."""
+
+import sys
+from typing import Any
+
+from qiskit.primitives import BackendSamplerV2, BaseSamplerV2
+from qiskit.providers import BackendV2
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel
+
+from qswap._internal.arguments import extra
+from qswap.execution.aer import AerDevice, is_fake
+from qswap.execution.backends import BackendDevice
+from qswap.execution.device import Device
+from qswap.execution.samplers import SamplerDevice, backend_of, is_ibms
+
+
+def connect(backend: Any) -> Device:
+    """Return the device for a name, a noise model, a BackendV2 or a sampler."""
+    if isinstance(backend, Device):
+        return backend
+    if isinstance(backend, NoiseModel):
+        return AerDevice(AerSimulator(noise_model=backend), "aer")
+    if isinstance(backend, BackendV2):
+        return _of_backend(backend)
+    if isinstance(backend, BaseSamplerV2):
+        return _of_sampler(backend)
+    if isinstance(backend, str) and is_device_name(backend):
+        return _of_name(backend)
+    raise ValueError(
+        'backend must be None, "aer", a name such as "fake_torino" or "ibm_fez", an Aer '
+        f"NoiseModel, a BackendV2 or a SamplerV2, not {backend!r}."
+    )
+
+
+def is_device_name(name: str) -> bool:
+    """Say whether a device can be found from this text alone."""
+    return name == "aer" or (name.startswith(("fake_", "ibm_")) and " " not in name)
+
+
+def _of_name(name: str) -> Device:
+    if name == "aer":
+        return AerDevice(AerSimulator(), "aer")
+    with extra("ibm", "IBM's real and fake backends"):
+        from qswap.execution import ibm
+    if name.startswith("fake_"):
+        return AerDevice(ibm.fake_backend(name), simulator=AerSimulator())
+    return ibm.IbmDevice(ibm.real_backend(name))
+
+
+def _is_ibm_device(backend: Any) -> bool:
+    client = sys.modules.get("qiskit_ibm_runtime")
+    return client is not None and isinstance(backend, client.IBMBackend)
+
+
+def _of_backend(backend: BackendV2) -> Device:
+    if _is_ibm_device(backend):
+        from qswap.execution.ibm import IbmDevice
+
+        return IbmDevice(backend)
+    if isinstance(backend, AerSimulator) or is_fake(backend):
+        return AerDevice(backend)
+    return BackendDevice(backend)
+
+
+def _of_sampler(sampler: BaseSamplerV2) -> Device:
+    backend = backend_of(sampler)
+    if is_ibms(sampler):
+        from qswap.execution.ibm import IbmDevice, LocalIbmSampler
+
+        if _is_ibm_device(backend):
+            return IbmDevice(backend, sampler)
+        return LocalIbmSampler(sampler, _of_backend(backend))
+    if type(sampler) is BackendSamplerV2 and not sampler.options.run_options:
+        # It would only hide the backend's own jobs, which a stored run needs to find again.
+        return _of_backend(backend)
+    return SamplerDevice(sampler, _of_backend(backend) if isinstance(backend, BackendV2) else None)

@@ -1,0 +1,124 @@
+"""The one protocol through which every backend and sampler is used."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.primitives import BitArray
+
+from qswap.hardware.compiling import compile_for
+from qswap.hardware.dealing import JobLimits
+from qswap.hardware.preview import Machine
+from qswap.schemes.batch import Batch, Sweep
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One submission.
+
+    Attributes:
+        sweeps: Compiled circuits, each with just the rows of `.rows.values` that are to run.
+        shots: The shots of each of those rows.
+        seed: For a simulator's random numbers. No other job has it.
+        tag: A name that no other job has, by which a paid device can find it again.
+    """
+
+    sweeps: tuple[Sweep, ...]
+    shots: int
+    seed: int
+    tag: str = ""
+
+    @classmethod
+    def of(cls, batch: Batch, index: int, seed: int = 0) -> "Job":
+        """Return one job of a batch that has been dealt."""
+        parts = [(batch.sweeps[sweep], rows) for sweep, rows in batch.jobs.parts(index)]
+        sweeps = tuple(sweep.with_rows(sweep.rows.take(rows)) for sweep, rows in parts)
+        return cls(sweeps, int(batch.jobs.shots[index]), seed)
+
+    @property
+    def pubs(self) -> list[tuple[QuantumCircuit, np.ndarray | None, int]]:
+        """The job as a SamplerV2 takes it."""
+        pubs: list[tuple[QuantumCircuit, np.ndarray | None, int]] = []
+        for sweep in self.sweeps:
+            if sweep.circuit.num_parameters:
+                pubs.append((sweep.circuit, sweep.rows.values, self.shots))
+            else:  # Samplers run a circuit without parameters once, whatever the values' shape.
+                pubs += [(sweep.circuit, None, self.shots)] * len(sweep.rows)
+        return pubs
+
+
+class State(StrEnum):
+    """Where a job stands, from the most useful to the least."""
+
+    DONE = "done"
+    RUNNING = "running"
+    QUEUED = "queued"
+    FAILED = "failed"
+    OVERTIME = "overtime"
+    CANCELLED = "cancelled"
+
+    @property
+    def waiting(self) -> bool:
+        """Whether the job has yet to end."""
+        return self in (State.RUNNING, State.QUEUED)
+
+
+class Destination:
+    """What circuits are built for. This one is a machine of which nothing is known.
+
+    Attributes:
+        machine: Its name, and what it states of itself.
+        witnessed: Whether it may repeat its random numbers, so that each round must show that
+            it does not.
+    """
+
+    machine = Machine("your own sampler", paid=False)
+    witnessed = False
+
+    def compile(self, sweep: Sweep) -> QuantumCircuit:
+        """Return a sweep's circuit as the machine will get it."""
+        if self.machine.target is None:
+            return sweep.circuit
+        return compile_for(sweep, self.machine.target, self.machine.name)
+
+    def limits(self, batch: Batch) -> JobLimits:
+        """Say what one job of a compiled batch may hold."""
+        return JobLimits()
+
+
+class Device(Destination, ABC):
+    """Something that runs circuits. Its methods raise `BackendError` if it cannot be reached."""
+
+    @property
+    def identity(self) -> str:
+        """What a stored run knows it by. Two devices that give different results differ in it."""
+        return self.machine.name
+
+    @abstractmethod
+    def submit(self, job: Job) -> str:
+        """Hand a job over, and return its id. After an error, the job may exist all the same."""
+
+    def find(self, tag: str) -> list[str] | None:
+        """Return the ids of the jobs with a tag, oldest first; None if the device cannot say."""
+        return None
+
+    @abstractmethod
+    def state(self, job_id: str) -> tuple[State, str]:
+        """Say where a job stands and, if it went wrong, why."""
+
+    @abstractmethod
+    def fetch(self, job_id: str, job: Job) -> list[BitArray]:
+        """Wait for a job, and return all its shots in order, in as many arrays as suits."""
+
+    @abstractmethod
+    def cancel(self, job_id: str) -> None:
+        """Cancel a job, unless it has ended."""
+
+    def forget(self, job_id: str) -> None:
+        """Let go of whatever is held for a job, whose shots or whose end are now on the disk."""
+
+    def run(self, job: Job) -> list[BitArray]:
+        """Submit a job that costs nothing, and fetch it."""
+        return self.fetch(self.submit(job), job)

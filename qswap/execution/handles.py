@@ -1,0 +1,128 @@
+"""Devices that answer a submission with one of Qiskit's job objects."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from qiskit.primitives import BitArray
+
+from qswap._internal.errors import BackendError, JobInDoubt
+from qswap.execution.device import Device, Job, State
+
+_STATES = {
+    "DONE": State.DONE,
+    "RUNNING": State.RUNNING,
+    "ERROR": State.FAILED,
+    "CANCELLED": State.CANCELLED,
+}
+# The jobs of this process that are yet to be fetched, by their provider's id() and their own id.
+# Many providers can give no job back, and this lets a later call in the same process go on. The
+# provider is kept beside each job, so that its id() passes to no other object.
+_IN_FLIGHT: dict[tuple[int, str], tuple[Any, Any]] = {}
+
+
+def state_named(status: Any) -> State:
+    """Return the state for a JobStatus or its name. One that is not known is waited for."""
+    return _STATES.get(getattr(status, "name", status), State.QUEUED)
+
+
+class HandleDevice(Device):
+    """A BackendV2 or a sampler. Neither can look a job up by a tag.
+
+    Attributes:
+        provider: The backend or the sampler.
+    """
+
+    provider: Any
+
+    @abstractmethod
+    def start(self, job: Job) -> Any:
+        """Hand a job to the provider, and return the provider's own job."""
+
+    @abstractmethod
+    def read(self, result: Any, job: Job) -> list[BitArray]:
+        """Return the shots in the provider's result."""
+
+    def run(self, job: Job) -> list[BitArray]:
+        """Run a job that costs nothing."""
+        return self.read(self.start(job).result(), job)
+
+    def submit(self, job: Job) -> str:
+        """Start a job, and keep its handle."""
+        with self._calling("submit a job"):
+            handle = self.start(job)
+            job_id = str(handle.job_id())
+        _IN_FLIGHT[id(self.provider), job_id] = self.provider, handle
+        return job_id
+
+    def state(self, job_id: str) -> tuple[State, str]:
+        """Ask the job. Some report a failure only in their result."""
+        handle = self._handle(job_id)
+        with self._calling(f"get the status of job {job_id}"):
+            state = state_named(handle.status())
+            if state is State.DONE:
+                reason = failure(handle.result())
+                return (State.FAILED, reason) if reason else (state, "")
+        return state, _reason(handle) if state is State.FAILED else ""
+
+    def fetch(self, job_id: str, job: Job) -> list[BitArray]:
+        """Wait for a job, and return its shots."""
+        handle = self._handle(job_id)
+        with self._calling(f"fetch the result of job {job_id}"):
+            return self.read(handle.result(), job)
+
+    def forget(self, job_id: str) -> None:
+        """Let go of a job whose shots or whose end are on the disk."""
+        _IN_FLIGHT.pop((id(self.provider), job_id), None)
+
+    def cancel(self, job_id: str) -> None:
+        """Cancel a job, unless it has ended."""
+        if self.state(job_id)[0].waiting:
+            with self._calling(f"cancel job {job_id}"):
+                self._handle(job_id).cancel()
+
+    def _handle(self, job_id: str) -> Any:
+        key = id(self.provider), job_id
+        if key not in _IN_FLIGHT:
+            if not hasattr(self.provider, "retrieve_job"):
+                raise JobInDoubt(
+                    f"Job {job_id} was submitted to {self.machine.name}, which has no retrieve_job "
+                    "to get it back with. To pay for it again, call qswap.resume with resubmit=True."
+                )
+            with self._calling(f"retrieve job {job_id}"):
+                _IN_FLIGHT[key] = self.provider, self.provider.retrieve_job(job_id)
+        return _IN_FLIGHT[key][1]
+
+    @contextmanager
+    def _calling(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except BackendError:
+            raise
+        except Exception as error:
+            cause = str(error) or type(error).__name__
+            raise BackendError(f"Could not {doing} on {self.machine.name}: {cause}") from error
+
+
+def _reason(handle: Any) -> str:
+    """Return why a job failed, which Qiskit's jobs tell only when asked for their result."""
+    try:
+        return failure(handle.result())
+    except Exception as error:
+        return str(error)
+
+
+def failure(result: Any) -> str:
+    """Return what a backend's result says went wrong; nothing if it succeeded."""
+    if getattr(result, "success", True):
+        return ""
+    failed = [experiment for experiment in result.results if not experiment.success] or [result]
+    return str(getattr(failed[0], "status", None) or "No reason was given.").strip()
+
+
+def succeeded(result: Any) -> Any:
+    """Return a backend's result, or raise: Aer reports its failures only in a flag."""
+    if reason := failure(result):
+        raise BackendError(f"The backend could not run the circuits: {reason}")
+    return result

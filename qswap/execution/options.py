@@ -1,0 +1,51 @@
+"""The keywords of every function that runs circuits."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any, TypedDict
+
+from qswap._internal.arguments import Seed
+from qswap._internal.storage import PathLike
+from qswap.hardware.preview import Preview
+
+
+class OptionsButBackend(TypedDict, total=False):
+    """How a task runs. `RUN_KEYWORDS` explains each."""
+
+    rng: Seed
+    store: PathLike | None
+    fresh: bool
+    wait: bool
+    confirm: Callable[[Preview], bool] | None
+    executor: Executor | None
+
+
+class RunOptions(OptionsButBackend, total=False):
+    """Where and how a task runs."""
+
+    backend: Any
+
+
+class SwapOptions(RunOptions, total=False):
+    """The same for SWAP tests. `SWAP_KEYWORDS` explains the others."""
+
+    test: str
+    mitigate: bool
+
+
+# These texts end the docstring of each function that takes the keywords.
+RUN_KEYWORDS = """\
+backend: Where the circuits run. None is ideal Aer, on its fastest path. Else "aer", a name
+    such as "fake_torino" or "ibm_fez", an Aer NoiseModel, any BackendV2 or any SamplerV2.
+rng: A seed or a NumPy Generator. On a simulator, the same seed gives the same result.
+store: A run folder, from which the same call or `resume` goes on. A real device always gets
+    one, by default under ~/.qswap/runs.
+fresh: Whether to pay again for a run that has finished in its default folder.
+wait: False leaves a real device's jobs in its queue, and raises `Pending`.
+confirm: A function that sees the `Preview` before any shot, and returns whether to go on.
+executor: Any concurrent.futures.Executor, to share out a simulator's jobs.
+"""
+SWAP_KEYWORDS = """\
+test: "cswap", the default, or "bell", which needs no ancilla and far fewer gates.
+mitigate: False gives what a noisy device made, and spends no shot on correcting it.
+"""

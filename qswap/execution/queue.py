@@ -1,0 +1,256 @@
+"""The one path of every paid job: record the intent, submit, record the id, save the bits."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from qiskit.primitives import BitArray
+
+from qswap._internal.errors import BackendError, JobInDoubt
+from qswap.execution.device import Device, Job, State
+from qswap.execution.folder import Folder
+from qswap.execution.run_records import Attempt
+
+# A job that its device does not list this many seconds after it was posted never arrived.
+LISTING_DELAY = 20.0
+# The pause between looks at the queue starts short, and grows to its longest.
+FIRST_PAUSE = 0.1
+LONGEST_PAUSE = 20.0
+_PAUSE_GROWTH = 1.4
+# A device may fail to answer this many times in a row for each job, before the call gives up.
+_UNANSWERED_LOOKS = 5
+_INCIDENTS_SHOWN = 3
+
+
+@dataclass
+class Ruling:
+    """What the user says of a job in doubt.
+
+    Attributes:
+        job_id: It did arrive, and has this id.
+        resubmit: It did not, or cannot be got back, and is to be paid for again.
+    """
+
+    job_id: str | None = None
+    resubmit: bool = False
+
+
+class Ticket:
+    """One job of a stored round, with its attempts.
+
+    Args:
+        device: What runs it.
+        folder: Where its attempts are recorded.
+        number: Its round.
+        index: Its place among that round's jobs.
+        job: What it runs.
+    """
+
+    def __init__(self, device: Device, folder: Folder, number: int, index: int, job: Job) -> None:
+        self.index = index
+        self.attempts = folder.attempts(number, index)
+        self._device = device
+        self._folder = folder
+        self._number = number
+        self._job = job
+        self._retried = False
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the job may be with the device, and is not known to have ended badly."""
+        return bool(self.attempts) and self.attempts[-1].end is None
+
+    @property
+    def job_id(self) -> str | None:
+        """The device's id for the open attempt, if that is known."""
+        return self.attempts[-1].id if self.is_open else None
+
+    def recover(self, ruling: Ruling) -> None:
+        """Find out what became of an attempt that an earlier call left open."""
+        if not self.is_open:
+            return
+        try:
+            if self.job_id is None:
+                self._look_up()
+            elif ruling.resubmit:
+                self._device.state(self.job_id)
+        except JobInDoubt:
+            if ruling.job_id is not None and self.job_id is None:
+                self._adopt(ruling.job_id)
+                ruling.job_id = None
+            elif ruling.resubmit:
+                self._record(end="abandoned", reason="It was submitted again, as asked.")
+            else:
+                raise
+
+    def post(self) -> None:
+        """Submit the job, which must surely not be with the device."""
+        # An open attempt never arrived. Its tag stays, so that a copy which surfaces is found.
+        if not self.is_open:
+            self.attempts.append(Attempt(tag=f"qswap-{uuid.uuid4().hex}"))
+        self._record(time=time.time())
+        try:
+            job_id = self._device.submit(replace(self._job, tag=self.attempts[-1].tag))
+        except BackendError as error:
+            self._after_failed_post(error)
+            return
+        try:
+            self._record(id=job_id)
+        except OSError as error:
+            error.add_note(f"The job that could not be recorded has the id {job_id}.")
+            raise
+        with suppress(BackendError):  # `collect` looks again.
+            self._settle()
+
+    def collect(self) -> list[BitArray] | None:
+        """Return the job's shots if they are there, and record its end if it went wrong."""
+        job_id = str(self.job_id)
+        state, reason = self._device.state(job_id)
+        if state.waiting:
+            return None
+        try:
+            self._settle()
+        except BackendError:
+            if state is not State.DONE:  # A copy may have done better, so this is no end yet.
+                raise
+        if self.job_id != job_id:
+            return self.collect()
+        if state is State.DONE:
+            return self._device.fetch(job_id, self._job)
+        self._record(end=state.value, reason=reason)
+        self._device.forget(job_id)
+        return None
+
+    def may_retry(self) -> bool:
+        """Allow a failed job one more attempt in this call; never one that was stopped."""
+        allowed = not self._retried and self.attempts[-1].end == State.FAILED
+        self._retried = True
+        return allowed
+
+    def _look_up(self) -> None:
+        """Find the id of an attempt that has only its intent, or make sure that there is none."""
+        if not self._settle():
+            raise self._doubt()
+        if self.job_id is None:
+            listed_by = self.attempts[-1].time + LISTING_DELAY
+            time.sleep(min(max(0, listed_by - time.time()), LISTING_DELAY))
+            self._settle()
+
+    def _after_failed_post(self, error: BackendError) -> None:
+        self._record(time=time.time())
+        can_look_up = True
+        with suppress(BackendError):
+            can_look_up = self._settle()
+        if not can_look_up:
+            raise self._doubt(f"{str(error).rstrip('.')}. ") from error
+        if self.job_id is None:
+            raise error
+
+    def _adopt(self, job_id: str) -> None:
+        if any(attempt.id == job_id for attempt in self._folder.all_attempts()):
+            raise ValueError(f"Job {job_id} is another job of this run, so it is not the lost one.")
+        self._device.state(job_id)  # An id that the device does not know is not recorded.
+        self._record(id=job_id)
+
+    def _doubt(self, cause: str = "") -> JobInDoubt:
+        attempt = self.attempts[-1]
+        posted = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(attempt.time))
+        call = f"qswap.resume({str(self._folder.path)!r}, backend"
+        return JobInDoubt(
+            f"{cause}A job may or may not have reached {self._device.machine.name}, which cannot "
+            "be asked, so it is not submitted again: that could pay for it twice. Look in your "
+            f"provider's list for a job of about {posted}, tagged {attempt.tag}. If it is there, "
+            f'call {call}, job_id="..."). If not, call {call}, resubmit=True).'
+        )
+
+    def _settle(self) -> bool:
+        """Keep the furthest job with the tag, and cancel its copies. Say whether one can look."""
+        attempt = self.attempts[-1]
+        found = self._device.find(attempt.tag)
+        if found is None:
+            return False
+        if attempt.id is not None and attempt.id not in found:
+            found.append(attempt.id)
+        if len(found) > 1:
+            found.sort(key=lambda job_id: list(State).index(self._device.state(job_id)[0]))
+            self._record(id=found[0], duplicates=tuple(found[1:]))
+            for duplicate in found[1:]:
+                self._device.cancel(duplicate)
+        elif found and attempt.id is None:
+            self._record(id=found[0])
+        return True
+
+    def _record(self, **facts: Any) -> None:
+        self.attempts[-1] = replace(self.attempts[-1], **facts)
+        self._folder.save_attempts(self._number, self.index, self.attempts)
+
+
+class Queue:
+    """Sees one round's jobs through a device's queue.
+
+    Args:
+        tickets: The jobs whose shots are not stored yet.
+        approve: Is told which jobs are about to be paid for, and raises if they may not be.
+        keep: Is given each job's ticket and its shots, as they come.
+    """
+
+    def __init__(
+        self,
+        tickets: Sequence[Ticket],
+        approve: Callable[[list[int]], None],
+        keep: Callable[[Ticket, list[BitArray]], None],
+    ) -> None:
+        self._tickets = list(tickets)
+        self._approve = approve
+        self._keep = keep
+        self._unanswered = 0
+        self._stopped: list[str] = []
+
+    def see_through(self, ruling: Ruling, wait: bool) -> bool:
+        """Submit all that is missing, so that it queues together. Say whether all shots came."""
+        for ticket in self._tickets:
+            ticket.recover(ruling)
+        for ticket in list(self._tickets):
+            if ticket.job_id is None:
+                self._post(ticket)
+                self._look_at(ticket)  # Some devices have finished by now, and keep nothing.
+        pause = FIRST_PAUSE
+        while True:
+            for ticket in list(self._tickets):
+                self._look_at(ticket)
+            if not self._tickets or not wait:
+                break
+            time.sleep(pause)
+            pause = min(_PAUSE_GROWTH * pause, LONGEST_PAUSE)
+        if self._stopped and not self._tickets:
+            incidents = " ".join(self._stopped[:_INCIDENTS_SHOWN])
+            raise BackendError(f"{incidents} Resuming submits unfinished jobs again.")
+        return not self._tickets
+
+    def _post(self, ticket: Ticket) -> None:
+        self._approve([each.index for each in self._tickets if each.job_id is None])
+        ticket.post()
+
+    def _look_at(self, ticket: Ticket) -> None:
+        try:
+            bits = ticket.collect()
+        except BackendError as error:
+            self._unanswered += 1
+            patience = _UNANSWERED_LOOKS * len(self._tickets)
+            if isinstance(error, JobInDoubt) or self._unanswered > patience:
+                raise
+            return
+        self._unanswered = 0
+        if bits is not None:
+            self._keep(ticket, bits)
+            self._tickets.remove(ticket)
+        elif ticket.is_open:
+            return
+        elif ticket.may_retry():
+            self._post(ticket)
+        else:
+            self._stopped.append(ticket.attempts[-1].incidents[-1])
+            self._tickets.remove(ticket)

@@ -1,0 +1,96 @@
+"""The two halves of a round: from data to the next batch, and from that batch's bits to data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Generic
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.primitives import BitArray
+
+from qswap._internal.arguments import whole
+from qswap.execution.device import Destination
+from qswap.execution.fast import FastPath
+from qswap.execution.task import Result, Task
+from qswap.hardware.compiling import compiled, refuse_hopeless
+from qswap.hardware.dealing import dealt
+from qswap.hardware.witness import in_one_job, split_witness, witnessed
+from qswap.planning.budget import Conditions
+from qswap.planning.plans import PairPlan
+from qswap.schemes.batch import Batch
+from qswap.schemes.scheme import Data
+
+MAX_MEASURED = 10**9
+
+
+def conditions_of(device: Destination | FastPath, run: int) -> Conditions:
+    """Return what a task may know of its device."""
+    return Conditions(device.machine.name, device.machine.noisy, run, device.witnessed)
+
+
+class Rounds(Generic[Data, Result]):
+    """A task, and its data so far.
+
+    Args:
+        task: What is asked.
+        conditions: What it may know of its device.
+
+    Attributes:
+        data: The shots of all rounds so far.
+    """
+
+    def __init__(self, task: Task[Data, Result], conditions: Conditions) -> None:
+        self.task = task
+        self._scheme = task.scheme(conditions)
+        self.conditions = conditions
+        if not self._scheme.combines_rows:
+            self.conditions = replace(conditions, witnessed=False)
+        self._compiled: dict[tuple[int, ...], QuantumCircuit] = {}
+        self.data = task.start(self._scheme, self.conditions)
+
+    @property
+    def number(self) -> int:
+        """The number of the next round, from 0."""
+        return len(self.data.rounds)
+
+    def next_batch(self, device: Destination | FastPath, seed: int) -> Batch | None:
+        """Plan the next round, and suit its circuits to the device. None if the task is done."""
+        rng = np.random.default_rng([seed, self.number])
+        plan = self.task.next_plan(self.data, self.conditions, rng)
+        if plan is None:
+            return None
+        if isinstance(device, FastPath):
+            assert isinstance(plan, PairPlan) and self.task.fast_path_pair is not None
+            return device.drawn(plan, *self.task.fast_path_pair, rng)
+        batch = self._scheme.batch(plan, self.data, rng)
+        if not batch.sweeps:
+            return batch
+        whole("The shots to measure one by one", batch.shots, 0, MAX_MEASURED)
+        if self.conditions.witnessed:
+            batch = witnessed(batch)
+        machine = device.machine
+        batch = compiled(batch, device.compile, machine.target, self._compiled)
+        if machine.paid and machine.target is not None:
+            refuse_hopeless(batch, machine.target, machine.name)
+        if self.conditions.witnessed or self.conditions.one_round:
+            return in_one_job(batch, device.limits(batch))
+        return dealt(batch, device.limits(batch))
+
+    def add(self, batch: Batch, bits: Sequence[BitArray]) -> None:
+        """Take in a batch's shots, unless its witness shows that they repeat."""
+        self._compiled |= {sweep.template: sweep.circuit for sweep in batch.sweeps}
+        data = replace(self.data, rounds=(*self.data.rounds, batch.shots))
+        batch, bits, testimony = split_witness(batch, bits)
+        if testimony is not None:
+            testimony.check_independent(self.conditions.source, data.runs)
+            data = replace(
+                data,
+                runs=(*data.runs, *testimony.identifiers),
+                other_shots=data.other_shots + int(testimony.shots.sum()),
+            )
+        self.data = self._scheme.added(data, batch, bits)
+
+    def result(self, notes: Sequence[str] = (), **facts: Any) -> Result:
+        """Return the task's answer, from data that carry these notes and any other `facts`."""
+        all_notes = (*self.data.notes, *self.task.notes, *notes)
+        return self.task.result(replace(self.data, notes=all_notes, **facts))

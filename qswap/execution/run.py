@@ -1,0 +1,255 @@
+"""The loop that drives a task on a device, with a store."""
+
+import secrets
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Generic
+
+import numpy as np
+from qiskit.primitives import BitArray
+
+from qswap._internal import storage
+from qswap._internal.arguments import Seed, generator
+from qswap._internal.errors import BackendError, JobInDoubt
+from qswap._internal.progress import progress
+from qswap.execution.connect import connect
+from qswap.execution.device import Device, Job
+from qswap.execution.fast import FastPath
+from qswap.execution.folder import Folder, Store
+from qswap.execution.home import default_folder
+from qswap.execution.queue import Queue, Ruling, Ticket
+from qswap.execution.rounds import Rounds, conditions_of
+from qswap.execution.run_records import RunRecord
+from qswap.execution.task import Result, Task
+from qswap.hardware.dealing import gathered
+from qswap.hardware.preview import Preview, preview
+from qswap.hardware.witness import RepeatedShots
+from qswap.schemes.batch import Batch
+
+# Takes a job's index and its shots.
+_Keep = Callable[[int, Sequence[BitArray]], None]
+# How many frames above `Run._open` the user's own call lies.
+_CALLER = 5
+
+
+def draw_seed(rng: Seed) -> int:
+    """Return the number that all of a run's random numbers follow from."""
+    return int(generator(rng).integers(2**63))
+
+
+class Run(Generic[Result]):
+    """One task on one device. Its keywords are `RunOptions`, and a ruling on any job in doubt.
+
+    Attributes:
+        device: What takes the shots.
+        store: Where they are kept.
+    """
+
+    def __init__(
+        self,
+        task: Task[Any, Result],
+        *,
+        backend: Any = None,
+        rng: Seed = None,
+        store: storage.PathLike | None = None,
+        fresh: bool = False,
+        wait: bool = True,
+        confirm: Callable[[Preview], bool] | None = None,
+        executor: Executor | None = None,
+        ruling: Ruling | None = None,
+    ) -> None:
+        self.device = _device_for(task, backend)
+        self.store = Store()
+        self._wait = wait
+        self._confirm = confirm
+        self._executor = executor
+        self._ruling = ruling or Ruling()
+        self._notes: list[str] = []
+        self._seed = draw_seed(rng)
+        # The same seed gives a simulator the same shots, and a real device new ones.
+        self._identity = secrets.randbits(63) if self.device.machine.paid else self._seed
+        if store is not None or self.device.machine.paid:
+            given_seed = int(rng) if isinstance(rng, int | np.integer) else None
+            self.store = self._open(task, store, given_seed, fresh)
+        self._rounds = Rounds(task, conditions_of(self.device, self._identity))
+
+    def drive(self) -> bool:
+        """Run rounds until the task needs no more. Return False if jobs were left in the queue."""
+        rounds, store = self._rounds, self.store
+        with self._holding_the_store():
+            while True:
+                # A stored round is read, so resuming depends on no random number or compiler.
+                batch = store.batch(rounds.number)
+                if batch is None:
+                    batch = None if store.finished else rounds.next_batch(self.device, self._seed)
+                    if batch is None:
+                        store.finish(rounds.number)
+                        return True
+                    self._approve(batch, range(len(batch.jobs)))
+                    store.save_batch(rounds.number, batch)
+                bits = self._measure(rounds.number, batch)
+                if bits is None:
+                    return False
+                rounds.add(batch, bits)
+
+    def result(self) -> Result:
+        """Return the answer of a run that has been driven to its end."""
+        notes = list(self._notes)
+        if isinstance(self.store, Folder) and self.device.machine.paid:
+            notes += [line for attempt in self.store.all_attempts() for line in attempt.incidents]
+        return self._rounds.result(notes, folder=self.store.path)
+
+    def _measure(self, number: int, batch: Batch) -> list[BitArray] | None:
+        """Return each sweep's shots: from the store where they are there, else from the device."""
+        if not batch.sweeps:
+            return []
+        device = self.device
+        assert isinstance(device, Device)
+        stored = (self.store.bits(number, index) for index in range(len(batch.jobs)))
+        results = {index: bits for index, bits in enumerate(stored) if bits is not None}
+        left = [index for index in range(len(batch.jobs)) if index not in results]
+        with progress(sum(map(batch.jobs.total, left)), "shots", device.machine.name) as bar:
+
+            def keep(index: int, parts: Sequence[BitArray]) -> None:
+                results[index] = _packed(parts, batch.num_bits, batch.jobs.total(index))
+                self.store.save_bits(number, index, results[index])
+                bar.update(batch.jobs.total(index))
+
+            if not device.machine.paid:
+                self._approve(batch, left)
+                self._simulate(device, number, batch, left, keep)
+            elif not self._pay(device, number, batch, left, keep):
+                return None
+        return gathered(batch, [results[index] for index in range(len(batch.jobs))])
+
+    def _job(self, number: int, batch: Batch, index: int) -> Job:
+        seed = np.random.default_rng([self._seed, number, index, 1]).integers(2**62)
+        return Job.of(batch, index, int(seed))
+
+    def _simulate(
+        self, device: Device, number: int, batch: Batch, left: list[int], keep: _Keep
+    ) -> None:
+        if self._executor is None:
+            for index in left:
+                keep(index, device.run(self._job(number, batch, index)))
+            return
+        futures = {self._executor.submit(device.run, self._job(number, batch, i)): i for i in left}
+        for future in as_completed(futures):
+            keep(futures[future], future.result())
+
+    def _pay(self, device: Device, number: int, batch: Batch, left: list[int], keep: _Keep) -> bool:
+        folder = self.store
+        assert isinstance(folder, Folder)
+        if left:
+            folder.claim()
+
+        def keep_ticket(ticket: Ticket, parts: list[BitArray]) -> None:
+            keep(ticket.index, parts)
+            device.forget(str(ticket.job_id))
+
+        tickets = [Ticket(device, folder, number, i, self._job(number, batch, i)) for i in left]
+        queue = Queue(tickets, lambda jobs: self._approve(batch, jobs), keep_ticket)
+        return queue.see_through(self._ruling, self._wait)
+
+    def _approve(self, batch: Batch, jobs: Sequence[int]) -> None:
+        """Ask, once in a call, before the first shot is spent."""
+        if self._confirm is None or not jobs:
+            return
+        if not self._confirm(preview(self.device.machine, batch, jobs)):
+            raise BackendError("The run was declined, and nothing was submitted.")
+        self._confirm = None
+
+    def _open(
+        self, task: Task[Any, Any], store: storage.PathLike | None, rng: int | None, fresh: bool
+    ) -> Folder:
+        """Return the run's folder. If that holds the run already, take over its seed."""
+        backend = self.device.identity
+        folder = default_folder(task, backend, rng, fresh) if store is None else Folder(store)
+        if not folder.started:
+            version = storage.FORMAT_VERSION
+            record = RunRecord(task.description, backend, rng, self._seed, self._identity, version)
+            folder.begin(record, task.inputs)
+            return folder
+        _check_same_run(folder, task, backend, rng)
+        folder.count_rounds()
+        self._seed = folder.record.seed
+        self._identity = folder.record.identity
+        if folder.finished and fresh:
+            raise ValueError(f"{folder.path} holds a finished run. For a fresh one, change store.")
+        if folder.finished:
+            note = f"This is the finished run in {folder.path}; no new shot was taken."
+            self._notes.append(note)
+            if store is None:
+                warnings.warn(f"{note} Pass fresh=True to pay for another.", stacklevel=_CALLER)
+        elif fresh:
+            warnings.warn(
+                f"Going on with the unfinished run in {folder.path}. Once it has finished, a call "
+                "with fresh pays for another, so look at it with qswap resume.",
+                stacklevel=_CALLER,
+            )
+        return folder
+
+    @contextmanager
+    def _holding_the_store(self) -> Iterator[None]:
+        """Be an unfinished folder's one writer, and add the way on to whatever stops the run."""
+        store = self.store
+        try:
+            if isinstance(store, Folder) and store.started and not store.finished:
+                store.claim()
+            yield
+        except BaseException as error:
+            if isinstance(store, Folder) and store.file("task").exists():
+                _advise(error, store.path)
+            raise
+        finally:
+            store.close()
+
+
+def _device_for(task: Task[Any, Any], backend: Any) -> Device | FastPath:
+    if backend is not None and not isinstance(backend, FastPath):
+        return connect(backend)
+    if task.fast_path_pair is None:
+        return connect("aer")
+    return backend or FastPath()
+
+
+def _check_same_run(
+    folder: Folder, task: Task[Any, Any], backend: str | None, rng: int | None
+) -> None:
+    changed = task.differences(folder.record.task)
+    if backend != folder.record.backend:
+        changed.append("backend")
+    if rng not in (None, folder.record.rng):
+        changed.append("rng")
+    if changed:
+        raise ValueError(
+            f"{folder.path} holds a run with another {' and '.join(changed)}. Call with the "
+            "same arguments or use qswap.resume to go on with it, or choose another store."
+        )
+
+
+def _packed(parts: Sequence[BitArray], num_bits: int, expected: int) -> np.ndarray:
+    """Return a job's shots as rows of bytes, all as wide as its batch's widest circuit."""
+    rows = [part.array.reshape(-1, part.array.shape[-1]) for part in parts]
+    if (total := sum(map(len, rows))) != expected:
+        raise BackendError(f"The backend returned {total:,} shots of {expected:,}.")
+    packed = np.zeros((total, (num_bits + 7) // 8), np.uint8)
+    start = 0
+    for part in rows:
+        packed[start : start + len(part), -part.shape[1] :] = part
+        start += len(part)
+    return packed
+
+
+def _advise(error: BaseException, folder: Path) -> None:
+    advice = f"The shots so far are kept. To go on: qswap resume {folder}"
+    if isinstance(error, RepeatedShots):
+        error.add_note(f"Those shots are in {folder}. Delete it before you call again.")
+    elif isinstance(error, KeyboardInterrupt):
+        print(f"Submitted jobs keep their place. {advice}", file=sys.stderr)
+    elif not isinstance(error, JobInDoubt | ValueError):
+        error.add_note(advice)

@@ -1,0 +1,128 @@
+"""Any SamplerV2 but IBM's for a real device."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.primitives import BaseSamplerV2, BitArray, StatevectorSampler
+from qiskit_aer.primitives import SamplerV2 as AerSampler
+
+from qswap._internal import private_api
+from qswap._internal.bits import from_columns, to_columns
+from qswap._internal.errors import BackendError
+from qswap.execution.backends import is_named_simulator
+from qswap.execution.device import Device, Job
+from qswap.execution.handles import HandleDevice
+from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
+from qswap.hardware.preview import Machine
+from qswap.schemes.batch import Batch, Sweep
+
+
+class SamplerDevice(HandleDevice):
+    """A sampler. One that qswap knows gets a new seed for each call; any other, a witness.
+
+    Args:
+        sampler: The sampler, which is never changed.
+        behind: The device of its backend, where it shows one.
+    """
+
+    def __init__(self, sampler: BaseSamplerV2, behind: Device | None) -> None:
+        self.provider = sampler
+        self._behind = behind
+        self.witnessed = type(sampler) not in (StatevectorSampler, AerSampler)
+        name = type(sampler).__name__
+        if behind is not None:
+            # A run option can bring noise that the backend does not have.
+            noisy = behind.machine.noisy or "noise_model" in _run_options(sampler)
+            self.machine = replace(behind.machine, noisy=noisy)
+        elif type(sampler) is StatevectorSampler:
+            self.machine = Machine(name, paid=False, noisy=False)
+        else:
+            free = hasattr(sampler, "seed") or is_named_simulator(name.lower())
+            self.machine = Machine(name, paid=not free, target=getattr(sampler, "target", None))
+
+    @property
+    def identity(self) -> str:
+        """The sampler's class, and its backend."""
+        name = type(self.provider).__name__
+        return name if self._behind is None else f"{name} on {self._behind.identity}"
+
+    def compile(self, sweep: Sweep) -> QuantumCircuit:
+        """Compile as for the sampler's backend."""
+        return super().compile(sweep) if self._behind is None else self._behind.compile(sweep)
+
+    def limits(self, batch: Batch) -> JobLimits:
+        """Repeat a row rather than let Aer's seeds overlap."""
+        return JobLimits(shots=AER_SEED_STRIDE)
+
+    def start(self, job: Job) -> Any:
+        """Run a job's PUBs."""
+        return self._reseeded(job.seed).run(job.pubs)
+
+    def read(self, result: Any, job: Job) -> list[BitArray]:
+        """Return the shots of each PUB in turn."""
+        return read_pubs(result, job)
+
+    def _reseeded(self, seed: int) -> Any:
+        """Return the sampler, with any integer seed replaced by one for this call alone."""
+        sampler = self.provider
+        if not isinstance(sampler, StatevectorSampler | AerSampler):
+            return sampler
+        own = sampler.seed
+        if own is None:
+            own = _run_options(sampler).get("seed_simulator")
+        if not isinstance(own, int | np.integer):
+            return sampler
+        rng = np.random.default_rng([int(own), seed])
+        # This one gives every row the same numbers unless it holds a Generator.
+        if isinstance(sampler, StatevectorSampler):
+            return private_api.with_seed(sampler, rng)
+        return private_api.with_seed(sampler, int(rng.integers(2**62)))
+
+
+def _run_options(sampler: BaseSamplerV2) -> dict[str, Any]:
+    return getattr(getattr(sampler, "options", None), "run_options", None) or {}
+
+
+def backend_of(sampler: BaseSamplerV2) -> Any:
+    """Return the backend that a sampler runs on, if it shows one."""
+    if isinstance(sampler, AerSampler):
+        return private_api.simulator_of(sampler)
+    backend = getattr(sampler, "backend", None)
+    return backend() if callable(backend) else backend
+
+
+def is_ibms(sampler: BaseSamplerV2) -> bool:
+    """Say whether a sampler is of IBM's client, without importing that."""
+    client = sys.modules.get("qiskit_ibm_runtime")
+    return client is not None and isinstance(sampler, client.Sampler)
+
+
+def pub_bits(pub_result: Any, circuit: QuantumCircuit) -> BitArray:
+    """Return all of a circuit's classical bits from its PUB's result, in the PUB's own shape."""
+    registers = [register for register in circuit.cregs if len(register)]
+    parts = [pub_result.data[register.name] for register in registers]
+    if len(registers) == 1 and list(registers[0]) == list(circuit.clbits):
+        return parts[0]
+    columns = np.zeros((parts[0].size * parts[0].num_shots, circuit.num_clbits), bool)
+    for register, part in zip(registers, parts, strict=True):
+        columns[:, [circuit.find_bit(bit).index for bit in register]] = to_columns(part)
+    packed = from_columns(columns).array.reshape(*parts[0].shape, parts[0].num_shots, -1)
+    return BitArray(packed, circuit.num_clbits)
+
+
+def read_pubs(result: Sequence[Any], job: Job) -> list[BitArray]:
+    """Read a sampler's result. Twirling rounds shots up, so any surplus is thinned out evenly."""
+    found = []
+    for (circuit, _, shots), pub_result in zip(job.pubs, result, strict=True):
+        bits = pub_bits(pub_result, circuit)
+        if bits.num_shots < shots:
+            raise BackendError(f"A circuit got {bits.num_shots:,} shots of {shots:,}.")
+        if bits.num_shots > shots:
+            kept = np.arange(shots) * bits.num_shots // shots
+            bits = BitArray(bits.array[..., kept, :], bits.num_bits)
+        found.append(bits)
+    return found

@@ -1,0 +1,1 @@
+"""Steps from one batch to another that suit it to a device, whatever its scheme; and prices."""

@@ -1,0 +1,63 @@
+"""What a device's stated figures say of a compiled circuit."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction
+from qiskit.transpiler import InstructionProperties, Target
+
+from qswap._internal.arguments import FloatArray
+from qswap._internal.walk import walk
+
+
+def operations(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
+    """Yield what a device must do, in every branch, with the qubits that it acts on."""
+    for instruction, qubits, _ in walk(circuit, into_blocks=True):
+        if instruction.name != "barrier":
+            yield instruction, tuple(qubits)
+
+
+def used_qubits(circuit: QuantumCircuit) -> set[int]:
+    """Return the qubits that are not idle throughout."""
+    return {qubit for _, qubits in operations(circuit) for qubit in qubits}
+
+
+def two_qubit_gates(circuit: QuantumCircuit) -> int:
+    """Count the gates on two qubits or more."""
+    gates = (qubits for step, qubits in operations(circuit) if not step.is_control_flow())
+    return sum(len(qubits) > 1 for qubits in gates)
+
+
+def _stated(target: Target, name: str, qubits: tuple[int, ...]) -> InstructionProperties | None:
+    return target[name].get(qubits) if name in target else None
+
+
+def survival(circuit: QuantumCircuit, target: Target) -> float:
+    """Return the chance of a shot without an error."""
+    stated = (_stated(target, step.name, qubits) for step, qubits in operations(circuit))
+    return math.prod(1 - figures.error for figures in stated if figures and figures.error)
+
+
+def readout_errors(circuit: QuantumCircuit, target: Target) -> FloatArray:
+    """Return the chance that each classical bit is misread."""
+    errors = np.zeros(circuit.num_clbits)
+    for instruction, qubits, clbits in walk(circuit):
+        if instruction.name == "measure":
+            figures = _stated(target, "measure", tuple(qubits))
+            errors[clbits] = figures.error if figures and figures.error else 0.0
+    return errors
+
+
+def duration(circuit: QuantumCircuit, target: Target) -> float:
+    """Return the seconds that one shot takes, with every branch taken."""
+    ends = [0.0] * circuit.num_qubits
+    for instruction, qubits in operations(circuit):
+        figures = _stated(target, instruction.name, qubits)
+        end = max((ends[qubit] for qubit in qubits), default=0)
+        if figures and figures.duration:
+            end += figures.duration
+        for qubit in qubits:
+            ends[qubit] = end
+    return max(ends)

@@ -1,0 +1,171 @@
+"""One job for a sampler that qswap does not control, with a witness of how it was run.
+
+A sampler with an integer seed may give every row, every circuit or every call the same random
+numbers. Its shots are then far from independent, and nothing in the data need show it. So the job
+gets rows of a two-qubit witness. Its bit 0 is a fair coin, which shows such repeats. Its bit 1
+spells out a hash of the batch, which shows results of another batch, or in another order.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit.circuit import ParameterVector
+from qiskit.primitives import BitArray
+
+from qswap._internal.arguments import BoolArray, IntArray, counted
+from qswap._internal.bits import to_columns
+from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits, with_jobs
+from qswap.planning.budget import WITNESS_ROWS, witness_shots
+from qswap.schemes.batch import Batch, Role, Rows, Sweep
+
+_MAX_VALUES = 2**27
+_TEMPLATE = (-1,)
+# The hash counts as read if no more of its bits are wrong. Results of another batch pass once in
+# 40. With one shot a row, 5% of readout errors fail once in four million.
+_MOST_WRONG_BITS = 10
+
+
+class RepeatedShots(ValueError):
+    """A sampler used the same random numbers more than once."""
+
+
+def witnessed(batch: Batch) -> Batch:
+    """Round every row to a multiple of one number of shots, and add the witness."""
+    # A second witness shows a seed that starts afresh for each circuit, which harms only several.
+    copies = 1 if len(batch.sweeps) == 1 else 2
+    largest = min(witness_shots(batch.shots) // (copies * WITNESS_ROWS), AER_SEED_STRIDE)
+    batch, unit = _evened(batch, largest)
+    values = np.column_stack([np.full(WITNESS_ROWS, np.pi / 2), np.pi * _hash_bits(batch)])
+    rows = Rows.of_role(Role.WITNESS, values, np.full(WITNESS_ROWS, unit))
+    witness = Sweep(_witness_circuit(), rows, _TEMPLATE)
+    return batch.with_sweeps([*batch.sweeps, *[witness] * copies])
+
+
+def in_one_job(batch: Batch, limits: JobLimits) -> Batch:
+    """Deal a batch into one job, in which rows repeat to make up their shots."""
+    shots = np.concatenate([sweep.rows.shots for sweep in batch.sweeps])
+    witnesses = [sweep for sweep in batch.sweeps if _is_witness(sweep)]
+    unit = int(witnesses[0].rows.shots[0] if witnesses else np.gcd.reduce(shots))
+    count = sum(int(s.rows.shots.sum()) // unit * s.circuit.num_parameters for s in batch.sweeps)
+    rows = batch.shots // unit
+    refused = limits.binding and (rows > limits.rows or batch.shots > limits.executions)
+    if refused or count > _MAX_VALUES:
+        raise ValueError(
+            f"These circuits take {counted(rows, 'row')} of {counted(unit, 'shot')}, which passes "
+            "the limits of one job. Use fewer shots, and add the tallies of several runs that each "
+            "have their own rng."
+        )
+    return with_jobs(batch, [unit], [np.repeat(np.arange(len(shots)), shots // unit)])
+
+
+def _evened(batch: Batch, largest: int) -> tuple[Batch, int]:
+    """Round to the largest unit that leaves each row the shots that it needs, and return that."""
+    shots = np.concatenate([sweep.rows.shots for sweep in batch.sweeps])
+    is_data = np.concatenate([sweep.rows.roles == Role.DATA for sweep in batch.sweeps])
+    least = batch.plan.least_shots
+    needed = np.where(is_data, shots if least is None else np.minimum(shots, least), 1)
+    distinct_shots, distinct_needed = np.unique([shots, needed], axis=1)
+    units = range(min(largest, int(shots.min())), 0, -1)
+    unit = next(u for u in units if (distinct_shots // u * u >= distinct_needed).all())
+    # What rounding down takes goes back, a unit at a time, to rows that lost some.
+    returned = np.diff(np.cumsum(shots % unit) // unit, prepend=0)
+    rounded = (shots // unit + returned) * unit
+    parts = np.split(rounded, np.cumsum([len(sweep.rows) for sweep in batch.sweeps])[:-1])
+    sweeps = zip(batch.sweeps, parts, strict=True)
+    return batch.with_sweeps([s.with_rows(replace(s.rows, shots=own)) for s, own in sweeps]), unit
+
+
+def _hash_bits(batch: Batch) -> IntArray:
+    digest = hashlib.sha256()
+    for sweep in batch.sweeps:
+        digest.update(sweep.rows.values.tobytes() + sweep.rows.shots.tobytes())
+    return np.unpackbits(np.frombuffer(digest.digest(), np.uint8))[:WITNESS_ROWS]
+
+
+def _witness_circuit() -> QuantumCircuit:
+    qubits, bits = QuantumRegister(2, "q"), ClassicalRegister(2, "outcome")
+    circuit = QuantumCircuit(qubits, bits, name="witness")
+    for qubit, angle in enumerate(ParameterVector("angle", 2)):
+        circuit.ry(angle, qubit)
+    circuit.measure(qubits, bits)
+    return circuit
+
+
+def _is_witness(sweep: Sweep) -> bool:
+    return bool(sweep.rows.roles[0] == Role.WITNESS)
+
+
+@dataclass(frozen=True, eq=False)
+class Testimony:
+    """What a batch's witnesses read.
+
+    Attributes:
+        expected: The hash's bit in each row.
+        shots: Each row's number of shots, of shape (witnesses, rows).
+        ones: For each of those, how often bit 0 and bit 1 read 1.
+        first_coins: The first witness's first coin in each row.
+    """
+
+    expected: BoolArray
+    shots: IntArray
+    ones: IntArray
+    first_coins: BoolArray
+
+    def check_independent(self, source: str, earlier_runs: Sequence[int]) -> None:
+        """Refuse coins that repeat from row to row, circuit to circuit, or round to round."""
+        coins = self.ones[..., 0]
+        kinds = coins[0, self.expected], coins[0, ~self.expected]
+        if all(len(set(kind.tolist())) <= 1 for kind in kinds):
+            repeat = "every row of parameters"
+        elif len(coins) > 1 and (coins[0] == coins[1]).all():
+            repeat = "every circuit"
+        elif set(self.identifiers) & set(earlier_runs):
+            repeat = "every call"
+        else:
+            return
+        raise RepeatedShots(
+            f"The shots from {source} are not independent: a fair coin fell the same way for "
+            f"{repeat}, so any error bar would be too small. An integer seed does this. Run the "
+            "circuits with no seed, or with seed=np.random.default_rng(...) where that is taken."
+        )
+
+    def check_same_batch(self) -> None:
+        """Refuse results that do not spell out the batch's hash."""
+        read = 2 * self.ones.sum(0) > self.shots.sum(0)[:, None]
+        wrong_if_reversed, wrong = (read != self.expected[:, None]).sum(0)
+        if wrong <= _MOST_WRONG_BITS:
+            return
+        cause = "They are of another batch, or in another order."
+        if wrong_if_reversed < wrong // 2:
+            cause = "Their bits are reversed: pass big_endian=True (--big-endian)."
+        raise ValueError(
+            f"These results do not match the batch: {wrong} of {WITNESS_ROWS} known bits are "
+            f"wrong. {cause} If the device is only that noisy, pass verify=False (--no-verify)."
+        )
+
+    @property
+    def identifiers(self) -> tuple[int, int]:
+        """Numbers that two calls share only if they share their seed."""
+        firsts = hashlib.sha256(self.first_coins.tobytes())
+        counts = hashlib.sha256(self.ones[0, :, 0].tobytes())
+        return int(firsts.hexdigest()[:15], 16), int(counts.hexdigest()[:15], 16)
+
+
+def split_witness(
+    batch: Batch, bits: Sequence[BitArray]
+) -> tuple[Batch, Sequence[BitArray], Testimony | None]:
+    """Return a batch and its shots without their witnesses, which come last, and what those read."""
+    count = sum(not _is_witness(sweep) for sweep in batch.sweeps)
+    witnesses = batch.sweeps[count:]
+    if not witnesses:
+        return batch, bits, None
+    shots = np.array([sweep.rows.shots for sweep in witnesses])
+    starts = np.cumsum(shots, axis=1) - shots
+    columns = [to_columns(each) for each in bits[count:]]
+    ones = [np.add.reduceat(c, s, dtype=int) for c, s in zip(columns, starts, strict=True)]
+    expected = witnesses[0].rows.values[:, 1] > 0
+    testimony = Testimony(expected, shots, np.array(ones), columns[0][starts[0], 0])
+    return batch.with_sweeps(batch.sweeps[:count]), bits[:count], testimony

@@ -1,0 +1,105 @@
+"""The pairs for a mean of overlap^k: every pair, pairs drawn by weight, or random pairs."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qswap.planning.plans import Design, Pairing, Pairs, Side
+from qswap.planning.population import Population
+from qswap.planning.repeats import repeat_shots
+
+ACCESS = ("chosen", "random", "unknown")
+# These bound a plan's memory. Past them, each drawn pair gets more shots instead.
+_MAX_DRAWS = 2**20
+_MAX_EVERY_PAIR = 2**22
+# Equal shots make the fewest jobs, which is worth leaving one shot in this many unspent.
+_UNSPENT_PART = 50
+# Two draws of 2k shots are the fewest that show a spread between pairs.
+_LEAST_SHOTS_AN_ORDER = 4
+
+
+class _Share(NamedTuple):
+    pairing: Pairing
+    population: Population
+    share: float
+
+
+def every_pair(population: Population, shots: int, least: int) -> Pairs:
+    """Give each pair `least` shots, and share out the rest by weight."""
+    rows, columns = population.all()
+    weights = population.weights(rows, columns)
+    spare = shots - least * len(rows)
+    if weights.min() == weights.max() and spare % len(rows) <= shots / _UNSPENT_PART:
+        extra = np.full(len(rows), spare // len(rows))
+    else:
+        ends = np.cumsum(weights)
+        extra = np.diff((ends / ends[-1] * spare).astype(int), prepend=0)
+    return Pairs(Design.ALL, rows, columns, least + extra, np.ones(len(rows), np.int32))
+
+
+def random_pairs(population: Population, shots: int, rng: np.random.Generator) -> Pairs:
+    """Let each shot meet two states drawn by weight, even a state and itself."""
+    everything = Population(population.p, population.q, population.within)
+    rows, columns, counts = everything.draw(shots, rng)
+    return Pairs(Design.RANDOM, rows, columns, counts, counts)
+
+
+def chosen_pairs(population: Population, shots: int, k: int, rng: np.random.Generator) -> Pairs:
+    """Cover all pairs if the budget allows, else draw pairs by weight and give each 2k shots."""
+    draws = shots // (2 * k)
+    # With unequal weights, half the budget must be left to share out by weight.
+    even = all(np.ptp(w[w > 0]) == 0 for w in (population.p, population.q))
+    needed = population.size if even else 2 * population.size
+    if needed <= draws and population.size <= _MAX_EVERY_PAIR:
+        return every_pair(population, shots, 2 * k)
+    if draws < 2:
+        return every_pair(population, shots, k)
+    draws = min(draws, _MAX_DRAWS)
+    rows, columns, counts = population.draw(draws, rng)
+    return Pairs(Design.DRAWN, rows, columns, counts * (shots // draws), counts)
+
+
+def _shares(a: Side, b: Side, pairings: Sequence[Pairing]) -> list[_Share]:
+    """List the blocks that need shots, with their shares. A cross term counts double."""
+    populations = {pairing: Population.of(pairing, a, b) for pairing in pairings}
+    parts = {p: 1 if p.within else 2 for p in pairings if populations[p].size}
+    return [_Share(p, populations[p], part / sum(parts.values())) for p, part in parts.items()]
+
+
+def least_budget(a: Side, b: Side, pairings: Sequence[Pairing], k: int, access: str) -> int:
+    """Return about the smallest budget with which `power_pairs` gives a usable estimate."""
+    budget = 1.0
+    for _, population, share in _shares(a, b, pairings):
+        if access == "chosen":
+            needed = min(_LEAST_SHOTS_AN_ORDER, population.size) * k
+        else:
+            needed = repeat_shots(population, k)
+        budget = max(budget, needed / share)
+    return math.ceil(budget)
+
+
+def power_pairs(
+    a: Side,
+    b: Side,
+    pairings: Sequence[Pairing],
+    k: int,
+    shots: int,
+    access: str,
+    rng: np.random.Generator,
+) -> dict[Pairing, Pairs]:
+    """Plan the blocks whose means of overlap^k make up MMD-k or a frame potential."""
+    shares = _shares(a, b, pairings)
+    if access != "chosen":
+        return {s.pairing: random_pairs(s.population, int(shots * s.share), rng) for s in shares}
+    least = least_budget(a, b, pairings, k, access)
+    if shots < least:
+        raise ValueError(
+            f"MMD-{k} of these ensembles needs at least {least:,} shots, not {shots:,}. "
+            f"An error near 0.1 takes about {1000 * k:,}."
+        )
+    # The small addend keeps a third of 48 shots from rounding down to 15.
+    return {
+        s.pairing: chosen_pairs(s.population, int(shots * s.share + 1e-6), k, rng) for s in shares
+    }

@@ -1,0 +1,227 @@
+"""A batch: circuits, their rows of parameters, and what the bits of each row will mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qswap._internal.arguments import FloatArray, IntArray
+from qswap._internal.values import storable
+from qswap.planning.plans import PairPlan, Plan
+
+# Aer's methods of simulation.
+AUTOMATIC = "automatic"
+STATEVECTOR = "statevector"
+MATRIX_PRODUCT = "matrix_product_state"
+STABILIZER = "stabilizer"
+
+NO_ENTRY = -1
+
+
+class Role(IntEnum):
+    """What a row's shots are for. Files hold these numbers."""
+
+    DATA = 0
+    IDENTICAL = 1
+    ORTHOGONAL = 2
+    WITNESS = 3
+
+
+_OF_ROLES = {
+    Role.IDENTICAL: "calibration by identical states",
+    Role.ORTHOGONAL: "calibration by orthogonal states",
+    Role.WITNESS: "the witness",
+}
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A table with one row for each way in which a circuit is run.
+
+    Attributes:
+        values: The circuit's parameters, one column each.
+        shots: The row's number of shots.
+        roles: Its `Role`.
+        entries: For data, the entry of the plan that it measures; else `NO_ENTRY`.
+    """
+
+    values: FloatArray
+    shots: IntArray
+    roles: IntArray
+    entries: IntArray
+
+    @classmethod
+    def of_data(cls, values: FloatArray, shots: IntArray, entries: IntArray) -> "Rows":
+        """Return rows that each measure an entry of the plan."""
+        return cls(values, shots, np.full(len(shots), Role.DATA, np.int8), entries)
+
+    @classmethod
+    def of_role(cls, role: Role, values: FloatArray, shots: IntArray) -> "Rows":
+        """Return rows that check or calibrate the device."""
+        return cls(values, shots, np.full(len(shots), role, np.int8), np.full(len(shots), NO_ENTRY))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """Return several tables as one."""
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.shots for part in parts]),
+            np.concatenate([part.roles for part in parts]),
+            np.concatenate([part.entries for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.shots)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        """Return some of the rows."""
+        return Rows(self.values[rows], self.shots[rows], self.roles[rows], self.entries[rows])
+
+    def shots_of(self, role: Role, per_shot: np.ndarray) -> np.ndarray:
+        """Given something for each shot, row after row, return it for the shots of one role."""
+        chosen = self.roles == role
+        return per_shot if chosen.all() else per_shot[np.repeat(chosen, self.shots)]
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """One circuit, with the rows that it is run for.
+
+    Attributes:
+        circuit: The template, as written or as compiled.
+        rows: Its parameters' values, with their shots and their meaning.
+        template: Numbers that identify the template in every round of a run.
+        method: The Aer method that suits the circuit; other backends ignore it.
+        level: The transpiler's optimisation level. At 0 the gates stay as they were written.
+        readout_errors: Once it is compiled, the chance that the device states for each
+            classical bit to be misread.
+    """
+
+    circuit: QuantumCircuit
+    rows: Rows
+    template: tuple[int, ...] = ()
+    method: str = AUTOMATIC
+    level: int = 2
+    readout_errors: FloatArray | None = None
+
+    def with_rows(self, rows: Rows) -> "Sweep":
+        """Return the same circuit with another table."""
+        return replace(self, rows=rows)
+
+    def values_for(self, compiled: QuantumCircuit) -> FloatArray:
+        """Return the columns of values that a compiled form of the circuit still takes."""
+        if compiled.num_parameters == self.circuit.num_parameters:
+            return self.rows.values
+        column = {parameter.name: place for place, parameter in enumerate(self.circuit.parameters)}
+        return self.rows.values[:, [column[parameter.name] for parameter in compiled.parameters]]
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Jobs:
+    """How a batch's rows are dealt into submissions. A row may come up more than once.
+
+    Attributes:
+        shots: For each job, the shots that it gives each of its rows.
+        ends: For each job, where its stretch of `sweeps` and `rows` ends.
+        sweeps: For each row of each job in turn, the index of its sweep.
+        rows: Its index in that sweep.
+    """
+
+    shots: IntArray
+    ends: IntArray
+    sweeps: IntArray
+    rows: IntArray
+
+    def __len__(self) -> int:
+        return len(self.shots)
+
+    def stretch(self, job: int) -> slice:
+        """Return where a job's rows lie in `sweeps` and `rows`."""
+        return slice(int(self.ends[job - 1]) if job else 0, int(self.ends[job]))
+
+    def total(self, job: int) -> int:
+        """Return the shots that a job takes in all."""
+        stretch = self.stretch(job)
+        return int(self.shots[job]) * (stretch.stop - stretch.start)
+
+    def parts(self, job: int) -> list[tuple[int, IntArray]]:
+        """List the sweeps that a job runs, each by its index and with its rows."""
+        sweeps = self.sweeps[self.stretch(job)]
+        starts = np.flatnonzero(np.diff(sweeps, prepend=-1))
+        rows = np.split(self.rows[self.stretch(job)], starts[1:])
+        return list(zip(sweeps[starts].tolist(), rows, strict=True))
+
+
+_NOTHING = np.zeros(0, int)
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """One round's circuits.
+
+    Attributes:
+        plan: What they measure.
+        sweeps: The circuits, with their tables.
+        jobs: The submissions. There are none until the batch is dealt.
+        seed: For any random numbers that reading the bits takes.
+        zeros: On the fast path, which leaves no circuit to run: each block's counts of 0.
+    """
+
+    plan: Plan
+    sweeps: tuple[Sweep, ...] = ()
+    jobs: Jobs = Jobs(_NOTHING, _NOTHING, _NOTHING, _NOTHING)
+    seed: int = 0
+    zeros: tuple[IntArray, ...] = ()
+
+    @property
+    def shots(self) -> int:
+        """The number of shots in all."""
+        if self.zeros and isinstance(self.plan, PairPlan):
+            return sum(int(pairs.shots.sum()) for pairs in self.plan.blocks.values())
+        return sum(int(sweep.rows.shots.sum()) for sweep in self.sweeps)
+
+    @property
+    def num_bits(self) -> int:
+        """The most classical bits that a circuit has."""
+        return max(sweep.circuit.num_clbits for sweep in self.sweeps)
+
+    def with_sweeps(self, sweeps: Sequence[Sweep]) -> "Batch":
+        """Return the same plan with other circuits or rows."""
+        return replace(self, sweeps=tuple(sweeps))
+
+    def describe(self) -> list[list[str]]:
+        """Say in a few words what each row of each sweep measures."""
+        of_entries = self.plan.describe()
+        tables = (zip(s.rows.roles, s.rows.entries, strict=True) for s in self.sweeps)
+        return [
+            [of_entries[entry] if role == Role.DATA else _OF_ROLES[role] for role, entry in table]
+            for table in tables
+        ]
+
+    def by_entry(self, per_shot: Sequence[np.ndarray]) -> tuple[np.ndarray, IntArray]:
+        """Sort the shots of data into the plan's order.
+
+        Args:
+            per_shot: For each sweep, something for each of its shots, row after row.
+
+        Returns:
+            The same for the shots of data, entry after entry; and each entry's number of shots.
+        """
+        tables = [sweep.rows for sweep in self.sweeps]
+        found = [t.shots_of(Role.DATA, each) for t, each in zip(tables, per_shot, strict=True)]
+        entries = np.concatenate([t.entries[t.roles == Role.DATA] for t in tables])
+        shots = np.concatenate([t.shots[t.roles == Role.DATA] for t in tables])
+        order = np.argsort(entries, kind="stable")
+        old_starts = (np.cumsum(shots) - shots)[order]
+        new_starts = np.cumsum(shots[order]) - shots[order]
+        result = np.concatenate(found)
+        if (old_starts != new_starts).any():
+            moves = np.repeat(old_starts - new_starts, shots[order])
+            result = result[np.arange(len(result)) + moves]
+        return result, np.bincount(entries, shots).astype(int)

@@ -1,0 +1,31 @@
+"""What every scheme does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+from qiskit.primitives import BitArray
+
+from qswap.analysis.data import RunData
+from qswap.schemes.batch import Batch
+
+Data = TypeVar("Data", bound=RunData)
+
+
+class Scheme(ABC, Generic[Data]):
+    """A way to measure some ensembles, or a circuit. It runs nothing itself.
+
+    Attributes:
+        combines_rows: Whether its estimates need the shots of different rows to be independent.
+    """
+
+    combines_rows: ClassVar[bool] = True
+
+    @abstractmethod
+    def batch(self, plan: Any, data: Data, rng: np.random.Generator) -> Batch:
+        """Return the circuits that measure a plan, given the data of the earlier rounds."""
+
+    @abstractmethod
+    def added(self, data: Data, batch: Batch, bits: Sequence[BitArray]) -> Data:
+        """Return the data with a batch's shots: for each sweep, those of one row after another."""

@@ -1,0 +1,313 @@
+"""Tallies as users get them: open to inspection, and to analysis at another k."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.primitives import BitArray
+
+from qswap._internal.arguments import fraction, whole
+from qswap._internal.bits import from_columns
+from qswap._internal.storage import PathLike
+from qswap.analysis.estimate import Estimate, with_raw
+from qswap.analysis.grouping import grouped
+from qswap.analysis.mmd import mmd_estimate, power_estimate
+from qswap.analysis.overlaps import OverlapEstimate, overlap_estimate
+from qswap.analysis.permutation import permutation_tests
+from qswap.analysis.tallies import Tallies
+from qswap.analysis.tally_files import read_tallies, save_tallies
+from qswap.analysis.wasserstein import wasserstein_estimate
+from qswap.exact.balls import Balls
+from qswap.formulas import haar_frame_potential
+from qswap.planning.plans import Pairing
+from qswap.verdicts import MAX_ORDERS, DesignVerdict, Hierarchy, TestResult, permutations_for
+
+if TYPE_CHECKING:
+    from qswap.schemes.pairs import PairScheme
+
+# By default a design's frame potential may exceed Haar's by one part in this many.
+_DESIGN_TOLERANCE_PART = 20
+# The verdict is no once the distance is surely above this share of the tolerance.
+_SURELY_NOT_SHARE = 1 / 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SwapData(Tallies):
+    """The outcomes of SWAP tests. They add with `+`, and refuse any use that would bias.
+
+    Attributes:
+        a: What is known of the first ensemble: `.weights`, `.labels`, and whether it is `.pure`.
+        b: The same for the second.
+        dimension: The states' dimension; 0 if it is not known.
+        blocks: For some of "ab", "aa" and "bb", the arrays `.rows`, `.columns`, `.shots` and
+            `.zeros` of the pairs that were measured, and the `.design` that chose them.
+        test: The scheme's name, such as "cswap".
+        pricing: For each transport plan that was measured afresh, a block of its cells.
+        calibration: The tests of known overlaps that correct noise; None if none do.
+        scheme: What built the circuits; None once the tallies were saved.
+        compiled: Each template as the backend got it.
+        source: What produced the shots.
+        runs: Numbers that identify the shots, so that none is added twice.
+        rounds: The shots that each round took.
+        other_shots: Shots that were spent and that no estimate reads.
+        notes: What a reader of any estimate from these shots should know.
+        folder: The run folder, if there is one.
+
+    Examples:
+        >>> a, b = qs.ensembles.cluster(20, rng=1), qs.ensembles.circular(20, rng=2)
+        >>> data = qs.estimate_mmd(a, b, k=1, shots=50_000, max_k=3, rng=3).data
+        >>> abs(data.mmd(k=3).value - qs.mmd(a, b, k=3)) < 0.05
+        True
+    """
+
+    scheme: PairScheme | None = None
+    compiled: Mapping[tuple[int, ...], QuantumCircuit] = field(default_factory=dict)
+
+    def mmd(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
+        """Estimate MMD-k from these shots.
+
+        Args:
+            k: The order.
+            diagonal: False leaves out each state's overlap with itself, as suits samples.
+
+        Returns:
+            The unbiased estimate.
+
+        Raises:
+            ValueError: If a block is missing, pairs have under k shots, or rounds chose them.
+            NoiseError: If the device cannot tell identical from orthogonal states.
+        """
+        return with_raw(lambda data: mmd_estimate(data, k, diagonal), self)
+
+    def frame_potential(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
+        """Estimate the first ensemble's k-th frame potential from these shots.
+
+        Args:
+            k: The order.
+            diagonal: False leaves out each state's overlap with itself, as suits samples.
+
+        Returns:
+            The unbiased estimate.
+
+        Raises:
+            ValueError: If block "aa" is missing, or its pairs have under k shots.
+        """
+        return self._frame_potential(f"Frame potential {k}", k, diagonal, 0)
+
+    def haar_distance(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
+        """Estimate the first ensemble's MMD-k to the Haar ensemble from these shots.
+
+        Args:
+            k: The order.
+            diagonal: False leaves out each state's overlap with itself, as suits samples.
+
+        Returns:
+            The unbiased estimate of its frame potential, less Haar's.
+
+        Raises:
+            ValueError: If the states are mixed, or their dimension is not known.
+        """
+        check_pure(self.a.pure or k == 1)
+        if not self.dimension:
+            raise ValueError("The distance to Haar needs the states' dimension. Give dimension=.")
+        haar = haar_frame_potential(self.dimension, k)
+        return self._frame_potential(f"MMD-{k} to Haar", k, diagonal, -haar)
+
+    def _frame_potential(self, name: str, k: int, diagonal: bool, shift: float) -> Estimate[Self]:
+        signs = {Pairing.AA: 1}
+        return with_raw(lambda data: power_estimate(data, name, signs, k, diagonal, shift), self)
+
+    def two_sample_test(self, k: int = 2, permutations: int = 999) -> TestResult:
+        """Test from these shots whether the two ensembles are samples of one.
+
+        Args:
+            k: The order of the MMD that is the statistic.
+            permutations: How many times the pooled states are relabelled at random.
+
+        Returns:
+            The statistic and its p-value.
+
+        Raises:
+            ValueError: If the weights are unequal or unknown, or no pair has k shots.
+        """
+        return permutation_tests(self, [k], permutations)[0]
+
+    def hierarchy(self, max_k: int = 4, *, samples: bool, alpha: float = 0.05) -> Hierarchy:
+        """Find from these shots the lowest k that tells the ensembles apart.
+
+        Args:
+            max_k: The highest order to try.
+            samples: True if the states are samples, and the question is about what they came
+                from; False if they are the ensembles themselves.
+            alpha: The chance allowed for a false difference at any order.
+
+        Returns:
+            That k, with each order's estimate and p-value.
+
+        Raises:
+            ValueError: If pairs have under `max_k` shots.
+        """
+        orders = range(1, whole("max_k", max_k, 1, MAX_ORDERS) + 1)
+        estimates = [self.mmd(k, diagonal=not samples) for k in orders]
+        if samples:
+            tests = permutation_tests(self, orders, permutations_for(max_k, alpha))
+            pvalues = [test.pvalue for test in tests]
+        else:
+            pvalues = [estimate.pvalue() for estimate in estimates]
+        return Hierarchy.tested([e.value for e in estimates], pvalues, alpha, samples, estimates)
+
+    def design_test(
+        self, t: int = 2, tolerance: float | None = None, alpha: float = 0.05
+    ) -> DesignVerdict:
+        """Say from these shots whether the first ensemble is a t-design.
+
+        Args:
+            t: The order of the design.
+            tolerance: The excess over Haar's frame potential to allow; by default 5% of that.
+            alpha: One less the level of the interval that decides.
+
+        Returns:
+            Yes if the interval lies below the tolerance, no if it lies above a quarter of it,
+            and else neither.
+
+        Raises:
+            ValueError: If the states are mixed, or their dimension is not known.
+        """
+        distance = self.haar_distance(t)
+        haar = haar_frame_potential(self.dimension, t)
+        if tolerance is None:
+            tolerance = haar / _DESIGN_TOLERANCE_PART
+        else:
+            tolerance = fraction("tolerance", tolerance)
+        low, high = distance.interval(1 - fraction("alpha", alpha))
+        verdict = None
+        if high <= tolerance:
+            verdict = True
+        elif low > _SURELY_NOT_SHARE * tolerance:
+            verdict = False
+        potential = distance.value + haar
+        return DesignVerdict(t, verdict, distance.value, potential, haar, tolerance, distance)
+
+    def wasserstein(self, method: str = "auto") -> Estimate[Self]:
+        """Estimate the Wasserstein distance from these shots.
+
+        Args:
+            method: "auto", or "plugin" for the paper's estimator, which is biased low.
+
+        Returns:
+            The estimate, with an interval that includes its bias, and a transport plan.
+
+        Raises:
+            ValueError: If block "ab" is missing, or "plugin" lacks a shot of some pair.
+        """
+        return with_raw(lambda data: wasserstein_estimate(data, method), self)
+
+    def grouped(self, first: Balls, second: Balls) -> Self:
+        """Treat each ball of close states as one label.
+
+        Args:
+            first: The balls of the first ensemble, from `find_balls`.
+            second: Those of the second.
+
+        Returns:
+            Tallies whose MMD-k has the balls' bias in its interval.
+
+        Raises:
+            ValueError: If the pairs were not met at random.
+        """
+        return grouped(self, first, second)
+
+    def overlaps(self) -> OverlapEstimate[Self]:
+        """Estimate the overlap of each state of `a` with each of `b`.
+
+        Returns:
+            The matrix, with its rows and columns in the order of `labels`.
+
+        Raises:
+            ValueError: If some pair was not measured.
+        """
+        return overlap_estimate(self)
+
+    def bitstrings(self, i: int, j: int, block: str = "ab") -> BitArray:
+        """Give the outcomes of one pair. The fast path draws only counts, which this shuffles.
+
+        Args:
+            i: The first state's index.
+            j: The second state's.
+            block: Whose states they are: "ab", "aa" or "bb".
+
+        Returns:
+            The ancilla's bit in each shot; for the Bell test, the parity.
+
+        Raises:
+            ValueError: If the pair was not measured.
+        """
+        counts = self.block(block).raw
+        if Pairing(block).within:
+            i, j = sorted((i, j))
+        pair = counts.find(i, j)
+        start = counts.shots[:pair].sum()
+        shots = counts.shots[pair]
+        if counts.bits is not None:
+            return from_columns(counts.bits[start : start + shots, None])
+        bits = np.arange(shots) >= counts.zeros[pair]
+        np.random.default_rng([*self.runs, *block.encode(), pair]).shuffle(bits)
+        return from_columns(bits[:, None])
+
+    def circuit(self, i: int, j: int, block: str = "ab") -> QuantumCircuit:
+        """Give the SWAP test of one pair.
+
+        Args:
+            i: The first state's index.
+            j: The second state's.
+            block: Whose states they are: "ab", "aa" or "bb".
+
+        Returns:
+            The circuit as the backend got it.
+
+        Raises:
+            ValueError: If the tallies come from a file or from records, which hold no states.
+        """
+        if self.scheme is None:
+            raise ValueError("Saved tallies hold no states. Use qswap.swap_test(a, b, i, j).")
+        self.block(block)
+        return self.scheme.circuit(Pairing(block), i, j, self.compiled)
+
+    def save(self, path: PathLike) -> None:
+        """Write the tallies, for `load_tallies`.
+
+        Args:
+            path: The .npz file.
+
+        Raises:
+            OSError: If it cannot be written.
+        """
+        save_tallies(self, path)
+
+
+def check_pure(pure: bool) -> None:
+    """Refuse to compare mixed states with Haar's by SWAP tests."""
+    if not pure:
+        raise ValueError(
+            "For mixed states, the distance to Haar does not follow from the frame potential, so "
+            "SWAP tests cannot give it. Use haar_distance, or estimate_frame_potential."
+        )
+
+
+def load_tallies(path: PathLike) -> SwapData:
+    """Read tallies that `estimate.data.save(path)` wrote.
+
+    Args:
+        path: The .npz file.
+
+    Returns:
+        The tallies, with their labels, design and calibration.
+
+    Raises:
+        ValueError: If the file is damaged, or holds something else.
+    """
+    return read_tallies(SwapData, path)

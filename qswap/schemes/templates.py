@@ -1,0 +1,122 @@
+"""Pairs of states as sweeps: one template for each two skeletons, and a row for each pair."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qswap._internal.arguments import FloatArray, IntArray
+from qswap.circuits.swap import pair_template
+from qswap.ensembles.preparation import Preparation, Skeleton
+from qswap.ensembles.sources import Amplitudes, Source
+from qswap.schemes.batch import MATRIX_PRODUCT, STATEVECTOR, Rows, Sweep
+
+MAX_TEST_QUBITS = 27
+# A state vector is quick up to this many qubits, whatever the entanglement.
+_QUICK_QUBITS = 19
+# A matrix product costs about the cube of its bond dimension, times 2^12 for Aer's bookkeeping.
+_BOND_POWER = 3
+_MATRIX_PRODUCT_OVERHEAD = 12
+# More skeletons than this are rebuilt from their amplitudes on a noisy device, if the states are
+# this narrow, and that takes no more CZs than the deepest has or than two qubits ever need.
+_MANY_SKELETONS = 4
+_MOST_REBUILT_QUBITS = 10
+_FEW_CZS = 4
+
+
+def simulation_method(a: Source, b: Source) -> str:
+    """Choose Aer's method for the tests of two ensembles."""
+    if a.prefix is not None or b.prefix is not None:
+        return STATEVECTOR
+    qubits = a.width + b.width + 1
+    if qubits <= _QUICK_QUBITS:
+        return STATEVECTOR
+    if qubits <= MAX_TEST_QUBITS:
+        cost = _BOND_POWER * (_bond_bits(a) + _bond_bits(b)) + _MATRIX_PRODUCT_OVERHEAD
+        return MATRIX_PRODUCT if cost < qubits else STATEVECTOR
+    if all(source.preparations or source.width <= MAX_TEST_QUBITS // 2 for source in (a, b)):
+        return MATRIX_PRODUCT
+    raise ValueError(
+        f"SWAP tests of these amplitudes take {qubits} qubits, and the limit is "
+        f"{MAX_TEST_QUBITS}. Use the exact functions, or give the states as circuits."
+    )
+
+
+def _bond_bits(source: Source) -> int:
+    return max((each.bond_bits() for each in source.preparations), default=source.width // 2)
+
+
+class Templates:
+    """The tests of two sources' circuits, which are numbered first a's and then b's.
+
+    Args:
+        a: The first ensemble's source.
+        b: The second's.
+        comparison: The test's own gates and measurements.
+        unify: Whether to prepare states of many skeletons from their amplitudes instead, where
+            that is no deeper, since each two skeletons must be compiled and calibrated.
+
+    Attributes:
+        skeletons: For each circuit, the index of its skeleton.
+    """
+
+    def __init__(
+        self, a: Source, b: Source, comparison: QuantumCircuit, unify: bool = False
+    ) -> None:
+        self.sources = (_unified(a), _unified(b)) if unify else (a, b)
+        self.num_qubits = a.num_qubits
+        self._comparison = comparison
+        self._method = simulation_method(*self.sources)
+        self._circuits: dict[tuple[int, int], QuantumCircuit] = {}
+        index: dict[tuple[Skeleton, int, int], int] = {}
+        skeletons = []
+        for source in self.sources:
+            samples = source.preparations or [source.preparation(np.zeros(1, int))]
+            keys = [(sample.skeleton, source.label_bits, id(source.prefix)) for sample in samples]
+            of_groups = np.array([index.setdefault(key, len(index)) for key in keys])
+            skeletons.append(of_groups[source.groups])
+        self.skeletons = np.concatenate(skeletons)
+
+    def source(self, member: int) -> Source:
+        """Return the source of one circuit."""
+        return self.sources[0] if member < len(self.sources[0]) else self.sources[1]
+
+    def preparation(self, members: IntArray) -> Preparation:
+        """Return the gates of some circuits of one skeleton, given in increasing order."""
+        count = len(self.sources[0])
+        by_side = members[members < count], members[members >= count] - count
+        parts = [s.preparation(m) for s, m in zip(self.sources, by_side, strict=True) if len(m)]
+        gates = np.concatenate([part.gates for part in parts])
+        return Preparation(parts[0].num_qubits, parts[0].skeleton, gates)
+
+    def sweeps(self, first: IntArray, second: IntArray, shots: IntArray) -> Iterator[Sweep]:
+        """Yield the tests of the pairs (first[e], second[e]), in which pair e is entry e."""
+        # The overlap is symmetric, so two skeletons need only one order.
+        turned = self.skeletons[first] > self.skeletons[second]
+        first, second = np.where(turned, second, first), np.where(turned, first, second)
+        keys = self.skeletons[first] * len(self.skeletons) + self.skeletons[second]
+        order = np.argsort(keys, kind="stable")
+        for entries in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            key = divmod(int(keys[entries[0]]), len(self.skeletons))
+            left, left_angles = self._angles(first[entries])
+            right, right_angles = self._angles(second[entries])
+            if key not in self._circuits:
+                sources = self.source(first[entries[0]]), self.source(second[entries[0]])
+                self._circuits[key] = pair_template(left, right, sources, self._comparison)
+            rows = Rows.of_data(np.hstack([left_angles, right_angles]), shots[entries], entries)
+            yield Sweep(self._circuits[key], rows, key, self._method)
+
+    def _angles(self, members: IntArray) -> tuple[Preparation, FloatArray]:
+        used = np.bincount(members) > 0
+        preparation = self.preparation(np.flatnonzero(used))
+        return preparation, preparation.angles().take((np.cumsum(used) - 1)[members], axis=0)
+
+
+def _unified(source: Source) -> Source:
+    if len(source.preparations) <= _MANY_SKELETONS or source.num_qubits > _MOST_REBUILT_QUBITS:
+        return source
+    deepest = max(sum(len(step) == 2 for step in each.skeleton) for each in source.preparations)
+    from_amplitudes = source.dimension - source.num_qubits - 1
+    if from_amplitudes > max(deepest, _FEW_CZS):
+        return source
+    return Amplitudes(source.purifications)

@@ -1,0 +1,184 @@
+"""A cheap run of known overlaps, which says whether a device can do SWAP tests at some width."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+
+from qswap._internal.arguments import MAX_SHOTS, FloatArray, whole
+from qswap.analysis.noise import NoiseError, Response
+from qswap.ensembles.ensemble import Ensemble
+from qswap.ensembles.families import haar
+from qswap.execution.options import SwapOptions
+from qswap.hardware.figures import two_qubit_gates
+from qswap.planning.budget import Conditions
+from qswap.planning.plans import Design, Pairing, PairPlan, Pairs
+from qswap.schemes.swap_data import SwapData
+from qswap.tasks.calls import Call, runs_circuits
+from qswap.tasks.pair_tasks import PairTask, swap_call
+
+MAX_CHECK_QUBITS = 8
+_LEAST_SHOTS = 1000
+_OVERLAPS = (0, 0.25, 0.5, 0.75, 1)
+_PAIRS_EACH = 8
+_KNOWN = np.repeat(_OVERLAPS, _PAIRS_EACH)
+# These pairs get this many shots in 100, and the calibration gets the rest.
+_DATA_PERCENT = 60
+# A sound device is this many standard errors off at some overlap once in 3,000 checks.
+_ALLOWED_STDERRS = 4
+
+
+@dataclass(frozen=True, repr=False)
+class DeviceCheck:
+    """What a device made of known overlaps.
+
+    Attributes:
+        backend: The device's name.
+        num_qubits: The qubits of one state.
+        test: The test that was checked.
+        ok: Whether corrected results lie within their error bars.
+        verdict: The same in words, with what noise costs in shots.
+        gain: The mean outcome of identical states less that of orthogonal ones; ideally 1.
+        two_qubit_gates: Those of the compiled test.
+        shots: The shots spent.
+        known: The true overlaps.
+        raw: The mean result at each, as measured.
+        corrected: The same after correction; None if the device is too noisy for one.
+        notes: What a reader should know about the run.
+    """
+
+    backend: str
+    num_qubits: int
+    test: str
+    ok: bool
+    verdict: str
+    gain: float
+    two_qubit_gates: int
+    shots: int
+    known: list[float]
+    raw: list[float]
+    corrected: list[float] | None
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain values, ready for JSON."""
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{self.backend}, {self.num_qubits}-qubit states, {self.test} test "
+            f"({self.two_qubit_gates} two-qubit gates, {self.shots:,} shots)"
+        ]
+        for label, values in (
+            ("known", self.known),
+            ("raw", self.raw),
+            ("corrected", self.corrected),
+        ):
+            if values:
+                lines.append(f"{label:<10}" + "".join(f"{value:7.3f}" for value in values))
+        return "\n".join([*lines, self.verdict, *self.notes])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CheckTask(PairTask[DeviceCheck]):
+    """See `check_backend`."""
+
+    function = "check_backend"
+    num_qubits: int
+    shots: int
+
+    @cached_property
+    def pair(self) -> tuple[Ensemble, Ensemble]:
+        """Random states, and for each a partner at its known overlap."""
+        first = haar(len(_KNOWN), self.num_qubits, rng=1).states
+        other = haar(len(_KNOWN), self.num_qubits, rng=2).states
+        orthogonal = other - first * np.einsum("ij,ij->i", first.conj(), other)[:, None]
+        orthogonal /= np.linalg.norm(orthogonal, axis=1, keepdims=True)
+        second = np.sqrt(_KNOWN)[:, None] * first + np.sqrt(1 - _KNOWN)[:, None] * orthogonal
+        return Ensemble(first), Ensemble(second)
+
+    def next_plan(
+        self, data: SwapData, conditions: Conditions, rng: np.random.Generator
+    ) -> PairPlan | None:
+        """Return the one round, which tests each state against its partner."""
+        if data.rounds:
+            return None
+        shots = conditions.usable(self.shots)
+        each = shots * _DATA_PERCENT // 100 // len(_KNOWN)
+        index = np.arange(len(_KNOWN))
+        pairs = Pairs(Design.ALL, index, index, np.full(len(index), each), np.ones_like(index))
+        rest = shots - each * len(index)
+        return PairPlan({Pairing.AB: pairs}, calibration_shots=rest, least_shots=1)
+
+    def result(self, data: SwapData) -> DeviceCheck:
+        """Compare the results with the known overlaps."""
+        block = data.block(Pairing.AB)
+        raw = _by_overlap(block.raw.means)
+        try:
+            response = Response.of(data, Pairing.AB)
+        except NoiseError as error:
+            return self._report(data, False, f"Not usable. {error}", raw[-1] - raw[0], None)
+        gain = float(response.gain[0])
+        corrected = _by_overlap(response.overlaps(block.means))
+        variance = (block.stderr / gain) ** 2 / _PAIRS_EACH + response.overlap_variance(_KNOWN)
+        allowed = _ALLOWED_STDERRS * np.sqrt(_by_overlap(variance)) + response.residual[0]
+        errors = abs(corrected - _OVERLAPS)
+        ok = bool((errors <= allowed).all())
+        if ok:
+            verdict = (
+                f"Usable: an overlap costs about {gain**-2:.2g} times the shots of an ideal device."
+            )
+        else:
+            verdict = (
+                f"Not usable: results are off by {errors.max():.2f}, more than their error bars."
+            )
+        return self._report(data, ok, verdict, gain, corrected.tolist())
+
+    def _report(
+        self, data: SwapData, ok: bool, verdict: str, gain: float, corrected: list[float] | None
+    ) -> DeviceCheck:
+        return DeviceCheck(
+            backend=data.source,
+            num_qubits=self.num_qubits,
+            test=self.test,
+            ok=ok,
+            verdict=verdict,
+            gain=float(gain),
+            two_qubit_gates=max(map(two_qubit_gates, data.compiled.values()), default=0),
+            shots=data.shots,
+            known=list(_OVERLAPS),
+            raw=_by_overlap(data.block(Pairing.AB).raw.means).tolist(),
+            corrected=corrected,
+            notes=data.notes,
+        )
+
+
+def _by_overlap(values: FloatArray) -> FloatArray:
+    return values.reshape(len(_OVERLAPS), -1).mean(1)
+
+
+@runs_circuits
+def check_backend(
+    num_qubits: int = 1, shots: int = 10_000, **run: Unpack[SwapOptions]
+) -> Call[DeviceCheck]:
+    """Test random states of known overlaps, and say whether the backend gets them right.
+
+    Args:
+        num_qubits: The qubits of one state, up to 8.
+        shots: The whole budget; at least 1,000.
+        **run: The keywords below.
+
+    Returns:
+        The verdict, the gain, and the results at each known overlap.
+
+    Raises:
+        BackendError: If the device cannot run the circuits.
+
+    Examples:
+        >>> qs.check_backend(num_qubits=1, backend="aer", rng=1).ok
+        True
+    """
+    num_qubits = whole("num_qubits", num_qubits, 1, MAX_CHECK_QUBITS)
+    shots = whole("shots", shots, _LEAST_SHOTS, MAX_SHOTS)
+    return swap_call(CheckTask, run, num_qubits=num_qubits, shots=shots)

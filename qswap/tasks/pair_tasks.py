@@ -1,0 +1,297 @@
+"""What all tasks of SWAP tests share: their sides, their notes, and how they divide a budget."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qswap._internal.arguments import MAX_SHOTS, fraction, whole
+from qswap.analysis.estimate import Estimate
+from qswap.analysis.noise import NoiseError, noise_floor
+from qswap.ensembles.ensemble import Ensemble, circuit_weights, source_of
+from qswap.execution.options import SwapOptions
+from qswap.execution.task import Result, Task
+from qswap.planning.budget import (
+    CALIBRATION_PART,
+    Conditions,
+    calibration_share,
+    with_calibration,
+    witness_shots,
+)
+from qswap.planning.plans import PairPlan, Side
+from qswap.planning.repeats import TooFewRepeats
+from qswap.schemes import calibration
+from qswap.schemes.labels import MAX_LABEL_BITS, labels_a_circuit
+from qswap.schemes.pairs import PairScheme, pair_scheme
+from qswap.schemes.swap_data import SwapData
+from qswap.tasks.calls import Call
+
+UNCORRECTED = "Device noise is not corrected, and the error bar leaves it out."
+_UNCORRECTED_LABELS = (
+    "Noise in the measured labels is not corrected, and the error bar leaves it out."
+)
+
+# With a target error, no stage has fewer shots than this: its error bar would be too unsure.
+_LEAST_STAGE = 2000
+# The first stage has this many shots over the square of the target, about a quarter of the need.
+_FIRST_STAGE = 0.5
+# Each later stage aims this far past the need that the error so far implies, and adds at most
+# this many times the shots so far. It adds at least as many again if it has several rounds to
+# pay for, and else this share.
+_MARGIN = 1.1
+_MOST_GROWTH = 3
+_LEAST_GROWTH = 0.3
+# Where there is no estimate yet, the need is taken as this many times the shots so far.
+_GROWTH_WITHOUT_ESTIMATE = 2
+# What an error exceeds this many standard errors by is an allowance that shots will not shrink.
+_SHRINKING_STDERRS = 8
+
+
+def swap_call(kind: type["PairTask[Result]"], run: SwapOptions, **fields: Any) -> Call[Result]:
+    """Return a call of a task, which takes the keywords that say what is measured."""
+    options: dict[str, Any] = dict(run)
+    test = pair_scheme(options.pop("test", "cswap")).name
+    mitigate = bool(options.pop("mitigate", True))
+    return Call(kind(test=test, mitigate=mitigate, **fields), options)
+
+
+def checked_budget(shots: int | None, default: int) -> int:
+    """Check a call's shots."""
+    return whole("shots", default if shots is None else shots, 1, MAX_SHOTS)
+
+
+def checked_error(error: float | None) -> float | None:
+    """Check a call's target error."""
+    return None if error is None else fraction("error", error)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PairTask(Task[SwapData, Result]):
+    """A task of SWAP tests between two ensembles, or within one.
+
+    Attributes:
+        test: The scheme's name.
+        mitigate: Whether a noisy device's results are corrected.
+    """
+
+    test: str
+    mitigate: bool
+
+    @cached_property
+    def pair(self) -> tuple[Ensemble, Ensemble]:
+        """The two ensembles; or the one, twice."""
+        ensembles = list(self.inputs.values())
+        return ensembles[0], ensembles[-1]
+
+    @cached_property
+    def states_are_chosen(self) -> bool:
+        """Whether a plan chooses every state, rather than a measurement."""
+        return all(source_of(ensemble).chosen for ensemble in self.pair)
+
+    @property
+    def fast_path_pair(self) -> tuple[Ensemble, Ensemble] | None:
+        """The two ensembles, unless only a real run of the circuit can say which state it made."""
+        return self.pair if self.states_are_chosen else None
+
+    @property
+    def counts_weights(self) -> bool:
+        """Whether all weights are treated as unknown."""
+        return False
+
+    @cached_property
+    def circuit_sides(self) -> tuple[Side, Side]:
+        """The sides as a plan draws from them: one state for each circuit."""
+        a, b = (Side(circuit_weights(e), source_of(e).prepares_pure_states) for e in self.pair)
+        return a, b
+
+    def corrects(self, conditions: Conditions) -> bool:
+        """Say whether rounds calibrate the device. A dynamic circuit has no known states for it."""
+        if not (conditions.noisy and self.mitigate):
+            return False
+        return all(source_of(ensemble).prefix is None for ensemble in self.pair)
+
+    def scheme(self, conditions: Conditions) -> PairScheme:
+        """Return the test that `test` names."""
+        a, b = map(source_of, self.pair)
+        return pair_scheme(self.test)(a, b, conditions.noisy, self.corrects(conditions))
+
+    def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
+        """Return empty tallies, which say what they will leave uncorrected."""
+        notes = []
+        if conditions.noisy and any(source.label_bits for source in scheme.sources):
+            notes.append(_UNCORRECTED_LABELS)
+        if conditions.noisy and not scheme.correcting:
+            notes.append(UNCORRECTED)
+        source = conditions.source
+        if source == "aer":
+            source = "noisy Aer" if conditions.noisy else "ideal Aer"
+        a, b = self.pair
+        return SwapData(
+            side_of(a, self.counts_weights),
+            side_of(b, self.counts_weights),
+            a.dimension,
+            {},
+            self.test,
+            scheme=scheme,
+            source=source,
+            runs=(conditions.run,),
+            notes=tuple(notes),
+        )
+
+
+def side_of(ensemble: Ensemble, counted: bool) -> Side:
+    """Return what estimators may know of an ensemble before any shot."""
+    source = source_of(ensemble)
+    if source.label_bits > MAX_LABEL_BITS or source.prefix is not None:
+        return Side(np.ones(1), False, ensemble.fingerprint, unlabelled=True)
+    if source.label_bits or counted:
+        size = len(source) * labels_a_circuit(source)
+        return Side(np.full(size, 1 / size), ensemble.is_pure, ensemble.fingerprint, counted=True)
+    return Side(ensemble.weights, ensemble.is_pure, ensemble.fingerprint)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BudgetedTask(PairTask[Result]):
+    """SWAP tests on a budget. It goes in one stage, or in growing ones until a target error is met.
+
+    A stage is one round, or for the Wasserstein distance several that adapt to each other.
+
+    Attributes:
+        shots: The whole budget.
+        access: How pairs are met: "chosen", "random", or "unknown", which also counts the weights.
+        error: The half-width of the 95% interval at which to stop.
+    """
+
+    shots: int
+    access: str
+    error: float | None = None
+
+    @abstractmethod
+    def estimate(self, data: SwapData) -> Result:
+        """Return the answer from the data so far."""
+
+    @abstractmethod
+    def pairs(
+        self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
+    ) -> PairPlan:
+        """Spend shots on the round that follows the data."""
+
+    @abstractmethod
+    def least_stage(self, data: SwapData) -> int:
+        """Return the fewest shots of data with which a stage gives a usable estimate."""
+
+    def shares(self, data: SwapData, conditions: Conditions) -> list[float]:
+        """Return the share of a stage's shots that each of its rounds gets."""
+        return [1.0]
+
+    @property
+    def counts_weights(self) -> bool:
+        """Whether all weights are treated as unknown."""
+        return self.access == "unknown"
+
+    @property
+    def has_measured_labels(self) -> bool:
+        """Whether a measurement picks the state, so that pairs are met at random."""
+        return any(source_of(ensemble).label_bits for ensemble in self.pair)
+
+    @property
+    def real_access(self) -> str:
+        """How pairs will in fact be met."""
+        return "random" if self.has_measured_labels else self.access
+
+    @property
+    def least_random_shots(self) -> int | None:
+        """A plan's `least_shots` for random pairs, whose numbers are free only if none was drawn."""
+        return 1 if all(len(side.weights) == 1 for side in self.circuit_sides) else None
+
+    def for_data(self, budget: int, conditions: Conditions) -> int:
+        """Return the part of a budget that a witness and the calibration leave."""
+        usable = conditions.usable(budget)
+        return usable - calibration_share(usable) if self.corrects(conditions) else usable
+
+    def next_plan(
+        self, data: SwapData, conditions: Conditions, rng: np.random.Generator
+    ) -> PairPlan | None:
+        """Return the next round of this stage, or the first of another."""
+        shares = self.shares(data, conditions)
+        position = len(data.rounds) % len(shares)
+        left = self.shots - sum(data.rounds)
+        if self.error is None or conditions.one_round:
+            stage = self.shots if len(data.rounds) < len(shares) else 0
+        elif position:
+            stage = round(data.rounds[-position] / shares[0])
+        else:
+            stage = self._next_stage(data, conditions, self.error, len(shares) > 1)
+        if not stage:
+            return None
+        budget = min(int(shares[position] * stage), left)
+        own = self.for_data(budget, conditions)
+        plan = self.pairs(data, conditions, own, rng)
+        later = 0 if conditions.one_round else left - budget
+        return replace(plan, calibration_shots=conditions.usable(budget) - own, later_shots=later)
+
+    def result(self, data: SwapData) -> Result:
+        """Return the answer, with a note if it misses its target error."""
+        result = self.estimate(data)
+        if self.error is None or not isinstance(result, Estimate) or result.error() <= self.error:
+            return result
+        if _is_limited_by_noise(result, self.error):
+            note = "Device noise keeps the error above its target at any budget."
+        else:
+            note = (
+                f"The shots ran out at an error of {result.error():.2g}, short of {self.error:g}. "
+                "Allow more."
+            )
+        return replace(result, notes=(*result.notes, note))
+
+    def _next_stage(
+        self, data: SwapData, conditions: Conditions, target: float, adapts: bool
+    ) -> int:
+        """Return the shots of the next stage; 0 if there is to be none."""
+        least = max(_LEAST_STAGE, with_calibration(self.least_stage(data)), _calibrating(data))
+        if conditions.witnessed:
+            least += witness_shots(2 * least)
+        spent = sum(data.rounds)
+        left = self.shots - spent
+        if not data.rounds:
+            stage = int(_FIRST_STAGE / target**2)
+        elif left < least or (need := self._need(data, target)) <= 1:
+            return 0
+        else:
+            growth = np.clip(_MARGIN * need - 1, 1 if adapts else _LEAST_GROWTH, _MOST_GROWTH)
+            stage = int(spent * growth)
+        stage = max(least, stage)
+        return left if left < stage + least else stage
+
+    def _need(self, data: SwapData, target: float) -> float:
+        """Return the shots that the target takes, as a multiple of those so far; 0 if none will do."""
+        try:
+            estimate = self.estimate(data)
+        except NoiseError:
+            if data.calibration is None or noise_floor(data.calibration) == np.inf:
+                raise
+            return _GROWTH_WITHOUT_ESTIMATE
+        except TooFewRepeats:
+            return _GROWTH_WITHOUT_ESTIMATE
+        assert isinstance(estimate, Estimate)
+        return 0 if _is_limited_by_noise(estimate, target) else (estimate.error() / target) ** 2
+
+
+def _calibrating(data: SwapData) -> int:
+    """Return a budget whose calibration suffices for the circuits of every two skeletons."""
+    if data.scheme is None or not data.scheme.correcting:
+        return 0
+    skeletons = int(data.scheme.templates.skeletons.max()) + 1
+    circuits = skeletons * (skeletons + 1) // 2
+    one_to_spare = calibration.LEAST_SHOTS + 1
+    return 2 * one_to_spare * circuits * CALIBRATION_PART
+
+
+def _is_limited_by_noise(estimate: Estimate[SwapData], target: float) -> bool:
+    """Say whether the allowance for noise that depends on the state alone exceeds a target."""
+    if estimate.data.calibration is None:
+        return False
+    allowance = estimate.error() - _SHRINKING_STDERRS * estimate.stderr
+    return max(noise_floor(estimate.data.calibration), allowance) > target
