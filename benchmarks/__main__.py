@@ -3,7 +3,17 @@ import sys
 
 from benchmarks.harness import HEADER
 
-TOPICS = ["swap", "exact", "hardware", "clifford", "quddpm", "files", "commands", "copies"]
+TOPICS = [
+    "swap",
+    "exact",
+    "hardware",
+    "samplers",
+    "clifford",
+    "quddpm",
+    "files",
+    "commands",
+    "copies",
+]
 
 for topic in sys.argv[1:] or TOPICS:
     module = importlib.import_module(f"benchmarks.{topic}")

@@ -48,7 +48,9 @@ def _outline(circuit: QuantumCircuit) -> list[object]:
     lines: list[object] = [circuit.num_qubits, circuit.num_clbits]
     for instruction, qubits, clbits in walk(circuit):
         lines += [instruction.name, qubits + clbits]
-        lines += map(_parameter, instruction.params)
+        # A unitary's matrix shows only in its operation.
+        owner = instruction if instruction.is_standard_gate() else instruction.operation
+        lines += map(_parameter, owner.params)
         if instruction.is_control_flow():
             lines += _branching(circuit, instruction.operation)
     return lines

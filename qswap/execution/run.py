@@ -34,6 +34,7 @@ from qswap.schemes.batch import Batch
 _Keep = Callable[[int, Sequence[BitArray]], None]
 # How many frames above `Run._open` the user's own call lies.
 _CALLER = 5
+_FINISHED = "This is the finished run in {}; no new shot was taken."
 
 
 def draw_seed(rng: Seed) -> int:
@@ -68,7 +69,7 @@ class Run(Generic[Result]):
         self._confirm = confirm
         self._executor = executor
         self._ruling = ruling or Ruling()
-        self._notes: list[str] = []
+        self._was_finished = False
         self._seed = draw_seed(rng)
         # The same seed gives a simulator the same shots, and a real device new ones.
         self._identity = secrets.randbits(63) if self.device.machine.paid else self._seed
@@ -98,7 +99,9 @@ class Run(Generic[Result]):
 
     def result(self) -> Result:
         """Return the answer of a run that has been driven to its end."""
-        notes = list(self._notes)
+        notes = []
+        if self._was_finished:
+            notes.append(_FINISHED.format(self.store.path))
         if isinstance(self.store, Folder) and self.device.machine.paid:
             notes += [line for attempt in self.store.all_attempts() for line in attempt.incidents]
         return self._rounds.result(notes, folder=self.store.path)
@@ -157,11 +160,12 @@ class Run(Generic[Result]):
 
     def _approve(self, batch: Batch, jobs: Sequence[int]) -> None:
         """Ask, once in a call, before the first shot is spent."""
-        if self._confirm is None or not jobs:
+        if not jobs:
             return
-        if not self._confirm(preview(self.device.machine, batch, jobs)):
+        if self._confirm and not self._confirm(preview(self.device.machine, batch, jobs)):
             raise BackendError("The run was declined, and nothing was submitted.")
         self._confirm = None
+        self._was_finished = False
 
     def _open(
         self, task: Task[Any, Any], store: storage.PathLike | None, rng: int | None, fresh: bool
@@ -180,11 +184,10 @@ class Run(Generic[Result]):
         self._identity = folder.record.identity
         if folder.finished and fresh:
             raise ValueError(f"{folder.path} holds a finished run. For a fresh one, change store.")
-        if folder.finished:
-            note = f"This is the finished run in {folder.path}; no new shot was taken."
-            self._notes.append(note)
-            if store is None:
-                warnings.warn(f"{note} Pass fresh=True to pay for another.", stacklevel=_CALLER)
+        self._was_finished = folder.finished
+        if folder.finished and store is None:
+            note = _FINISHED.format(folder.path)
+            warnings.warn(f"{note} Pass fresh=True to pay for another.", stacklevel=_CALLER)
         elif fresh:
             warnings.warn(
                 f"Going on with the unfinished run in {folder.path}. Once it has finished, a call "

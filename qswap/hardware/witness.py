@@ -41,7 +41,8 @@ def witnessed(batch: Batch) -> Batch:
     values = np.column_stack([np.full(WITNESS_ROWS, np.pi / 2), np.pi * _hash_bits(batch)])
     rows = Rows.of_role(Role.WITNESS, values, np.full(WITNESS_ROWS, unit))
     witness = Sweep(_witness_circuit(), rows, _TEMPLATE)
-    return batch.with_sweeps([*batch.sweeps, *[witness] * copies])
+    # Aer seeds a row by its place in the call, so only the first rows are alike in every call.
+    return batch.with_sweeps([*[witness] * copies, *batch.sweeps])
 
 
 def in_one_job(batch: Batch, limits: JobLimits) -> Batch:
@@ -107,12 +108,14 @@ class Testimony:
         shots: Each row's number of shots, of shape (witnesses, rows).
         ones: For each of those, how often bit 0 and bit 1 read 1.
         first_coins: The first witness's first coin in each row.
+        last_coins: Its last. One or the other follows from a seed, whatever the number of shots.
     """
 
     expected: BoolArray
     shots: IntArray
     ones: IntArray
     first_coins: BoolArray
+    last_coins: BoolArray
 
     def check_independent(self, source: str, earlier_runs: Sequence[int]) -> None:
         """Refuse coins that repeat from row to row, circuit to circuit, or round to round."""
@@ -147,25 +150,26 @@ class Testimony:
         )
 
     @property
-    def identifiers(self) -> tuple[int, int]:
+    def identifiers(self) -> tuple[int, ...]:
         """Numbers that two calls share only if they share their seed."""
-        firsts = hashlib.sha256(self.first_coins.tobytes())
-        counts = hashlib.sha256(self.ones[0, :, 0].tobytes())
-        return int(firsts.hexdigest()[:15], 16), int(counts.hexdigest()[:15], 16)
+        records = self.first_coins, self.last_coins, self.ones[0, :, 0]
+        return tuple(int(hashlib.sha256(each.tobytes()).hexdigest()[:15], 16) for each in records)
 
 
 def split_witness(
     batch: Batch, bits: Sequence[BitArray]
 ) -> tuple[Batch, Sequence[BitArray], Testimony | None]:
-    """Return a batch and its shots without their witnesses, which come last, and what those read."""
-    count = sum(not _is_witness(sweep) for sweep in batch.sweeps)
-    witnesses = batch.sweeps[count:]
+    """Return a batch and its shots without their witnesses, which come first, and what those read."""
+    count = sum(map(_is_witness, batch.sweeps))
+    witnesses = batch.sweeps[:count]
     if not witnesses:
         return batch, bits, None
     shots = np.array([sweep.rows.shots for sweep in witnesses])
     starts = np.cumsum(shots, axis=1) - shots
-    columns = [to_columns(each) for each in bits[count:]]
+    columns = [to_columns(each) for each in bits[:count]]
     ones = [np.add.reduceat(c, s, dtype=int) for c, s in zip(columns, starts, strict=True)]
     expected = witnesses[0].rows.values[:, 1] > 0
-    testimony = Testimony(expected, shots, np.array(ones), columns[0][starts[0], 0])
-    return batch.with_sweeps(batch.sweeps[:count]), bits[:count], testimony
+    coins = columns[0][:, 0]
+    first, last = coins[starts[0]], coins[starts[0] + shots[0] - 1]
+    testimony = Testimony(expected, shots, np.array(ones), first, last)
+    return batch.with_sweeps(batch.sweeps[count:]), bits[count:], testimony

@@ -102,7 +102,7 @@ class PreparedBatch(Generic[Result]):
             notes.append(
                 f"{left_out:,} shots beyond those planned would bias this, and are unused."
             )
-        return rounds.result(notes)
+        return rounds.result(notes, other_shots=rounds.data.other_shots + left_out)
 
     def _lists_each_circuit(self, results: Any) -> bool:
         if not isinstance(results, list) or len(results) != self.num_circuits:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 from helpers import reference
+from helpers.devices import Killed, stopping_at_write
 from helpers.ibm_mock import NAME, TOKEN
-from qiskit_ibm_runtime import Batch, QiskitRuntimeService
+from qiskit_ibm_runtime import Batch, QiskitRuntimeService, Sampler
 
 import qswap as qs
 from qswap.execution import ibm as client
@@ -45,30 +46,16 @@ def test_a_finished_run_is_not_paid_for_again(ibm):
     assert (first.data + fresh.data).shots == ibm.shots == 2 * first.shots
 
 
-class Killed(BaseException):
-    pass
-
-
 @pytest.mark.parametrize("after", [False, True])
 @pytest.mark.parametrize(
     "error",
     [Killed(), pytest.param(OSError(errno.ENOSPC, "disk full"), marks=pytest.mark.acceptance)],
 )
 def test_a_stop_at_every_write(ibm, monkeypatch, after, error):
-    backend, replace = QiskitRuntimeService().backend(NAME), Path.replace
+    backend = QiskitRuntimeService().backend(NAME)
     for stop in itertools.count():
         ibm.jobs.clear()
-        writes = itertools.count()
-
-        def dying(self, target, stop=stop, writes=writes):
-            number = next(writes)
-            if number < stop + after:
-                replace(self, target)
-            if number >= stop:
-                raise error
-
-        with monkeypatch.context() as patch:
-            patch.setattr(Path, "replace", dying)
+        with stopping_at_write(stop, after, error, monkeypatch):
             try:
                 call(store=f"run{stop}", backend=backend)
                 break
@@ -164,3 +151,36 @@ def test_no_other_address_can_be_reached(ibm):
 
     with pytest.raises(AssertionError, match="off limits"):
         socket.getaddrinfo("localhost", ibm.server_port)
+
+
+def test_the_users_own_sampler_keeps_its_batch_and_its_options(ibm):
+    ibm.batches_expire, ibm.faults = False, ["drop"]
+    backend = QiskitRuntimeService().backend(NAME)
+    with Batch(backend) as batch:
+        sampler = Sampler(batch, {"environment": {"job_tags": ["mine"]}})
+        sampler.options.execution.rep_delay = 3e-4
+        check(call(backend=sampler), ibm)
+    assert {(job["session_id"], job["tags"][0]) for job in ibm.jobs.values()} == {("batch", "mine")}
+    assert {job["params"]["options"]["rep_delay"] for job in ibm.jobs.values()} == {3e-4}
+    assert sampler.options.environment.job_tags == ["mine"] and qs.status("run").finished
+    with pytest.raises(ValueError, match="another backend"):
+        call()
+
+
+def test_a_sampler_with_default_options_is_the_same_run_as_the_name(ibm):
+    ibm.hold = True
+    sampler = Sampler(QiskitRuntimeService().backend(NAME))
+    folder = qs.submit(qs.estimate_mmd, A, B, shots=6000, backend=sampler).folder
+    ibm.hold = False
+    check(qs.resume(folder), ibm)
+
+
+def test_a_prepared_batch_is_one_job_of_the_real_client(ibm, monkeypatch):
+    backend = QiskitRuntimeService().backend(NAME)
+    batch = qs.prepare(qs.estimate_mmd, A, B, shots=6000, backend=backend, rng=0)
+    assert not ibm.jobs
+    job = Sampler(backend).run(batch.pubs)
+    check(batch.analyze(job.result(poll_interval=0.01)), ibm)
+    monkeypatch.setattr(client, "MAX_EXECUTIONS", 5000)
+    with pytest.raises(ValueError, match="limits of one job"):
+        qs.prepare(qs.estimate_mmd, A, B, shots=6000, backend=backend)

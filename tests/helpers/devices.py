@@ -1,5 +1,9 @@
 """Stand-ins for devices."""
 
+import itertools
+from contextlib import contextmanager
+from pathlib import Path
+
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 
@@ -27,3 +31,24 @@ def noise(two=0.01, readout=(0.02, 0.06), gate="cx"):
     up, down = readout
     model.add_all_qubit_readout_error(ReadoutError([[1 - up, up], [down, 1 - down]]))
     return model
+
+
+class Killed(BaseException):
+    """Stands for the end of the process."""
+
+
+@contextmanager
+def stopping_at_write(stop, after, error, monkeypatch):
+    """Raise just before or after the file of this number is in place, and at every later one."""
+    replace, writes = Path.replace, itertools.count()
+
+    def dying(self, target):
+        number = next(writes)
+        if number < stop or (after and number == stop):
+            replace(self, target)
+        if number >= stop:
+            raise error
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", dying)
+        yield

@@ -60,13 +60,13 @@ class Service(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.jwt = f"http://127.0.0.1:{self.server_port}", _jwt()
         self.jobs, self.faults, self.outages, self.hold, self.listing = {}, [], 0, False, True
-        self.sessions = 0
+        self.sessions, self.batches_expire = 0, True
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     @property
     def tags(self):
         """The tag of each job that was posted."""
-        return [job["tags"][-1] for job in self.jobs.values()]
+        return [tag for job in self.jobs.values() for tag in job["tags"][-1:]]
 
     @property
     def shots(self):
@@ -79,8 +79,9 @@ class Service(ThreadingHTTPServer):
             return 429, {"errors": [f"Too many requests from {TOKEN} with {self.jwt}"]}
         job_id = f"job{len(self.jobs)}"
         job = body | {"id": job_id, "program": {"id": body["program_id"]}}
+        job.setdefault("tags", [])
         job["state"] = {"status": "Queued"}
-        if fault == "fail" or body.get("session_id"):  # Every batch here has expired.
+        if fault == "fail" or (body.get("session_id") and self.batches_expire):
             job["state"] = {"status": "Failed", "reason": f"No luck for {TOKEN}", "reason_code": 9}
         self.jobs[job_id] = job
         return {"drop": None, 504: 504}.get(fault, 200), {"id": job_id, "backend": NAME}

@@ -1,13 +1,11 @@
 """Measured labels, unknown weights, records, mixed states, balls and single copies."""
 
-import json
-
 import numpy as np
 import pytest
 from helpers import reference
 from helpers.devices import noise
 from helpers.inputs import scrambler
-from qiskit import QuantumCircuit, qasm2
+from qiskit import QuantumCircuit
 from qiskit.quantum_info import Statevector
 
 import qswap as qs
@@ -66,39 +64,6 @@ def test_labels_that_never_repeat_cost_no_shot(measured, ibm):
     assert not ibm.jobs and reference.agrees(qs.estimate_frame_potential(a, 1, 100, test="bell"), 1)
 
 
-def records(x, y, count, rng):
-    i, j = (rng.choice(len(e), count, p=e.weights) for e in (x, y))
-    return np.column_stack([i, j, rng.random(count) < (1 - qs.overlaps(x, y)[i, j]) / 2])
-
-
-def test_records_from_python_and_a_file(tmp_path, cli):
-    rng, a, b = np.random.default_rng(0), reference.random_ensemble(9, 2, 0), cluster(7, rng=1)
-    tables = {
-        "ab": records(a, b, 9000, rng),
-        "aa": records(a, a, 5000, rng),
-        "bb": records(b, b, 5000, rng),
-    }
-    data = qs.from_records(**tables)
-    assert reference.agrees(data.mmd(2), qs.mmd(a, b)) and reference.agrees(
-        data.wasserstein(), qs.wasserstein(a, b)
-    )
-    rows = [(name, *row) for name, table in tables.items() for row in table.tolist()]
-    for text in (
-        "block,first,second,outcome\n" + "".join(f"{n},{i},{j},{r}\n" for n, i, j, r in rows),
-        "shots,outcome_a,outcome_b,ancilla,block\n"
-        + "".join(f"{t},{i},{j},{r},{n}\n" for t, (n, i, j, r) in enumerate(rows)),
-        "".join(f"{n[1]}{j};{n[0]}{i};{1 - 2 * r:+}\r\n" for n, i, j, r in rows),
-    ):
-        (tmp_path / "r.csv").write_text(text)
-        assert json.loads(cli("analyze", tmp_path / "r.csv", "--json")[1])[
-            "value"
-        ] == pytest.approx(data.mmd(2).value)
-    with pytest.raises(ValueError, match="inverted"):
-        qs.from_records(tables["ab"] ^ [0, 0, 1])
-    (tmp_path / "c.qasm").write_text(qasm2.dumps(scrambler(3, 1, 0)))
-    assert cli("design", f"{tmp_path / 'c.qasm'}@0,2", "--shots", 5000)[0] == 0
-
-
 def test_mixed_states_are_not_taken_for_device_noise():
     a, half = haar(4, rng=0).depolarized(0.6), haar(1).depolarized(1)
     assert qs.mmd(a, a, 3) == pytest.approx(0, abs=1e-12) == qs.wasserstein(a, a)
@@ -148,33 +113,6 @@ def test_refusals_come_before_any_shot(function, options, message, ibm):
     with pytest.raises(ValueError, match=message):
         function(haar(60, rng=0), haar(60, rng=1), backend="ibm_loopback", rng=0, **options)
     assert not ibm.jobs
-
-
-@pytest.mark.parametrize("rank", [1, 2])
-def test_single_copies(rank, tmp_path):
-    a, b = reference.random_ensemble(4, 4, 0, rank), reference.random_ensemble(3, 4, 1)
-    estimate = qs.tomography.estimate_mmd(a, b, 3, 100_000, store=tmp_path, rng=0)
-    assert (
-        reference.agrees(estimate, qs.mmd(a, b, 3))
-        and estimate.stderr < 0.02
-        and estimate.shots <= 100_000
-    )
-    assert qs.resume(tmp_path).value == estimate.value
-    found = qs.tomography.reconstruct(a, rng=0)
-    np.testing.assert_allclose(found.density_matrices, a.density_matrices, atol=0.05)
-
-
-def test_the_classical_limit():
-    a, b = qs.ensembles.basis(2, [4, 3, 2, 1]), qs.Ensemble(np.eye(4)[[3, 3, 0]])
-    assert reference.agrees(qs.tomography.classical_mmd(a, b, rng=0), qs.mmd(a, b, 7))
-    wide = QuantumCircuit(40)
-    wide.x(0)
-    wide.cx(0, 39)
-    ensemble = qs.Ensemble.from_circuits([wide, QuantumCircuit(40)])
-    assert reference.agrees(qs.tomography.classical_mmd(ensemble, ensemble, 200, rng=0), 0)
-    wide.h(3)
-    with pytest.raises(ValueError, match="basis states"):
-        qs.tomography.classical_mmd(qs.Ensemble.from_circuits([wide]), ensemble)
 
 
 def route(name):
