@@ -4,21 +4,26 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, ControlFlowOp, Parameter, ParameterExpression
 from qiskit.circuit.library import Initialize, PauliEvolutionGate, StatePreparation, UnitaryGate
 from qiskit.quantum_info import SparsePauliOp
 from qiskit.synthesis import LieTrotter
 
 from qswap._internal.arguments import MAX_QUBITS, ComplexArray, FloatArray, whole
+from qswap._internal.walk import synthesized, walk
 from qswap.ensembles.preparation import Builder, Preparation, matrix
 from qswap.ensembles.synthesis import prepare
 
 _HADAMARD = np.array([[1, 1], [1, -1]], complex) / np.sqrt(2)
+_IGNORED = ("barrier", "delay", "save_statevector")
+# Stands for a qubit of a transpiled circuit that holds none of the original's.
+_SPARE = -1
 
 
 def _u(theta: Any, phi: Any, lam: Any) -> ComplexArray:
-    cos, sin = np.cos(theta / 2), np.sin(theta / 2)
+    cos = np.cos(theta / 2)
+    sin = np.sin(theta / 2)
     return matrix(
         cos, -np.exp(1j * lam) * sin, np.exp(1j * phi) * sin, np.exp(1j * (phi + lam)) * cos
     )
@@ -34,47 +39,56 @@ _ROTATIONS: dict[str, Callable[..., ComplexArray]] = {
 
 
 def lower(circuit: QuantumCircuit, values: FloatArray) -> Preparation:
-    """Reduce a circuit, with one row of `values` a state, to one-qubit gates and CZs.
+    """Reduce a circuit to one-qubit gates and CZs.
 
-    Final measurements, barriers, delays and resets of unused qubits are dropped. Anything else
-    that is not unitary is an error, since the circuit would then prepare no single state.
+    Final measurements, barriers, delays and resets of unused qubits are dropped.
+
+    Args:
+        circuit: A circuit that prepares a state from |0...0>. It may be transpiled.
+        values: One row a state, with a value for each of the circuit's parameters.
+
+    Returns:
+        The gates of all the states.
+
+    Raises:
+        ValueError: If anything else in the circuit is not unitary, since it would then prepare no
+            single state; or if an angle is not finite and real.
     """
     num_qubits = whole("A circuit's number of qubits", circuit.num_qubits, 1, MAX_QUBITS)
     # A transpiled circuit leaves its qubits in other places, and may have idle ones beside them.
     places = circuit.layout.final_index_layout() if circuit.layout else range(num_qubits)
     virtual = {place: qubit for qubit, place in enumerate(places)}
-    walk = _Walk(len(places), list(circuit.parameters), values)
-    walk.circuit(circuit, [virtual.get(place, -1) for place in range(num_qubits)])
-    preparation = walk.builder.finish()
+    lowering = _Lowering(len(places), list(circuit.parameters), values)
+    lowering.add_circuit(circuit, [virtual.get(place, _SPARE) for place in range(num_qubits)])
+    preparation = lowering.builder.finish()
     if not np.isfinite(preparation.gates).all():
         raise ValueError("A gate has an angle that is NaN or infinite.")
     return preparation
 
 
-class _Walk:
+class _Lowering:
+    """Hands each instruction to `builder`, as one-qubit gates and CZs."""
+
     def __init__(self, num_qubits: int, parameters: list[Parameter], values: FloatArray) -> None:
         self.builder = Builder(num_qubits, len(values))
-        self._known: dict[Any, Any] = dict(zip(parameters, values.T, strict=True))
+        # The value for each state of every parameter, and of every expression met so far.
+        self._angles: dict[Any, Any] = dict(zip(parameters, values.T, strict=True))
         self._used: set[int] = set()
         self._measured: set[int] = set()
 
-    def circuit(self, circuit: QuantumCircuit, qubits: Sequence[int]) -> None:
-        place = dict(zip(circuit.qubits, qubits, strict=True))
+    def add_circuit(self, circuit: QuantumCircuit, qubits: Sequence[int]) -> None:
         if circuit.global_phase != 0:
             phase = np.exp(1j * self._angle(circuit.global_phase))
             self.builder.rotate(0, matrix(phase, 0, 0, phase))
-        for instruction in circuit.data:
-            self._step(instruction, [place[qubit] for qubit in instruction.qubits])
+        for instruction, own_qubits, _ in walk(circuit, qubits):
+            # A custom gate may bear a standard gate's name, so a name alone is never trusted.
+            if instruction.is_standard_gate():
+                self._add_standard(instruction, own_qubits)
+            else:
+                self._add_other(instruction.operation, own_qubits)
 
-    def _step(self, instruction: CircuitInstruction, qubits: list[int]) -> None:
+    def _add_standard(self, instruction: CircuitInstruction, qubits: list[int]) -> None:
         name = instruction.name
-        # A custom gate may bear a standard gate's name, so a name alone is never trusted.
-        standard = instruction.is_standard_gate()
-        definition = None if standard else self._other(instruction.operation, qubits)
-        if not standard:
-            if definition is not None:
-                self.circuit(definition, qubits)
-            return
         self._use(name, qubits)
         if len(qubits) == 1 and not instruction.is_parameterized():
             self.builder.rotate(qubits[0], instruction.matrix)
@@ -87,33 +101,20 @@ class _Walk:
             self.builder.cz(*qubits)
             self.builder.rotate(qubits[1], _HADAMARD)
         else:
-            self.circuit(instruction.operation.definition, qubits)
+            self.add_circuit(instruction.operation.definition, qubits)
 
-    def _other(self, operation: Any, qubits: list[int]) -> QuantumCircuit | None:
-        """Apply an operation that is no standard gate, or return the circuit that defines it."""
+    def _add_other(self, operation: Any, qubits: list[int]) -> None:
+        _check_has_gates(operation)
         fresh = self._used.isdisjoint(qubits)
-        if isinstance(operation, ControlFlowOp):
-            raise ValueError(
-                f"A circuit with control flow ({operation.name}) prepares no single state. "
-                "Unroll its loops, or give each branch as a circuit with its weight."
-            )
-        if isinstance(operation, PauliEvolutionGate):
-            _check_evolution(operation)
-        if isinstance(operation, Initialize | StatePreparation) and fresh:
-            amplitudes = operation.params
-            forward = operation.name != "state_preparation_dg"
-            if forward and len(amplitudes) == 2 ** len(qubits):
-                self._use(operation.name, qubits)
-                state = np.array([amplitudes], complex)
-                prepare(self.builder, state / np.linalg.norm(state), qubits)
-                return None
-        if isinstance(operation, UnitaryGate) and len(qubits) == 1:
+        if fresh and _gives_amplitudes(operation):
+            self._use(operation.name, qubits)
+            state = np.array([operation.params], complex)
+            prepare(self.builder, state / np.linalg.norm(state), qubits)
+        elif isinstance(operation, UnitaryGate) and len(qubits) == 1:
             self._use(operation.name, qubits)
             self.builder.rotate(qubits[0], operation.to_matrix())
-        elif operation.name == "hamiltonian" and operation.is_parameterized():
-            raise ValueError("A HamiltonianGate has no gates until its time is bound. Bind it.")
         elif (definition := getattr(operation, "definition", None)) is not None:
-            return definition
+            self.add_circuit(definition, qubits)
         elif operation.name == "measure":
             self._measured.update(qubits)
         elif operation.name == "reset":
@@ -122,19 +123,24 @@ class _Walk:
                     f"Qubit {qubits[0]} is reset after use, which can leave a mixed state. "
                     "Remove the reset, or use Ensemble.from_density_matrices."
                 )
-        elif operation.name not in ("barrier", "delay", "save_statevector"):
-            return _synthesized(operation)
-        return None
+        elif operation.name not in _IGNORED:
+            if _is_opaque(operation):
+                raise ValueError(
+                    f"The operation {operation.name} has no definition in terms of gates."
+                )
+            self.add_circuit(synthesized(operation, ["u", "cx"]), qubits)
 
     def _use(self, name: str, qubits: list[int]) -> None:
-        if -1 in qubits:
+        """Note that a gate acts on some qubits, and refuse it if it must not."""
+        if _SPARE in qubits:
             raise ValueError(
                 "The transpiler routed this circuit through spare qubits. "
                 "Give it as it was before transpiling."
             )
-        if early := self._measured.intersection(qubits):
+        if not self._measured.isdisjoint(qubits):
+            early = min(self._measured.intersection(qubits))
             raise ValueError(
-                f"Gate {name} acts on qubit {min(early)} after it is measured, so the circuit "
+                f"Gate {name} acts on qubit {early} after it is measured, so the circuit "
                 "prepares no single state. Only final measurements are allowed."
             )
         self._used.update(qubits)
@@ -143,14 +149,41 @@ class _Walk:
         """Return an angle's value: a number, or one for each state."""
         if not isinstance(angle, ParameterExpression) or not angle.parameters:
             return float(angle)
-        if angle not in self._known:
+        if angle not in self._angles:
             parameters = list(angle.parameters)
-            rows = zip(*(self._known[p].tolist() for p in parameters), strict=True)
+            rows = zip(*(self._angles[p].tolist() for p in parameters), strict=True)
             bound = [angle.bind_all(dict(zip(parameters, row, strict=True))) for row in rows]
             if np.iscomplexobj(bound):
                 raise ValueError(f"The angle {angle} is not real for some row of values.")
-            self._known[angle] = np.array(bound, float)
-        return self._known[angle]
+            self._angles[angle] = np.array(bound, float)
+        return self._angles[angle]
+
+
+def _gives_amplitudes(operation: Any) -> bool:
+    """Say whether an operation prepares a state that it lists, and not one given by a label."""
+    return (
+        isinstance(operation, Initialize | StatePreparation)
+        and operation.name != "state_preparation_dg"
+        and len(operation.params) == 2**operation.num_qubits
+    )
+
+
+def _is_opaque(operation: Any) -> bool:
+    """Say whether an operation without a definition is a mere name, and not one like a Clifford."""
+    return hasattr(operation, "definition") and operation.name != "permutation"
+
+
+def _check_has_gates(operation: Any) -> None:
+    """Refuse an operation that stands for no one sequence of gates."""
+    if isinstance(operation, ControlFlowOp):
+        raise ValueError(
+            f"A circuit with control flow ({operation.name}) prepares no single state. "
+            "Unroll its loops, or give each branch as a circuit with its weight."
+        )
+    if isinstance(operation, PauliEvolutionGate):
+        _check_evolution(operation)
+    if operation.name == "hamiltonian" and operation.is_parameterized():
+        raise ValueError("A HamiltonianGate has no gates until its time is bound. Bind it.")
 
 
 def _check_evolution(gate: PauliEvolutionGate) -> None:
@@ -159,23 +192,11 @@ def _check_evolution(gate: PauliEvolutionGate) -> None:
         return
     parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
     terms = sum(
-        p if isinstance(p, SparsePauliOp) else SparsePauliOp.from_sparse_observable(p)
-        for p in parts
+        part if isinstance(part, SparsePauliOp) else SparsePauliOp.from_sparse_observable(part)
+        for part in parts
     )
     if len(SparsePauliOp(terms).group_commuting()) > 1:
         raise ValueError(
             "A PauliEvolutionGate whose terms do not commute has two meanings. For the exact "
             "evolution, use UnitaryGate(gate.to_matrix()); for Trotter steps, circuit.decompose()."
         )
-
-
-def _synthesized(operation: Any) -> QuantumCircuit:
-    """Return gates for an abstract operation, such as a Clifford or an annotated gate."""
-    refusal = f"The operation {operation.name} has no definition in terms of gates."
-    if hasattr(operation, "definition") and operation.name != "permutation":
-        raise ValueError(refusal)
-    circuit = QuantumCircuit(operation.num_qubits)
-    circuit.append(operation, circuit.qubits)
-    return transpile(
-        circuit, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
-    )
