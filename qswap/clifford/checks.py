@@ -1,6 +1,7 @@
 """Parity checks: their biases in samples, and how surprising those are."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,18 +9,30 @@ import numpy as np
 from scipy.special import bdtrc, xlogy
 
 from qswap.clifford import f2
-from qswap.clifford.affine import indices
 from qswap.clifford.f2 import Words
+
+# The default for the least bias that counts as a check. It is a convention, and is not derived.
+MIN_BIAS = 0.125
+# The false-alarm rate is split evenly four ways: among all parities, among them by weight, among
+# them by span, and for checks that every shot passes.
+FALSE_ALARM_SHARES = 4
+# Near the smallest float. A smaller tail is bounded through its logarithm.
+_TINY = 1e-300
+# A longer equation, or a longer list of them, is printed without its middle.
+_MAX_TERMS = 6
+_MAX_LINES = 20
 
 
 @dataclass(frozen=True)
 class Check:
-    """The claim that some bits sum to `parity`, modulo 2.
+    """The claim that some bits sum to `parity`, modulo 2, and how well samples bear it out.
 
     Attributes:
-        bits: their indices; bit 0 is the rightmost of a string.
-        bias: the share of shots that pass it, less the share that fail.
-        pvalue: a bound on the chance that luck gives such a bias, corrected for the search.
+        bits: Their indices. Bit 0 is the rightmost of a string.
+        parity: Their sum, 0 or 1.
+        bias: The share of shots that pass the check, less the share that fail.
+        stderr: The standard error of `bias`.
+        pvalue: A bound on the chance that random bits give such a bias, corrected for the search.
     """
 
     bits: tuple[int, ...]
@@ -31,66 +44,91 @@ class Check:
     @property
     def mask(self) -> int:
         """The bits, as an integer."""
-        return sum(1 << bit for bit in self.bits)
+        return f2.mask_of(self.bits)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the check as plain values, ready for JSON."""
+        """Return the check as plain values, ready for JSON.
+
+        Returns:
+            Each attribute by its name.
+        """
         return asdict(self) | {"bits": list(self.bits)}
 
     @property
     def label(self) -> str:
         """The check as an equation, shortened if it is long."""
         terms = [f"x{bit}" for bit in self.bits]
-        if len(terms) > 6:
+        if len(terms) > _MAX_TERMS:
             terms[3:-1] = [f"({len(terms) - 4} more)"]
         return f"{' + '.join(terms)} = {self.parity}"
 
     def __str__(self) -> str:
-        chance = f"p = {self.pvalue:.1g}" if self.pvalue > 1e-300 else "p < 1e-300"
+        chance = f"p = {self.pvalue:.1g}" if self.pvalue > _TINY else f"p < {_TINY}"
         return f"{self.label:<40} bias {self.bias:.3f} ± {self.stderr:.3f}  {chance}"
+
+
+def listed(checks: Sequence[Check]) -> list[str]:
+    """Return an indented line for each check, and leave out the middle of a long list."""
+    shown: Sequence[Check | str] = checks
+    if len(checks) > _MAX_LINES:
+        shown = [*checks[:10], f"... {len(checks) - 15} more", *checks[-5:]]
+    return [f"  {line}" for line in shown]
 
 
 class Evidence:
     """Samples held by column, so that a parity of all of them is a sum of a few rows."""
 
     def __init__(self, words: Words, num_bits: int) -> None:
-        self.shots, self.num_bits = len(words), num_bits
+        self.shots = len(words)
+        self.num_bits = num_bits
         self.columns = f2.transpose(words, num_bits)
 
     def mean(self, mask: int) -> float:
         """Return the mean of (-1)^parity."""
-        odd = np.bitwise_xor.reduce(self.columns[list(indices(mask))], axis=0)
+        odd = np.bitwise_xor.reduce(self.columns[list(f2.indices(mask))], axis=0)
         return 1 - 2 * int(np.bitwise_count(odd).sum()) / self.shots
 
     def check(self, mask: int, parity: int | None = None, family: float | None = None) -> Check:
-        """Measure a check. By default it has the commoner parity, and was found by searching.
+        """Measure a check.
 
         Args:
-            family: the number of checks tested, if they were fixed before the data were seen.
+            mask: Its bits.
+            parity: Their intended sum. By default, the commoner one.
+            family: The number of checks tested, if they were fixed before the data were seen.
+                By default the check was found by searching, and pays for any search at all.
+
+        Returns:
+            The check, with its Bonferroni-corrected p-value.
         """
         mean = self.mean(mask)
-        parity = int(mean < 0) if parity is None else parity
-        cost = _search_cost(mask, self.num_bits) if family is None else math.log(family)
-        pvalue = math.exp(min(0, self._log_tail(abs(mean)) + cost))
+        if parity is None:
+            parity = 1 if mean < 0 else 0
+        log_factor = _search_cost(mask, self.num_bits) if family is None else math.log(family)
+        pvalue = math.exp(min(0, self._log_tail(abs(mean)) + log_factor))
+        # The second term keeps the error above 0 when every shot agrees.
         stderr = math.sqrt((1 - mean**2) / self.shots + 2 / self.shots**2)
-        return Check(indices(mask), parity, mean * (1 - 2 * parity), stderr, pvalue)
+        bias = -mean if parity else mean
+        return Check(f2.indices(mask), parity, bias, stderr, pvalue)
 
     def _log_tail(self, bias: float) -> float:
         """Return the log of the chance that fair coins give so large a bias, of either sign."""
-        if (exact := bdtrc(round(self.shots * (1 + bias) / 2) - 1, self.shots, 0.5)) > 1e-300:
-            return math.log(2 * exact)
+        passed = round(self.shots * (1 + bias) / 2)
+        tail = bdtrc(passed - 1, self.shots, 0.5)
+        if tail > _TINY:
+            return math.log(2 * tail)
+        # The Chernoff bound, whose rate is the relative entropy to a fair coin.
         rate = (xlogy(1 + bias, 1 + bias) + xlogy(1 - bias, 1 - bias)) / 2
         return float(math.log(2) - self.shots * rate)
 
 
 def _search_cost(mask: int, n: int) -> float:
-    """Return the log of the factor that corrects one parity's p-value for any search at all.
-
-    A quarter of the false-alarm rate is shared among all parities, a quarter among them by
-    weight, and a quarter by span. The last quarter is for checks that every shot passes.
-    """
-    weight, span = mask.bit_count(), (mask // (mask & -mask)).bit_length()
-    choices = math.lgamma(n + 1) - math.lgamma(weight + 1) - math.lgamma(n - weight + 1)
-    by_weight = choices + math.log(weight * (weight + 1))
+    """Return the log of the factor that corrects one parity's p-value for any search at all."""
+    weight = mask.bit_count()
+    span = mask.bit_length() - f2.lowest_bit(mask)
+    # Weight or span k gets the part 1 / (k (k + 1)) of its share, and those parts sum to 1.
+    # There are C(n, k) parities of weight k, and at most n 2^(k - 2) of span k.
+    log_choices = math.lgamma(n + 1) - math.lgamma(weight + 1) - math.lgamma(n - weight + 1)
+    by_weight = log_choices + math.log(weight * (weight + 1))
     by_span = math.log(n * span * (span + 1)) + max(0, span - 2) * math.log(2)
-    return math.log(4) + min(n * math.log(2), by_weight, by_span)
+    among_all = n * math.log(2)
+    return math.log(FALSE_ALARM_SHARES) + min(among_all, by_weight, by_span)

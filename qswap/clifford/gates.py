@@ -5,23 +5,41 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit, transpile
-from qiskit.circuit import BoxOp, ControlFlowOp, ForLoopOp, Gate
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import BoxOp, CircuitInstruction, Clbit, ControlFlowOp, ForLoopOp, Gate, Qubit
 from qiskit.circuit.library import RZGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Clifford, Operator
 
 from qswap._internal.arguments import MAX_QUBITS, whole
+from qswap._internal.qiskit_private import append_unchecked
+from qswap._internal.walk import synthesized, walk
 
 PAULIS = {"id", "x", "y", "z"}
 GATES = PAULIS | {"h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "ecr"}
-_OTHERS = {"measure", "reset", "barrier", "delay", "store", "break_loop", "continue_loop"}
+_NOT_GATES = {"measure", "reset", "barrier", "delay", "store", "break_loop", "continue_loop"}
+_LONG_NAMES = {"t": "t (the T gate)", "tdg": "tdg (the inverse T gate)"}
+# How far a gate may be from a Clifford. This accepts an angle that is written to seven digits.
 _TOLERANCE = 1e-6
+# Cost limits: on the gates once loops are unrolled, and on a gate that is judged by its matrix.
 MAX_GATES = 10**7
+_MAX_MATRIX_QUBITS = 3
 
 
 def plain(circuit: QuantumCircuit) -> QuantumCircuit:
-    """Return the circuit in `GATES` and rz. One that measures nothing measures every qubit."""
+    """Rewrite a circuit in `GATES` and quarter turns of rz.
+
+    Args:
+        circuit: Any circuit whose gates are Clifford. It is left as it is.
+
+    Returns:
+        An equivalent circuit, which may be the same object. If the given one measures nothing,
+        this measures every qubit.
+
+    Raises:
+        TypeError: If `circuit` is no QuantumCircuit.
+        ValueError: If it is not Clifford, is too large, or has parameters or variables.
+    """
     if not isinstance(circuit, QuantumCircuit):
         raise TypeError(f"Expected a QuantumCircuit, not a {type(circuit).__name__}.")
     whole("A circuit's number of qubits", circuit.num_qubits, 1, MAX_QUBITS)
@@ -34,117 +52,155 @@ def plain(circuit: QuantumCircuit) -> QuantumCircuit:
     try:
         result = _rewritten(circuit)
     except ValueError as error:
-        advice = " The transpiler's levels 2 and 3 do this; give the circuit as it was before."
-        raise ValueError(f"{error}{advice * bool(circuit.layout)}") from None
-    if not _measures(result):
-        places = (
-            circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
-        )
-        register = ClassicalRegister(len(places), "outcome")
-        gates, result = result, QuantumCircuit(result.qubits, register)
-        if gates.num_clbits and gates.has_control_flow_op():
-            raise ValueError("The circuit has conditions on classical bits, and measures none.")
-        result.compose(gates if not gates.num_clbits else _without_clbits(gates), inplace=True)
-        result.measure(places, register)
-    return result
-
-
-def _without_clbits(circuit: QuantumCircuit) -> QuantumCircuit:
-    return QuantumCircuit.from_instructions(circuit.data, qubits=circuit.qubits)
+        message = str(error)
+        if circuit.layout:
+            message += (
+                " The transpiler's levels 2 and 3 do this; give the circuit as it was before."
+            )
+        raise ValueError(message) from None
+    if _measures(result):
+        return result
+    # A transpiled circuit leaves its qubits in other places, and may have idle ones beside them.
+    places = circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
+    return _with_measurements(result, places)
 
 
 def _measures(circuit: QuantumCircuit) -> bool:
-    return "measure" in circuit.count_ops() or (
-        circuit.has_control_flow_op()
-        and any(
-            _measures(b) for i in circuit.data if i.is_control_flow() for b in i.operation.blocks
-        )
-    )
+    if "measure" in circuit.count_ops():
+        return True
+    if not circuit.has_control_flow_op():
+        return False
+    return any(step.name == "measure" for step, _, _ in walk(circuit, into_blocks=True))
 
 
-def _rewritten(circuit: QuantumCircuit) -> QuantumCircuit:
-    counts = circuit.count_ops()
-    if counts.keys() <= GATES | _OTHERS:
-        # A custom gate may bear a standard gate's name, so a name alone is never trusted.
-        standard = sum(step.is_standard_gate() for step in circuit.data)
-        if standard == sum(counts.get(name, 0) for name in GATES):
-            return circuit
-    result = circuit.copy_empty_like()
-    _Rewriter(result).circuit(circuit, result.qubits, result.clbits)
+def _with_measurements(circuit: QuantumCircuit, places: Sequence[int]) -> QuantumCircuit:
+    """Return a circuit whose only classical bits are the final outcomes of some qubits."""
+    if circuit.num_clbits:
+        if circuit.has_control_flow_op():
+            raise ValueError("The circuit has conditions on classical bits, and measures none.")
+        circuit = QuantumCircuit.from_instructions(circuit.data, qubits=circuit.qubits)
+    outcome = ClassicalRegister(len(places), "outcome")
+    result = QuantumCircuit(circuit.qubits, outcome)
+    result.compose(circuit, inplace=True)
+    result.measure(places, outcome)
     return result
 
 
+def _rewritten(circuit: QuantumCircuit) -> QuantumCircuit:
+    if _is_plain(circuit):
+        return circuit
+    result = circuit.copy_empty_like()
+    _Rewriter(result).add_circuit(circuit, result.qubits, result.clbits)
+    return result
+
+
+def _is_plain(circuit: QuantumCircuit) -> bool:
+    counts = circuit.count_ops()
+    if not counts.keys() <= GATES | _NOT_GATES:
+        return False
+    # A custom gate may bear a standard gate's name, so a name alone is never trusted.
+    standard = sum(instruction.is_standard_gate() for instruction in circuit.data)
+    return standard == sum(counts.get(name, 0) for name in GATES)
+
+
 class _Rewriter:
+    """Appends the plain equivalent of each instruction to `result`."""
+
     def __init__(self, result: QuantumCircuit) -> None:
         self.result = result
-        self._known: dict[tuple[Any, ...], QuantumCircuit] = {}
+        # The plain gates for each standard gate met so far, by its name and angles.
+        self._equivalents: dict[tuple[Any, ...], QuantumCircuit] = {}
 
-    def circuit(
-        self, circuit: QuantumCircuit, qubits: Sequence[Any], clbits: Sequence[Any]
+    def add_circuit(
+        self, circuit: QuantumCircuit, qubits: Sequence[Qubit], clbits: Sequence[Clbit]
     ) -> None:
-        place = dict(zip([*circuit.qubits, *circuit.clbits], [*qubits, *clbits], strict=True))
-        for step in circuit.data:
-            self._step(step, [place[q] for q in step.qubits], [place[c] for c in step.clbits])
+        for instruction, own_qubits, own_clbits in walk(circuit, qubits, clbits):
+            if instruction.is_standard_gate():
+                self._add_standard(instruction, own_qubits)
+            else:
+                self._add_other(instruction.operation, own_qubits, own_clbits)
         whole("The number of gates", len(self.result), 0, MAX_GATES)
 
-    def _step(self, step: Any, qubits: list[Any], clbits: list[Any]) -> None:
-        operation, standard = step.operation, step.is_standard_gate()
-        if (
-            step.name in GATES
-            if standard
-            else step.name in _OTHERS and not isinstance(operation, Gate)
-        ):
-            self.result._append(operation, qubits, clbits)
-        elif isinstance(operation, BoxOp):
-            self.circuit(operation.body, qubits, clbits)
-        elif isinstance(operation, ForLoopOp) and "_loop" not in str(
-            operation.params[2].count_ops()
-        ):
-            values, parameter, body = operation.params
-            whole("The number of gates", len(values) * len(body), 0, MAX_GATES)
-            for value in values:
-                bound = body.assign_parameters(
-                    {parameter: value} if parameter else {}, strict=False
-                )
-                self.circuit(bound, qubits, clbits)
-        elif isinstance(operation, ControlFlowOp):
-            blocks = [_rewritten(block) for block in operation.blocks]
-            self.result._append(operation.replace_blocks(blocks), qubits, clbits)
-        elif standard and step.name == "rz":
-            turns = float(operation.params[0]) / (math.pi / 2)
-            if not (math.isfinite(turns) and abs(turns - round(turns)) < _TOLERANCE):
-                raise _refusal(operation)
-            self.result._append(RZGate(round(turns) % 4 * math.pi / 2), qubits, [])
-        elif standard:
-            key = (step.name, *map(float, operation.params))
-            if key not in self._known:
-                self._known[key] = _from_matrix(operation, _refusal(operation))
-            self.circuit(self._known[key], qubits, [])
+    def _add_standard(self, instruction: CircuitInstruction, qubits: list[Qubit]) -> None:
+        name = instruction.name
+        gate = instruction.operation
+        if name in GATES:
+            append_unchecked(self.result, CircuitInstruction(gate, qubits))
+        elif name == "rz":
+            append_unchecked(self.result, CircuitInstruction(_rounded_rz(gate), qubits))
         else:
-            self._composite(operation, qubits, clbits)
+            key = (name, *map(float, gate.params))
+            if key not in self._equivalents:
+                self._equivalents[key] = _from_matrix(gate, _refusal(gate))
+            self.add_circuit(self._equivalents[key], qubits, [])
 
-    def _composite(self, operation: Any, qubits: list[Any], clbits: list[Any]) -> None:
+    def _add_other(self, operation: Any, qubits: list[Qubit], clbits: list[Clbit]) -> None:
+        if operation.name in _NOT_GATES and not isinstance(operation, Gate):
+            append_unchecked(self.result, CircuitInstruction(operation, qubits, clbits))
+        elif isinstance(operation, BoxOp):
+            self.add_circuit(operation.body, qubits, clbits)
+        elif isinstance(operation, ForLoopOp) and _can_unroll(operation):
+            self._add_unrolled(operation, qubits, clbits)
+        elif isinstance(operation, ControlFlowOp):
+            rewritten = operation.replace_blocks([_rewritten(block) for block in operation.blocks])
+            append_unchecked(self.result, CircuitInstruction(rewritten, qubits, clbits))
+        else:
+            self._add_composite(operation, qubits, clbits)
+
+    def _add_unrolled(self, loop: ForLoopOp, qubits: list[Qubit], clbits: list[Clbit]) -> None:
+        values, parameter, body = loop.params
+        whole("The number of gates", len(values) * len(body), 0, MAX_GATES)
+        for value in values:
+            binding = {parameter: value} if parameter else {}
+            self.add_circuit(body.assign_parameters(binding, strict=False), qubits, clbits)
+
+    def _add_composite(self, operation: Any, qubits: list[Qubit], clbits: list[Clbit]) -> None:
         start = len(self.result)
         try:
-            definition = getattr(operation, "definition", None)
-            self.circuit(
-                _synthesized(operation) if definition is None else definition, qubits, clbits
-            )
+            self.add_circuit(_definition(operation), qubits, clbits)
         except ValueError as error:
             # The whole may be a Clifford though its parts are not, as T twice is.
             del self.result.data[start:]
             refusal = ValueError(f"In gate {operation.name}: {error}")
-            self.circuit(_from_matrix(operation, refusal), qubits, [])
+            self.add_circuit(_from_matrix(operation, refusal), qubits, [])
 
 
-def _refusal(gate: Any) -> ValueError:
-    angles = f"({', '.join(f'{float(p):.8g}' for p in gate.params)})" if gate.params else ""
-    label = {"t": "t (the T gate)", "tdg": "tdg (the inverse T gate)"}.get(gate.name, gate.name)
-    return ValueError(f"The circuit is not Clifford, because of {label}{angles}.")
+def _can_unroll(loop: ForLoopOp) -> bool:
+    """Say whether a loop's body has no break_loop, continue_loop or loop of its own."""
+    (body,) = loop.blocks
+    return not any("_loop" in name for name in body.count_ops())
+
+
+def _definition(operation: Any) -> QuantumCircuit:
+    """Return the gates of a custom gate, or of an abstract one such as a Clifford or a permutation."""
+    definition = getattr(operation, "definition", None)
+    if definition is not None:
+        return definition
+    try:
+        return synthesized(operation, [*sorted(GATES), "rz"])
+    except QiskitError:
+        raise ValueError(f"{operation.name} has no definition in terms of gates.") from None
+
+
+def _rounded_rz(gate: RZGate) -> RZGate:
+    """Return the rotation by 0 to 3 quarter turns that equals a gate, up to a phase."""
+    turns = float(gate.params[0]) / (math.pi / 2)
+    if not (math.isfinite(turns) and abs(turns - round(turns)) < _TOLERANCE):
+        raise _refusal(gate)
+    return RZGate(round(turns) % 4 * math.pi / 2)
+
+
+def _refusal(gate: Gate) -> ValueError:
+    label = _LONG_NAMES.get(gate.name, gate.name)
+    if gate.params:
+        angles = ", ".join(f"{float(angle):.8g}" for angle in gate.params)
+        label += f"({angles})"
+    return ValueError(f"The circuit is not Clifford, because of {label}.")
 
 
 def _from_matrix(operation: Any, refusal: ValueError) -> QuantumCircuit:
-    if operation.num_qubits > 3:
+    """Return plain gates with a small operation's matrix, or raise `refusal` if there are none."""
+    if operation.num_qubits > _MAX_MATRIX_QUBITS:
         raise refusal
     try:
         matrix = Operator(operation)
@@ -156,13 +212,3 @@ def _from_matrix(operation: Any, refusal: ValueError) -> QuantumCircuit:
     if not clifford.to_operator().equiv(matrix, rtol=0, atol=_TOLERANCE):
         raise refusal
     return clifford.to_circuit()
-
-
-def _synthesized(operation: Any) -> QuantumCircuit:
-    """Return gates for an abstract operation, such as a Clifford or a permutation."""
-    circuit = QuantumCircuit(operation.num_qubits, operation.num_clbits)
-    circuit.append(operation, circuit.qubits, circuit.clbits)
-    try:
-        return transpile(circuit, basis_gates=[*GATES, "rz"], optimization_level=0)
-    except QiskitError:
-        raise ValueError(f"{operation.name} has no definition in terms of gates.") from None

@@ -7,18 +7,53 @@ from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
+from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import fraction, one_of, whole
 from qswap._internal.bits import to_words
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
-from qswap.clifford.checks import Check, Evidence
-from qswap.clifford.search import Search
+from qswap.clifford.checks import FALSE_ALARM_SHARES, MIN_BIAS, Check, Evidence, listed
+from qswap.clifford.search import find_checks
 from qswap.clifford.shots import as_bits
 
 METHODS = ("auto", "exact")
+_EXACT_FAMILY = "checks that every shot passes"
+
+# A cost limit on the shots asked of an oracle. They give a sensitivity of 0.05, under `MIN_BIAS`.
 _ORACLE_SHOTS = 20_000
-_EXACT = "checks that every shot passes"
+# The sensitivity is quoted for a search of 2^20 parities, which is one window's worth.
+_SENSITIVITY_BITS = 20
+
+# The exact method also looks for noise. A full search costs far more than elimination, so it is
+# made only up to this width, and with many more shots than clean samples would need.
+_NOISE_SEARCH_BITS = 128
+_NOISE_SEARCH_SHOTS_PER_BIT = 4
+_NOISE_SEARCH_EXTRA_SHOTS = 200
+
+# The thresholds of the verdict are conventions, and follow from no model of the noise.
+# Samples are called noisy only at a false-alarm rate this many times below `delta`.
+_NOISE_STRICTNESS = 100
+# The samples must be able to show a check of this bias.
+_STRONG_BIAS = 0.5
+# The weakest check must pass the sensitivity by this many standard errors.
+_SENSITIVITY_STDERRS = 2
+# Ten times the shots show a bias about three times smaller.
+_ADVISED_FACTOR = 10
+# The weakest check must be this many times stronger than any weak parity. Where there is no
+# check, the gap is measured from the second value.
+_GAP_FACTOR = 4
+_GAP_WITHOUT_CHECKS = 0.25
+# No bit is taken to be so noisy that it alone leaves less than this of a check's bias. A check
+# may fall short of that by some standard errors.
+_MIN_BIAS_PER_BIT = 0.5
+_BIAS_PER_BIT_STDERRS = 3
+# How far the sum of two checks may fall below the product of their biases: a fixed slack for
+# correlated errors, and some standard errors.
+_PRODUCT_SLACK = 0.1
+_PRODUCT_STDERRS = 5
+# A cost limit on the pairs of checks that are compared, weakest first.
+_MAX_CHECK_PAIRS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,12 +61,15 @@ class Learned:
     """An affine distribution, learned from samples.
 
     Attributes:
-        checks: independent parity checks that define `subspace`, strongest first.
-        ok: False if the samples are too few or fit no noisy affine distribution; see `problems`.
-        weak: parities that are significant, but too weak to count as checks.
-        searched: the families of parities that were tried. A check outside them can be missed.
-        sensitivity: about the least bias that these samples can show.
-        reach: about the least bias at which a check of any shape is found; 1 if only exact ones are.
+        subspace: The strings that pass every check.
+        checks: Independent parity checks that define `subspace`, strongest first.
+        shots: The number of samples.
+        method: "auto" or "exact".
+        problems: The ways in which the samples are too few, or fit no noisy affine distribution.
+        weak: Parities that are significant, but too weak to count as checks.
+        searched: The families of parities that were tried. A check outside them can be missed.
+        sensitivity: About the least bias that these samples can show.
+        reach: About the least bias at which a check of any shape is found; 1 if only exact ones are.
     """
 
     subspace: AffineSubspace
@@ -46,16 +84,25 @@ class Learned:
 
     @property
     def ok(self) -> bool:
-        """Whether the samples are enough, and fit."""
+        """Whether the samples are enough, and fit. If not, `problems` says why."""
         return not self.problems
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the result as plain values, ready for JSON."""
-        facts = ("ok", "problems", "shots", "method", "searched", "sensitivity", "reach")
+        """Return the result as plain values, ready for JSON.
+
+        Returns:
+            Each attribute by its name, and `ok`. The subspace gives `num_bits` and `dimension`.
+        """
         return {
             "num_bits": self.subspace.num_bits,
             "dimension": self.subspace.dimension,
-            **{name: getattr(self, name) for name in facts},
+            "ok": self.ok,
+            "problems": self.problems,
+            "shots": self.shots,
+            "method": self.method,
+            "searched": self.searched,
+            "sensitivity": self.sensitivity,
+            "reach": self.reach,
             "checks": [check.to_dict() for check in self.checks],
             "weak": [check.to_dict() for check in self.weak],
         }
@@ -63,33 +110,42 @@ class Learned:
     def __repr__(self) -> str:
         lines = [
             f"Dimension {self.subspace.dimension} in {self.subspace.num_bits} bits, from "
-            f"{self.shots:,} shots: {'a good fit' if self.ok else 'NOT RELIABLE'}.",
-            *self.problems,
-            *listed(self.checks),
+            f"{self.shots:,} shots: {'a good fit' if self.ok else 'NOT RELIABLE'}."
         ]
-        if self.method == "auto" and self.ok and self.reach > max(0.5, self.sensitivity):
-            lines.insert(
-                1,
-                f"A long check, as deep circuits have, would be missed below bias {self.reach:.2f}.",
+        if self.method == "auto" and self.ok and self.reach > max(_STRONG_BIAS, self.sensitivity):
+            lines.append(
+                f"A long check, as deep circuits have, would be missed below bias {self.reach:.2f}."
             )
+        lines += self.problems
+        lines += listed(self.checks)
         if self.weak:
             lines.append(
                 f"Left out as the device's own bias: {len(self.weak)} weak parities, up to "
                 f"{self.weak[0].label} at {self.weak[0].bias:.2f}."
             )
-        return "\n".join([*lines, f"Searched: {'; '.join(self.searched)}."])
-
-
-def listed(lines: Sequence[object]) -> list[str]:
-    """Indent some lines, and leave out the middle of a long list."""
-    shown = lines if len(lines) <= 20 else [*lines[:10], f"... {len(lines) - 15} more", *lines[-5:]]
-    return [f"  {line}" for line in shown]
+        lines.append(f"Searched: {'; '.join(self.searched)}.")
+        return "\n".join(lines)
 
 
 def samples_needed(num_bits: int, delta: float = 0.01) -> int:
-    """Return how many clean samples Algorithm 3 needs, to fail with chance at most `delta`.
+    """Return how many clean samples the exact method needs: n + ceil(log2(1 / delta)) + 1.
 
-    That is one more than the paper says, since the first sample only fixes the offset.
+    That is one more than Algorithm 3 of Hinsche et al. (arXiv:2110.05517) takes, since the first
+    sample only fixes the offset.
+
+    Args:
+        num_bits: The strings' length, n.
+        delta: The chance allowed that the samples span only a part of the subspace.
+
+    Returns:
+        The number of samples.
+
+    Raises:
+        ValueError: If `num_bits` is not a positive whole number, or `delta` is not in (0, 1).
+
+    Examples:
+        >>> qs.clifford.samples_needed(100, delta=0.01)
+        108
     """
     return whole("num_bits", num_bits) + math.ceil(-math.log2(fraction("delta", delta))) + 1
 
@@ -101,131 +157,234 @@ def learn(
     shots: int | None = None,
     num_bits: int | None = None,
     delta: float = 0.01,
-    min_bias: float = 0.125,
+    min_bias: float = MIN_BIAS,
 ) -> Learned:
     """Find the affine subspace that a Clifford circuit's samples came from.
 
+    Clean samples span it (Hinsche et al., arXiv:2110.05517, Algorithm 3). Noisy ones span every
+    string, so the default method searches for the parities s whose bias, |E (-1)^(s . x)|, is
+    too large for chance. Beyond 24 bits it cannot try them all, and says which it tried.
+
     Args:
-        samples: a BitArray, counts, probabilities or strings; or an oracle, which is a function
-            from a number of shots to any of those.
+        samples: A BitArray, counts, probabilities or strings, with bit 0 on the right; or an
+            oracle, which is a function from a number of shots to any of those.
         method: "auto" for clean or noisy samples; "exact" is Algorithm 3, for clean ones.
-        shots: the number of shots behind probabilities, or to ask of an oracle.
-        num_bits: the width of integer or hexadecimal outcomes.
-        delta: the chance allowed for reporting a check that is only luck.
-        min_bias: significant parities below this are put down to the device, and left out.
+        shots: The number of shots behind probabilities, or to ask of an oracle. By default an
+            oracle is asked for 20,000, or for `samples_needed` by the exact method.
+        num_bits: The width of integer or hexadecimal outcomes.
+        delta: The chance allowed that random bits give a check.
+        min_bias: Significant parities below this are put down to the device, and left out.
+
+    Returns:
+        The subspace, its checks with their biases, and whether it can be relied on.
+
+    Raises:
+        ValueError: If the samples cannot be read, or an argument is out of range.
+
+    Examples:
+        A GHZ state, of whose shots 6% have a flipped bit:
+
+        >>> counts = {"000": 470, "111": 470, "001": 15, "110": 15, "100": 15, "011": 15}
+        >>> learned = qs.clifford.learn(counts)
+        >>> learned.ok, learned.subspace.basis
+        (True, ['111'])
+        >>> [round(check.bias, 2) for check in learned.checks]
+        [0.94, 0.94]
     """
     one_of("method", method, METHODS)
-    delta, min_bias = fraction("delta", delta), fraction("min_bias", min_bias)
+    delta = fraction("delta", delta)
+    min_bias = fraction("min_bias", min_bias)
     if callable(samples):
+        oracle = samples
         if shots is None and method == "exact":
-            shots = samples_needed(num_bits or as_bits(samples(1)).num_bits, delta)
+            shots = samples_needed(num_bits or as_bits(oracle(1)).num_bits, delta)
         shots = whole("shots", shots or _ORACLE_SHOTS)
-        samples = samples(shots)
+        samples = oracle(shots)
     bits = as_bits(samples, num_bits, shots)
-    n, count, words, hull = bits.num_bits, bits.num_shots, to_words(bits), AffineSubspace(bits)
-    evidence = Evidence(words, n)
-    # The chance that so many samples of a larger subspace would all lie in one this small.
-    luck = math.ldexp(1, min(0, hull.dimension + 2 - count))
-    certain = method == "exact" or 4 * luck <= delta
-    pvalue = luck if method == "exact" else 4 * luck
-    exact = [
-        Check(own, parity, 1.0, math.sqrt(2) / count, pvalue)
-        for own, parity in (hull.checks if certain else ())
-    ]
     if method == "exact":
-        problems = tuple(_unclean(words, evidence, hull, luck, delta))
-        return Learned(hull, tuple(exact), count, method, problems, (), (_EXACT,), 1.0, 1.0)
-
-    search = Search(words, evidence, [check.mask for check in exact], delta, min_bias)
-    ranked = sorted(search.found.values(), key=lambda check: (-check.bias, len(check.bits)))
-    span = f2.Span()
-    basis = [check for check in exact + ranked if span.add(check.mask)]
-    checks = tuple(check for check in basis if check.bias >= min_bias)
-    subspace = AffineSubspace.from_checks(n, [(check.bits, check.parity) for check in checks])
-    sensitivity = min(1, math.sqrt(2 * math.log(2 ** min(n, 20) * 8 / delta) / count))
-    searched = search.searched + [_EXACT] * (not search.complete)
-    weak = tuple(basis[len(checks) :])
-    result = Learned(
-        subspace,
-        checks,
-        count,
-        method,
-        (),
-        weak,
-        tuple(searched),
-        sensitivity,
-        max(sensitivity, search.reach),
-    )
-    return replace(
-        result, problems=(*_misfits(result, evidence, ranked), *_too_few(result, certain))
-    )
+        return _learn_exactly(bits, delta)
+    return _learn_by_search(bits, delta, min_bias)
 
 
-def _unclean(
-    words: f2.Words, evidence: Evidence, hull: AffineSubspace, luck: float, delta: float
-) -> Iterator[str]:
-    n = hull.num_bits
-    if hull.dimension < n and luck > delta and evidence.shots < samples_needed(n, delta):
-        yield f"Too few samples: the subspace may be larger. Use {samples_needed(n, delta):,}."
-    # Noise shows first in single bits and in neighbours.
-    sums = np.vstack([evidence.columns, evidence.columns[1:] ^ evidence.columns[:-1]])
-    sizes = abs(evidence.shots - 2 * np.bitwise_count(sums).sum(1, dtype=int)) % evidence.shots
-    pair, bit = divmod(int(sizes.argmax()), n)
-    found = [evidence.check((1 + 2 * pair) << bit)]
-    if n <= 128 and evidence.shots > 4 * n + 200:
-        exact = [sum(1 << bit for bit in own) for own, _ in hull.checks]
-        found += Search(words, evidence, exact, delta / 100, 0.125).found.values()
-    if check := next((c for c in found if c.pvalue < delta / 100 and c.bias < 1), None):
-        yield (
-            f"The samples are noisy: {check.label} has bias {check.bias:.2f}, and clean ones "
+def _hull_pvalue(hull: AffineSubspace, shots: int) -> float:
+    """Bound the chance that so many samples of a larger subspace would all lie in one this small."""
+    return math.ldexp(1, min(0, hull.dimension + 2 - shots))
+
+
+def _exact_checks(hull: AffineSubspace, shots: int, pvalue: float) -> list[Check]:
+    """List the checks that every shot passes."""
+    stderr = math.sqrt(2) / shots
+    return [Check(bits, parity, 1.0, stderr, pvalue) for bits, parity in hull.checks]
+
+
+def _learn_exactly(bits: BitArray, delta: float) -> Learned:
+    """Return the samples' affine hull."""
+    n = bits.num_bits
+    shots = bits.num_shots
+    hull = AffineSubspace(bits)
+    pvalue = _hull_pvalue(hull, shots)
+    checks = _exact_checks(hull, shots, pvalue)
+    problems = []
+    needed = samples_needed(n, delta)
+    if hull.dimension < n and pvalue > delta and shots < needed:
+        problems.append(f"Too few samples: the subspace may be larger. Use {needed:,}.")
+    if noisy := _sign_of_noise(bits, checks, delta / _NOISE_STRICTNESS):
+        problems.append(
+            f"The samples are noisy: {noisy.label} has bias {noisy.bias:.2f}, and clean ones "
             'give only 0 or 1. Use method="auto".'
         )
+    return Learned(
+        subspace=hull,
+        checks=tuple(checks),
+        shots=shots,
+        method="exact",
+        problems=tuple(problems),
+        weak=(),
+        searched=(_EXACT_FAMILY,),
+        sensitivity=1.0,
+        reach=1.0,
+    )
 
 
-def _too_few(result: Learned, certain: bool) -> Iterator[str]:
-    weakest = min((check.bias for check in result.checks), default=None)
-    # Bits that vary and yet never fail a check show clean samples. Unused bits show nothing.
-    if (
-        weakest == 1
-        and certain
-        and (not result.subspace.dimension or any(len(c.bits) > 1 for c in result.checks))
-    ):
-        return
-    if not certain and weakest is None:
-        needed = samples_needed(result.subspace.num_bits) + 2
-        yield f"Too few samples to find checks: use at least {needed:,} clean ones, or more if noisy."
-    elif result.sensitivity > 0.5 or (weakest or 1) < result.sensitivity + 2 / result.shots**0.5:
-        yield (
-            f"Too few samples: a check with a bias under {result.sensitivity:.2f} would be missed. "
-            f"Use about {10 * result.shots:,}"
-            + ', or method="exact" if they are free of noise' * (weakest in (None, 1))
-            + "."
+def _sign_of_noise(bits: BitArray, exact: Sequence[Check], delta: float) -> Check | None:
+    """Return a parity that is significantly biased and yet not constant, if one is found."""
+    n = bits.num_bits
+    words = to_words(bits)
+    evidence = Evidence(words, n)
+    suspects = [evidence.check(_most_biased_neighbours(evidence))]
+    many_shots = _NOISE_SEARCH_SHOTS_PER_BIT * n + _NOISE_SEARCH_EXTRA_SHOTS
+    if n <= _NOISE_SEARCH_BITS and evidence.shots > many_shots:
+        suspects += find_checks(words, evidence, exact, delta, MIN_BIAS).checks
+    return next((check for check in suspects if check.pvalue < delta and check.bias < 1), None)
+
+
+def _most_biased_neighbours(evidence: Evidence) -> int:
+    """Return the most biased parity of one bit or two neighbours, where noise shows first."""
+    columns = evidence.columns
+    parities = np.vstack([columns, columns[1:] ^ columns[:-1]])
+    excess = abs(evidence.shots - 2 * np.bitwise_count(parities).sum(1, dtype=int))
+    # A constant parity shows no noise.
+    excess[excess == evidence.shots] = 0
+    is_pair, bit = divmod(int(excess.argmax()), evidence.num_bits)
+    return 0b11 << bit if is_pair else 1 << bit
+
+
+def _learn_by_search(bits: BitArray, delta: float, min_bias: float) -> Learned:
+    """Return the subspace that the strongest independent parities define."""
+    n = bits.num_bits
+    shots = bits.num_shots
+    hull = AffineSubspace(bits)
+    pvalue = FALSE_ALARM_SHARES * _hull_pvalue(hull, shots)
+    hull_is_significant = pvalue <= delta
+    exact = _exact_checks(hull, shots, pvalue) if hull_is_significant else []
+
+    words = to_words(bits)
+    evidence = Evidence(words, n)
+    findings = find_checks(words, evidence, exact, delta, min_bias)
+    ranked = sorted(findings.checks, key=lambda check: (-check.bias, len(check.bits)))
+    basis = _independent(exact + ranked)
+    checks = tuple(check for check in basis if check.bias >= min_bias)
+
+    sensitivity = _sensitivity(n, shots, delta)
+    result = Learned(
+        subspace=AffineSubspace.from_checks(n, [(check.bits, check.parity) for check in checks]),
+        checks=checks,
+        shots=shots,
+        method="auto",
+        problems=(),
+        weak=tuple(basis[len(checks) :]),
+        searched=findings.searched if findings.complete else (*findings.searched, _EXACT_FAMILY),
+        sensitivity=sensitivity,
+        reach=max(sensitivity, findings.reach),
+    )
+    problems = [
+        f"Poor fit to a noisy affine distribution: {misfit}"
+        for misfit in _misfits(result, evidence, ranked)
+    ]
+    if shortage := _shortage(result, hull_is_significant):
+        problems.append(shortage)
+    return replace(result, problems=tuple(problems))
+
+
+def _independent(checks: Sequence[Check]) -> list[Check]:
+    """Keep each check that is no sum of earlier ones."""
+    span = f2.Span()
+    return [check for check in checks if span.add(check.mask)]
+
+
+def _sensitivity(num_bits: int, shots: int, delta: float) -> float:
+    """Return the bias b at which Hoeffding's bound, 2 exp(-shots b^2 / 2), is significant."""
+    tests = FALSE_ALARM_SHARES * 2 ** min(num_bits, _SENSITIVITY_BITS)
+    return min(1, math.sqrt(2 * math.log(2 * tests / delta) / shots))
+
+
+def _shortage(result: Learned, hull_is_significant: bool) -> str | None:
+    """Say how the samples are too few, if they are."""
+    if not result.checks and not hull_is_significant:
+        # Each factor of 2 in the p-value takes one more sample.
+        needed = samples_needed(result.subspace.num_bits) + math.ceil(math.log2(FALSE_ALARM_SHARES))
+        return (
+            f"Too few samples to find checks: use at least {needed:,} clean ones, or more if noisy."
         )
+    weakest = min((check.bias for check in result.checks), default=1)
+    # Bits that vary and yet never fail a check show clean samples. Unused bits show nothing.
+    is_one_string = result.subspace.dimension == 0
+    telling = is_one_string or any(len(check.bits) > 1 for check in result.checks)
+    if weakest == 1 and hull_is_significant and telling:
+        return None
+    clearly_visible = result.sensitivity + _SENSITIVITY_STDERRS / result.shots**0.5
+    if result.sensitivity <= _STRONG_BIAS and weakest >= clearly_visible:
+        return None
+    advice = f"Use about {_ADVISED_FACTOR * result.shots:,}"
+    if weakest == 1:
+        advice += ', or method="exact" if they are free of noise'
+    return (
+        f"Too few samples: a check with a bias under {result.sensitivity:.2f} would be missed. "
+        f"{advice}."
+    )
 
 
 def _misfits(result: Learned, evidence: Evidence, found: Sequence[Check]) -> Iterator[str]:
     """Yield the ways in which the samples differ from an affine distribution with bit flips."""
-    head, checks = "Poor fit to a noisy affine distribution:", result.checks
-    weakest = checks[-1].bias if checks else 0.25
-    if result.weak and result.weak[0].bias > weakest / 4:
+    weakest = result.checks[-1].bias if result.checks else _GAP_WITHOUT_CHECKS
+    if result.weak and result.weak[0].bias > weakest / _GAP_FACTOR:
         yield (
-            f"{head} no clear gap parts checks from weak parities, such as "
+            "no clear gap parts checks from weak parities, such as "
             f"{result.weak[0].label} with bias {result.weak[0].bias:.2f}."
         )
+    if first_misfit := (
+        _too_weak(result.checks)
+        or _contradiction(result, found)
+        or _anticorrelation(result.checks, evidence)
+    ):
+        yield first_misfit
+
+
+def _too_weak(checks: Sequence[Check]) -> str | None:
+    """Name a check that is weaker than flips of its few bits could make it."""
     for check in checks:
-        if check.bias + 3 * check.stderr < 0.5 ** len(check.bits):
-            yield f"{head} {check.label} has bias {check.bias:.2f}, too weak for so few bits."
-            return
-    span, offset = f2.Span(), int(result.subspace.offset, 2)
-    for check in checks:
-        span.add(check.mask)
+        if check.bias + _BIAS_PER_BIT_STDERRS * check.stderr < _MIN_BIAS_PER_BIT ** len(check.bits):
+            return f"{check.label} has bias {check.bias:.2f}, too weak for so few bits."
+    return None
+
+
+def _contradiction(result: Learned, found: Sequence[Check]) -> str | None:
+    """Name a significant sum of checks whose parity is not the sum of theirs."""
+    span = f2.Span(check.mask for check in result.checks)
+    offset = int(result.subspace.offset, 2)
     for check in found:
-        if not span.reduce(check.mask) and (check.mask & offset).bit_count() % 2 != check.parity:
-            yield f"{head} {check.label} has bias {check.bias:.2f}, against the other checks."
-            return
-    # Under independent errors, the sum of two checks has at least the product of their biases.
-    for first, second in islice(combinations(reversed(checks), 2), 2000 * (weakest < 1)):
-        mean = evidence.mean(first.mask ^ second.mask) * (-1) ** (first.parity + second.parity)
-        if mean < first.bias * second.bias - 0.1 - 5 / math.sqrt(result.shots):
-            yield f"{head} {first.label} and {second.label} hold together too rarely."
-            return
+        if check.mask in span and (check.mask & offset).bit_count() % 2 != check.parity:
+            return f"{check.label} has bias {check.bias:.2f}, against the other checks."
+    return None
+
+
+def _anticorrelation(checks: Sequence[Check], evidence: Evidence) -> str | None:
+    """Name two checks whose sum has less than the product of their biases, as no independent flips give."""
+    if not checks or checks[-1].bias == 1:
+        return None
+    shot_noise = _PRODUCT_STDERRS / math.sqrt(evidence.shots)
+    for first, second in islice(combinations(reversed(checks), 2), _MAX_CHECK_PAIRS):
+        bias = evidence.mean(first.mask ^ second.mask) * (-1) ** (first.parity + second.parity)
+        if bias < first.bias * second.bias - _PRODUCT_SLACK - shot_noise:
+            return f"{first.label} and {second.label} hold together too rarely."
+    return None

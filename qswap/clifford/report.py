@@ -1,27 +1,37 @@
 """Which of a circuit's checks a device kept."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from qiskit import QuantumCircuit
 
 from qswap._internal.arguments import fraction
 from qswap._internal.bits import to_words
+from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
-from qswap.clifford.checks import Check, Evidence
-from qswap.clifford.learning import listed
+from qswap.clifford.checks import MIN_BIAS, Check, Evidence, listed
 from qswap.clifford.shots import as_bits
 from qswap.clifford.support import born_distribution
+
+# Conventions. A bias is clearly above or below a level at two standard errors, about 95%; and a
+# check holds only if random bits would give its bias, among all the checks, at most 1 time in 100.
+_CLEAR_STDERRS = 2
+_MAX_PVALUE = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
     """The intended checks, with their biases in a device's samples. A negative bias is a flip.
 
+    Each group of checks has its weakest first.
+
     Attributes:
-        held, broken: the checks whose bias is clearly above, or below, the least that counts.
-        unclear: those for which the samples are too few to say.
-        inside: the share of shots that pass every check.
+        held: The checks whose bias is clearly above the least that counts.
+        broken: Those whose bias is clearly below it.
+        unclear: Those for which the samples are too few to say.
+        inside: The share of shots that pass every check.
+        shots: The number of shots.
     """
 
     held: tuple[Check, ...]
@@ -36,15 +46,26 @@ class Report:
         return not self.broken and not self.unclear
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the report as plain values, ready for JSON."""
-        groups = {n: [c.to_dict() for c in getattr(self, n)] for n in ("held", "broken", "unclear")}
-        return {"ok": self.ok, "inside": self.inside, "shots": self.shots, **groups}
+        """Return the report as plain values, ready for JSON.
+
+        Returns:
+            Each attribute by its name, and `ok`.
+        """
+        return {
+            "ok": self.ok,
+            "inside": self.inside,
+            "shots": self.shots,
+            "held": [check.to_dict() for check in self.held],
+            "broken": [check.to_dict() for check in self.broken],
+            "unclear": [check.to_dict() for check in self.unclear],
+        }
 
     def __repr__(self) -> str:
         lines = [f"{self.inside:.1%} of {self.shots:,} shots pass all of the circuit's checks."]
-        for name in ("broken", "unclear", "held"):
-            if checks := getattr(self, name):
-                lines += [f"{name.capitalize()}:", *listed(checks)]
+        groups = [("Broken:", self.broken), ("Unclear:", self.unclear), ("Held:", self.held)]
+        for heading, checks in groups:
+            if checks:
+                lines += [heading, *listed(checks)]
         return "\n".join(lines)
 
 
@@ -53,19 +74,45 @@ def report(
     circuit: QuantumCircuit | AffineSubspace,
     *,
     shots: int | None = None,
-    min_bias: float = 0.125,
+    min_bias: float = MIN_BIAS,
 ) -> Report:
-    """Say which checks of the intended circuit, or subspace, the samples break."""
+    """Say which parity checks of the intended circuit the samples break.
+
+    Args:
+        samples: A BitArray, counts, probabilities or strings, with bit 0 on the right.
+        circuit: The Clifford circuit that was meant, or its subspace.
+        shots: The number of shots behind probabilities.
+        min_bias: The least bias at which a check holds.
+
+    Returns:
+        Each check with its bias, as held, broken or unclear.
+
+    Raises:
+        ValueError: If the circuit is not Clifford, or the samples cannot be read at its width.
+        NotAffine: If the circuit's distribution cannot be shown to be affine.
+
+    Examples:
+        Bit 2 of a GHZ state is flipped in half of the shots:
+
+        >>> ghz = qs.clifford.AffineSubspace(["000", "111"])
+        >>> result = qs.clifford.report({"000": 250, "111": 250, "100": 250, "011": 250}, ghz)
+        >>> [check.label for check in result.broken], result.inside
+        (['x1 + x2 = 0'], 0.5)
+    """
     intended = circuit if isinstance(circuit, AffineSubspace) else born_distribution(circuit)
-    bits, wanted = as_bits(samples, intended.num_bits, shots), intended.checks
-    evidence, least = Evidence(to_words(bits), bits.num_bits), fraction("min_bias", min_bias)
-    groups: dict[str, list[Check]] = {"held": [], "broken": [], "unclear": []}
-    for own, parity in wanted:
-        check = evidence.check(sum(1 << bit for bit in own), parity, len(wanted))
-        if check.bias + 2 * check.stderr < least:
-            groups["broken"].append(check)
+    bits = as_bits(samples, intended.num_bits, shots)
+    min_bias = fraction("min_bias", min_bias)
+    evidence = Evidence(to_words(bits), bits.num_bits)
+    wanted = intended.checks
+    checks = [evidence.check(f2.mask_of(places), parity, len(wanted)) for places, parity in wanted]
+    held, broken, unclear = [], [], []
+    for check in sorted(checks, key=attrgetter("bias")):
+        margin = _CLEAR_STDERRS * check.stderr
+        if check.bias + margin < min_bias:
+            broken.append(check)
+        elif check.bias - margin > min_bias and check.pvalue <= _MAX_PVALUE:
+            held.append(check)
         else:
-            held = check.bias - 2 * check.stderr > least and check.pvalue <= 0.01
-            groups["held" if held else "unclear"].append(check)
-    held_, broken, unclear = (tuple(sorted(g, key=lambda c: c.bias)) for g in groups.values())
-    return Report(held_, broken, unclear, float(intended.contains(bits).mean()), bits.num_shots)
+            unclear.append(check)
+    inside = float(intended.contains(bits).mean())
+    return Report(tuple(held), tuple(broken), tuple(unclear), inside, bits.num_shots)

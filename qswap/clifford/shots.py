@@ -6,117 +6,179 @@ from typing import Any
 
 import numpy as np
 from qiskit.primitives import BitArray
+from qiskit.result import ProbDistribution, QuasiDistribution
 
 from qswap._internal.arguments import FloatArray, IntArray, whole
 from qswap._internal.bits import from_columns, from_integers
+from qswap._internal.simplex import nearest_distribution
 
+# Cost limits on the width, the memory, and the shots that counts are expanded to.
 MAX_BITS = 20_000
 MAX_BYTES = 2**31
 MAX_COUNTS = 10**8
+# A float holds every whole number up to 2^53, which is 9e15.
+_MAX_EXACT_COUNT = 1e15
+# Probabilities that were rounded for printing may miss a sum of 1 by this much.
+_SUM_TOLERANCE = 0.02
+# Python refuses to read a decimal of over 4,300 digits.
+_MAX_DECIMAL_DIGITS = 4000
+
+_NUMBER = re.compile(r"0x[0-9a-f]+|0b[01]+|[0-9]+", re.IGNORECASE)
 _ASK_WIDTH = "Give the number of bits with num_bits= (--bits on the command line)."
 
 
 def as_bits(samples: Any, num_bits: int | None = None, shots: int | None = None) -> BitArray:
-    """Return one entry a shot, from a BitArray, counts, probabilities, strings or an array.
+    """Read samples in any of the usual forms.
 
     Args:
-        num_bits: the width, which integers and hexadecimal strings leave out.
-        shots: the number of shots, which probabilities leave out.
+        samples: A BitArray, counts, probabilities, a list of outcomes, or an array of one shot a row.
+        num_bits: The width, which integers and hexadecimal strings leave out.
+        shots: The number of shots, which probabilities leave out.
+
+    Returns:
+        One entry a shot.
+
+    Raises:
+        ValueError: If the samples are unclear or too many, or disagree with `num_bits` or `shots`.
     """
     if num_bits is not None:
         whole("num_bits", num_bits, 1, MAX_BITS)
-    if isinstance(samples, str) or not hasattr(samples, "__iter__") + isinstance(samples, BitArray):
+    if isinstance(samples, BitArray):
+        bits = _from_bit_array(samples)
+    elif isinstance(samples, Mapping):
+        # Qiskit's distributions know their number of shots.
+        shots = shots or getattr(samples, "shots", None)
+        bits = _from_mapping(samples, num_bits, shots)
+    elif hasattr(samples, "__iter__") and not isinstance(samples, str):
+        bits = _from_rows(samples if isinstance(samples, np.ndarray) else list(samples), num_bits)
+    else:
         raise ValueError(
             f"samples must be a BitArray, counts or a list of bit strings, not {samples!r:.60}. "
             "For a file, use qswap.load_samples."
         )
-    if isinstance(samples, BitArray):
-        if samples.size > 1:
-            raise ValueError(
-                f"The BitArray has shape {samples.shape}, so it holds the shots of several "
-                "circuits. Index it to choose one."
-            )
-        bits = BitArray(samples.array.reshape(-1, samples.array.shape[-1]), samples.num_bits)
-    elif isinstance(samples, Mapping):
-        # Qiskit's QuasiDistribution knows both.
-        num_bits = num_bits or getattr(samples, "_num_bits", None)
-        shots = shots or getattr(samples, "shots", None)
-        keys = _from_keys(list(samples), num_bits)
-        counts = _counts(list(samples.values()), shots)
-        whole(
-            "The number of shots", counts.sum(), 1, min(MAX_COUNTS, MAX_BYTES // keys.array[0].size)
-        )
-        bits = BitArray(np.repeat(keys.array, counts, axis=0), keys.num_bits)
-    else:
-        rows = samples if isinstance(samples, np.ndarray) else list(samples)
-        table = len(rows) and np.ndim(rows[0])
-        bits = _from_table(np.asarray(rows), num_bits) if table else _from_keys(rows, num_bits)
     if not bits.num_shots:
         raise ValueError("There are no samples.")
     whole("The number of bits", bits.num_bits, 1, MAX_BITS)
-    for name, given, found in (
-        ("num_bits", num_bits, bits.num_bits),
-        ("shots", shots, bits.num_shots),
-    ):
-        if given not in (None, found):
-            raise ValueError(f"The samples have {name} = {found:,}, not {given:,}.")
+    _check_agrees("num_bits", num_bits, bits.num_bits)
+    _check_agrees("shots", shots, bits.num_shots)
     return bits
+
+
+def _check_agrees(name: str, given: int | None, found: int) -> None:
+    if given is not None and given != found:
+        raise ValueError(f"The samples have {name} = {found:,}, not {given:,}.")
+
+
+def _from_bit_array(samples: BitArray) -> BitArray:
+    if samples.size > 1:
+        raise ValueError(
+            f"The BitArray has shape {samples.shape}, so it holds the shots of several "
+            "circuits. Index it to choose one."
+        )
+    return BitArray(samples.array.reshape(-1, samples.array.shape[-1]), samples.num_bits)
+
+
+def _from_mapping(samples: Mapping[Any, Any], num_bits: int | None, shots: int | None) -> BitArray:
+    """Repeat each outcome as often as its count, or its probability, says."""
+    if num_bits is None and isinstance(samples, QuasiDistribution | ProbDistribution):
+        # Their keys are integers, and only these strings show the width that they remember.
+        samples = samples.binary_probabilities()
+    outcomes = _from_outcomes(list(samples), num_bits)
+    counts = _counts(list(samples.values()), shots)
+    most_shots = min(MAX_COUNTS, MAX_BYTES // outcomes.array[0].size)
+    whole("The number of shots", counts.sum(), 1, most_shots)
+    return BitArray(np.repeat(outcomes.array, counts, axis=0), outcomes.num_bits)
+
+
+def _from_rows(rows: Sequence[Any] | np.ndarray, num_bits: int | None) -> BitArray:
+    if len(rows) and np.ndim(rows[0]) > 0:
+        return _from_table(np.asarray(rows), num_bits)
+    return _from_outcomes(rows, num_bits)
 
 
 def _from_table(table: np.ndarray, num_bits: int | None) -> BitArray:
     """Read rows of bits as they are written, with bit 0 last; or a BitArray's packed bytes."""
-    if table.ndim == 2 and table.shape[1] == 1 and table.dtype.kind in "US":
-        return _from_keys(table[:, 0], num_bits)
-    if table.ndim == 2 and num_bits and num_bits > table.shape[1] == (num_bits + 7) // 8:
-        if table.dtype == np.uint8 and not (table[:, 0] >> (num_bits - 1) % 8 > 1).any():
-            return BitArray(table, num_bits)
-    elif table.ndim == 2 and ((table == 0) | (table == 1)).all():
-        return from_columns(table[:, ::-1] == 1)
+    if table.ndim == 2:
+        width = table.shape[1]
+        if width == 1 and table.dtype.kind in "US":
+            return _from_outcomes(table[:, 0], num_bits)
+        if num_bits and width < num_bits and width == (num_bits + 7) // 8:
+            bits_in_first_byte = num_bits - 8 * (width - 1)
+            if table.dtype == np.uint8 and int(table[:, 0].max()) < 2**bits_in_first_byte:
+                return BitArray(table, num_bits)
+        elif ((table == 0) | (table == 1)).all():
+            return from_columns(table[:, ::-1] == 1)
     raise ValueError(
         f"An array of shape {table.shape} must hold one shot a row, as zeros and ones, or as a "
         f"BitArray's packed bytes. For the latter: {_ASK_WIDTH}"
     )
 
 
-def _from_keys(keys: Sequence[Any] | np.ndarray, num_bits: int | None) -> BitArray:
-    keys = keys.tolist() if isinstance(keys, np.ndarray) else keys
-    if not keys:
+def _from_outcomes(outcomes: Sequence[Any] | np.ndarray, num_bits: int | None) -> BitArray:
+    """Read one outcome a shot, as integers or as text."""
+    items = outcomes.tolist() if isinstance(outcomes, np.ndarray) else outcomes
+    if not items:
         raise ValueError("There are no samples.")
-    if not isinstance(keys[0], str | bytes):
-        return _from_numbers([whole("An outcome", key, 0) for key in keys], num_bits)
-    words = [key.decode() for key in keys] if isinstance(keys[0], bytes) else list(map(str, keys))
-    others = (text := "".join(words)).encode().translate(None, b"01")
-    if others:
+    if isinstance(items[0], bytes):
+        return _from_text([item.decode() for item in items], num_bits)
+    if isinstance(items[0], str):
+        return _from_text(list(map(str, items)), num_bits)
+    return _from_numbers([whole("An outcome", item, 0) for item in items], num_bits)
+
+
+def _from_text(words: list[str], num_bits: int | None) -> BitArray:
+    """Read bit strings, or numbers in base 2, 10 or 16."""
+    text = "".join(words)
+    is_binary = _is_binary(text)
+    if not is_binary:
+        # Qiskit puts spaces between registers.
         words = ["".join(word.split()) for word in words]
-        others = (text := "".join(words)).encode().translate(None, b"01")
-    sizes = set(map(len, words))
-    if sizes == {1} and (num_bits or 1) > 1 and text.isdecimal():
+        text = "".join(words)
+        is_binary = _is_binary(text)
+    lengths = set(map(len, words))
+    if lengths == {1} and num_bits is not None and num_bits > 1 and text.isdecimal():
         return _from_numbers(list(map(int, words)), num_bits)
-    if text and not others and len(sizes) == 1:
-        columns = np.frombuffer(text.encode(), np.uint8).reshape(len(words), -1)
-        return from_columns(columns[:, ::-1] == ord("1"))
+    if text and is_binary and len(lengths) == 1:
+        characters = np.frombuffer(text.encode(), np.uint8).reshape(len(words), -1)
+        return from_columns(characters[:, ::-1] == ord("1"))
     for word in words:
-        if not re.fullmatch(r"0x[0-9a-f]+|0b[01]+|[0-9]+", word, re.IGNORECASE):
+        if not _NUMBER.fullmatch(word):
             raise ValueError(f"{word!r:.60} is no bit string, hexadecimal number or integer.")
-    if not text.isdecimal():
-        if plain := [word for word in words if word.isdecimal()]:
-            raise ValueError(f"{plain[0]!r:.60} lacks the prefix, 0x or 0b, that others have.")
-        if num_bits is None and len(sizes) == 1 and {word[:2] for word in words} == {"0b"}:
-            num_bits = len(words[0]) - 2
-        return _from_numbers([int(word, 0) for word in words], num_bits)
+    if text.isdecimal():
+        return _from_digits(words, num_bits)
+    return _from_prefixed(words, num_bits)
+
+
+def _is_binary(text: str) -> bool:
+    return not text.encode().translate(None, b"01")
+
+
+def _from_prefixed(words: list[str], num_bits: int | None) -> BitArray:
+    """Read numbers that begin with 0x or 0b."""
+    if bare := [word for word in words if word.isdecimal()]:
+        raise ValueError(f"{bare[0]!r:.60} lacks the prefix, 0x or 0b, that others have.")
+    if num_bits is None and {(word[:2], len(word)) for word in words} == {("0b", len(words[0]))}:
+        num_bits = len(words[0].removeprefix("0b"))
+    return _from_numbers([int(word, 0) for word in words], num_bits)
+
+
+def _from_digits(words: list[str], num_bits: int | None) -> BitArray:
+    """Read digits that are no bit strings of one length: integers, or strings that lost their zeros."""
     padded = [word for word in words if len(word) > 1 and word[0] == "0"]
-    if odd := [word for word in words if word.strip("01")]:
+    if decimal := [word for word in words if word.strip("01")]:
         if padded:
-            raise ValueError(f"{odd[0]!r:.60} is no bit string, though {padded[0]!r:.60} is.")
+            raise ValueError(f"{decimal[0]!r:.60} is no bit string, though {padded[0]!r:.60} is.")
         return _from_numbers(list(map(int, words)), num_bits)
-    # Zeros and ones of unequal lengths: bit strings that lost their leading zeros, or integers.
-    if num_bits and not padded and (max(sizes) > 4000 or max(map(int, words)) >> num_bits):
+    shortest = min(words, key=len)
+    longest = max(words, key=len)
+    message = f"The bit strings differ in length, such as {shortest!r:.60} and {longest!r:.60}."
+    if padded:
+        raise ValueError(message)
+    # Zeros and ones could be either, unless as integers they would be too large for the width.
+    if num_bits and (len(longest) > _MAX_DECIMAL_DIGITS or max(map(int, words)) >> num_bits):
         return _from_numbers([int(word, 2) for word in words], num_bits)
-    short, long = min(words, key=len), max(words, key=len)
     raise ValueError(
-        f"The bit strings differ in length, such as {short!r:.60} and {long!r:.60}."
-        + (not padded)
-        * f" If a spreadsheet dropped their leading zeros: {_ASK_WIDTH} If they could be "
+        f"{message} If a spreadsheet dropped their leading zeros: {_ASK_WIDTH} If they could be "
         "integers too, write them with the prefix 0b."
     )
 
@@ -135,16 +197,14 @@ def _from_numbers(values: list[int], num_bits: int | None) -> BitArray:
 
 
 def _counts(values: list[Any], shots: int | None) -> IntArray:
-    try:
-        weights: FloatArray = np.array(values, float)
-    except (TypeError, ValueError):
-        weights = np.full(1, np.nan)
-    if weights.ndim != 1 or not np.isfinite(weights).all() or abs(weights).max() > 1e15:
-        raise ValueError("Each outcome's count or probability must be one finite number.")
-    total, whole_numbers = weights.sum(), (weights == weights.round()).all()
-    if whole_numbers and weights.min() >= 0 and (total != 1 or isinstance(values[0], int)):
+    """Return counts as they are, and probabilities or quasi-probabilities as counts."""
+    weights = _finite_numbers(values)
+    total = weights.sum()
+    could_be_counts = (weights == weights.round()).all() and weights.min() >= 0
+    # A lone 1 is one shot, and a lone 1.0 is a certain outcome.
+    if could_be_counts and (total != 1 or isinstance(values[0], int)):
         return weights.astype(int)
-    if abs(total - 1) > 0.02:
+    if abs(total - 1) > _SUM_TOLERANCE:
         raise ValueError(
             f"The values are neither counts nor probabilities: they sum to {total:.6g}, and are "
             "not all whole and non-negative."
@@ -154,12 +214,26 @@ def _counts(values: list[Any], shots: int | None) -> IntArray:
             "These are probabilities, which do not show how many shots they came from. "
             "Give that with shots= (--shots on the command line)."
         )
-    # The nearest distribution to quasi-probabilities lowers all by one amount, and stops at 0.
-    ordered = np.sort(weights / total)[::-1]
-    shift = ((np.cumsum(ordered) - 1) / np.arange(1, len(ordered) + 1)).max()
-    shares = (weights / total - shift).clip(0) * whole("shots", shots, 1, MAX_COUNTS)
+    return _apportion(nearest_distribution(weights / total), whole("shots", shots, 1, MAX_COUNTS))
+
+
+def _finite_numbers(values: list[Any]) -> FloatArray:
+    refusal = ValueError("Each outcome's count or probability must be one finite number.")
+    try:
+        numbers = np.array(values, float)
+    except (TypeError, ValueError):
+        raise refusal from None
+    if numbers.ndim != 1 or not np.isfinite(numbers).all() or abs(numbers).max() > _MAX_EXACT_COUNT:
+        raise refusal
+    return numbers
+
+
+def _apportion(probabilities: FloatArray, shots: int) -> IntArray:
+    """Round each outcome's share of the shots down, and give the rest to the largest remainders."""
+    shares = probabilities * shots
     counts = shares.astype(int)
     # Ties are broken by a fixed shuffle, since the keys' order would favour small outcomes.
-    order = np.lexsort([np.random.default_rng(0).random(len(shares)), counts - shares])
-    counts[order[: int(shots) - counts.sum()]] += 1
+    shuffle = np.random.default_rng(0).random(len(shares))
+    by_remainder = np.lexsort([shuffle, counts - shares])
+    counts[by_remainder[: shots - counts.sum()]] += 1
     return counts

@@ -5,215 +5,246 @@ reset takes a new wire, and a Pauli under a parity condition is a controlled Pau
 """
 
 import math
-import operator
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Clbit
-from qiskit.circuit.classical import expr
+from qiskit.circuit import CircuitInstruction
 from qiskit.quantum_info import Clifford
 
-# This applies a gate in place; `Clifford.compose` takes twice as long for each.
-from qiskit.quantum_info.operators.symplectic.clifford_circuits import _append_operation
-
-from qswap._internal.arguments import MAX_QUBITS
+from qswap._internal.arguments import MAX_QUBITS, BoolArray, IntArray
+from qswap._internal.qiskit_private import apply_gates
+from qswap._internal.walk import walk
 from qswap.clifford import f2
-from qswap.clifford.affine import AffineSubspace
+from qswap.clifford.affine import AffineSubspace, NotAffine
+from qswap.clifford.conditions import Condition
 from qswap.clifford.gates import GATES, PAULIS, plain
 
-_CONDITION_BITS = 12
+__all__ = ["NotAffine", "born_distribution", "support"]
 
-
-class NotAffine(ValueError):
-    """The circuit's distribution cannot be shown to be uniform on an affine subspace."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"The circuit's distribution cannot be shown to be affine: {cause}. "
-            "qswap.clifford.sample measures such circuits shot by shot."
-        )
+# This wire stays in |0>, and stands for qubits that are not used and bits that are not written.
+_ZERO_WIRE = 0
+# The gates that rz is, up to a phase, after 0 to 3 quarter turns.
+_QUARTER_TURNS = ("id", "s", "z", "sdg")
+_PAULIS_AND_BARRIER = PAULIS | {"barrier"}
 
 
 def born_distribution(circuit: QuantumCircuit) -> AffineSubspace:
-    """Return the distribution of a Clifford circuit's classical bits.
+    """Return the exact distribution of a Clifford circuit's classical bits.
 
-    Bits that are never written read 0. A circuit without measurements has all its qubits measured.
+    It is uniform on an affine subspace (Hinsche et al., arXiv:2110.05517, Lemma 12), which comes
+    from the stabilizer tableau without any sampling.
+
+    Args:
+        circuit: Clifford gates, measurements, resets, and conditions that are constant, or are
+            parities and govern only Pauli gates. If it measures nothing, every qubit is measured.
+
+    Returns:
+        The subspace. Bits that are never written read 0.
+
+    Raises:
+        TypeError: If `circuit` is no QuantumCircuit.
+        ValueError: If a gate is not Clifford, or a parameter is unbound.
+        NotAffine: If the circuit has any other control flow.
+
+    Examples:
+        >>> from qiskit import QuantumCircuit
+        >>> bell = QuantumCircuit(2)
+        >>> _ = bell.h(0)
+        >>> _ = bell.cx(0, 1)
+        >>> qs.clifford.born_distribution(bell).checks
+        [((0, 1), 0)]
     """
     return support(plain(circuit))
 
 
 def support(circuit: QuantumCircuit) -> AffineSubspace:
     """Return the distribution of a circuit that `plain` gave."""
-    wires = _Wires()
-    wires.run(circuit, range(circuit.num_qubits), range(circuit.num_clbits))
-    return wires.distribution(range(circuit.num_clbits))
+    clbits = range(circuit.num_clbits)
+    deferred = _DeferredCircuit()
+    deferred.run(circuit, range(circuit.num_qubits), clbits)
+    return deferred.distribution(clbits)
 
 
-class _Wires:
-    """A unitary circuit on wires, and which of them holds each qubit and each classical bit."""
+class _DeferredCircuit:
+    """A unitary circuit on wires, and which of them holds each qubit and each classical bit.
+
+    Attributes:
+        measured_into: For each wire that was measured after its last gate, the bits it was read to.
+        tableau: The gates applied so far.
+        pending: Later gates, each as its name and its wires.
+    """
 
     def __init__(self) -> None:
-        self.count = 1  # Wire 0 stays in |0>, and stands for bits that are not written.
-        self.of_qubit: dict[int, int] = {}
-        self.of_clbit: dict[int, int] = {}
-        self.measured: dict[int, list[int]] = {}
+        self.num_wires = 1
+        self.wire_of_qubit: dict[int, int] = {}
+        self.wire_of_clbit: dict[int, int] = {}
+        self.measured_into: dict[int, list[int]] = {}
+        self.tableau = _identity(self.num_wires)
         self.pending: list[tuple[str, list[int]]] = []
-        self.table = np.eye(2, 3, dtype=bool)
-
-    def _new(self) -> int:
-        self.count += 1
-        if self.count > MAX_QUBITS + 1:
-            raise NotAffine(f"its qubits and measurements number over {MAX_QUBITS:,}")
-        return self.count - 1
-
-    def _wire(self, qubit: int) -> int:
-        """Return a qubit's wire, ready for a gate."""
-        wire = self.of_qubit.get(qubit) or self.of_qubit.setdefault(qubit, self._new())
-        if wire in self.measured:
-            copy = self._new()
-            self.pending.append(("cx", [wire, copy]))
-            for clbit in self.measured.pop(wire):
-                if self.of_clbit[clbit] == wire:
-                    self.of_clbit[clbit] = copy
-        return wire
 
     def run(self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int]) -> None:
-        place = dict(zip([*circuit.qubits, *circuit.clbits], [*qubits, *clbits], strict=True))
-        for step in circuit.data:
-            name, own = step.name, [place[qubit] for qubit in step.qubits]
+        """Add a circuit, or a block of one, on the given qubits and classical bits."""
+        for instruction, own_qubits, own_clbits in walk(circuit, qubits, clbits):
+            name = instruction.name
             if name in GATES:
-                self.pending.append((name, [self._wire(qubit) for qubit in own]))
+                self.pending.append((name, list(map(self._ready_wire, own_qubits))))
             elif name == "rz":
-                self.pending.append((_as_named(step), [self._wire(own[0])]))
+                self.pending.append((_gate_name(instruction), [self._ready_wire(own_qubits[0])]))
             elif name == "measure":
-                wire, clbit = self.of_qubit.get(own[0], 0), place[step.clbits[0]]
-                self.of_clbit[clbit] = wire
-                self.measured.setdefault(wire, []).append(clbit)
+                self._measure(own_qubits[0], own_clbits[0])
             elif name == "reset":
-                self.of_qubit.pop(own[0], None)
+                self.wire_of_qubit.pop(own_qubits[0], None)
             elif name == "if_else":
-                self._branch(step.operation, own, [place[c] for c in step.clbits], place)
+                operation = instruction.operation
+                condition = Condition(operation.condition)
+                read = [clbits[circuit.find_bit(bit).index] for bit in condition.bits]
+                self._branch(condition, read, operation.blocks, own_qubits, own_clbits)
             elif name not in ("barrier", "delay"):
                 raise NotAffine(f"it uses {name}")
 
+    def _new_wire(self) -> int:
+        if self.num_wires > MAX_QUBITS:
+            raise NotAffine(f"its qubits and measurements number over {MAX_QUBITS:,}")
+        self.num_wires += 1
+        return self.num_wires - 1
+
+    def _ready_wire(self, qubit: int) -> int:
+        """Return a qubit's wire, ready for a gate."""
+        wire = self.wire_of_qubit.get(qubit)
+        if wire is None:
+            wire = self._new_wire()
+            self.wire_of_qubit[qubit] = wire
+        elif wire in self.measured_into:
+            record = self._new_wire()
+            self.pending.append(("cx", [wire, record]))
+            for clbit in self.measured_into.pop(wire):
+                if self.wire_of_clbit[clbit] == wire:
+                    self.wire_of_clbit[clbit] = record
+        return wire
+
+    def _measure(self, qubit: int, clbit: int) -> None:
+        wire = self.wire_of_qubit.get(qubit, _ZERO_WIRE)
+        self.wire_of_clbit[clbit] = wire
+        self.measured_into.setdefault(wire, []).append(clbit)
+
     def _branch(
-        self, operation: Any, qubits: list[int], clbits: list[int], place: Mapping[Any, int]
+        self,
+        condition: Condition,
+        read: list[int],
+        blocks: Sequence[QuantumCircuit],
+        qubits: list[int],
+        clbits: list[int],
     ) -> None:
-        condition = operation.condition
-        if isinstance(condition, tuple):
-            target, wanted = condition
-            parts = [target] if isinstance(target, Clbit) else list(target)
+        """Add an if and its else, whose condition reads the classical bits `read`."""
+        only_paulis = all(_has_only_paulis(block) for block in blocks)
+        if only_paulis and len(read) == 1:
+            # Any condition on one bit is a parity, so the bit's distribution is not needed.
+            offset = 0
+            directions = [1]
         else:
-            targets = [variable.var for variable in expr.iter_vars(condition)]
-            if not all(isinstance(t, Clbit) or hasattr(t, "size") for t in targets):
-                raise NotAffine("a condition uses a classical variable")
-            parts = [*{b: 0 for t in targets for b in ([t] if isinstance(t, Clbit) else t)}]
-
-        def holds(word: int) -> int:
-            if isinstance(condition, tuple):
-                return int(word == int(wanted))
-            return int(bool(_value(condition, {b: word >> i & 1 for i, b in enumerate(parts)})))
-
-        steps = [[s for s in block.data if s.name != "barrier"] for block in operation.blocks]
-        paulis = all(_as_named(step) in PAULIS for some in steps for step in some)
-        bits = [place[part] for part in parts]
-        if paulis and len(bits) == 1:
-            origin, directions = 0, [1]
-        else:
-            known = self.distribution(bits or [-1])
-            origin, directions = int(known.offset, 2), [int(row, 2) for row in known.basis]
-        if len(directions) > _CONDITION_BITS:
-            raise NotAffine(f"a condition reads over {_CONDITION_BITS} random bits")
-        # On the values that its bits can take, the condition must be a constant plus a parity.
-        truths, controls = {origin: holds(origin)}, []
-        for direction in directions:
-            flips = holds(origin ^ direction) ^ truths[origin]
-            truths |= {word ^ direction: truth ^ flips for word, truth in truths.items()}
-            controls += [bits[(direction & -direction).bit_length() - 1]] * flips
-        if any(holds(word) != truth for word, truth in truths.items()):
-            raise NotAffine("a condition is no parity of its bits")
-        if controls and not paulis:
+            possible = self.distribution(read)
+            offset = int(possible.offset, 2)
+            directions = [int(row, 2) for row in possible.basis]
+        # The basis is reduced, so a direction's lowest bit alone says whether it was taken.
+        flipping = condition.flipped_by(offset, directions)
+        controls = [read[f2.lowest_bit(direction)] for direction in flipping]
+        if controls and not only_paulis:
             raise NotAffine("a random condition governs more than Pauli gates")
-        for block in operation.blocks[1 - truths[origin] :][:1]:
-            self.run(block, qubits, clbits)
-        for block, some in zip(operation.blocks, steps, strict=True):
-            inner = dict(zip(block.qubits, qubits, strict=True))
-            for step in (step for step in some if controls and _as_named(step) != "id"):
-                wire = self._wire(inner[step.qubits[0]])
-                self.pending += [
-                    ("c" + _as_named(step), [self.of_clbit.get(c, 0), wire]) for c in controls
-                ]
 
-    def _tableau(self) -> Clifford:
-        """Apply the pending gates. Gates act on columns, so those are kept contiguous."""
-        n, old = self.count, len(self.table) // 2
+        # One branch runs while every control is 0. Each control that is 1 then undoes it and runs
+        # the other, which for Paulis is to run both.
+        if condition.holds(offset):
+            self.run(blocks[0], qubits, clbits)
+        elif len(blocks) > 1:
+            self.run(blocks[1], qubits, clbits)
+        if controls:
+            for block in blocks:
+                self._control_paulis(block, qubits, clbits, controls)
+
+    def _control_paulis(
+        self, block: QuantumCircuit, qubits: list[int], clbits: list[int], controls: list[int]
+    ) -> None:
+        """Add a block of Paulis once under the control of each classical bit."""
+        for instruction, own_qubits, _ in walk(block, qubits, clbits):
+            pauli = _gate_name(instruction)
+            if pauli in ("id", "barrier"):
+                continue
+            target = self._ready_wire(own_qubits[0])
+            for clbit in controls:
+                control = self.wire_of_clbit.get(clbit, _ZERO_WIRE)
+                self.pending.append((f"c{pauli}", [control, target]))
+
+    def _clifford(self) -> Clifford:
+        """Apply the pending gates, and return the whole circuit's tableau."""
+        n = self.num_wires
+        old = len(self.tableau) // 2
         if n > old:
-            table, kept = np.eye(2 * n, 2 * n + 1, dtype=bool, order="F"), np.r_[:old, n : n + old]
-            table[np.ix_(kept, np.append(kept, 2 * n))] = self.table
-            self.table = table
-        clifford = Clifford(self.table, validate=False, copy=False)
-        for name, wires in self.pending:
-            _append_operation(clifford, name, wires)
-        self.pending, self.table = [], clifford.tableau
+            rows = np.r_[:old, n : n + old]
+            wider = _identity(n)
+            wider[np.ix_(rows, np.append(rows, 2 * n))] = self.tableau
+            self.tableau = wider
+        clifford = Clifford(self.tableau, validate=False, copy=False)
+        apply_gates(clifford, self.pending)
+        self.tableau = clifford.tableau
+        self.pending = []
         return clifford
 
     def distribution(self, clbits: Sequence[int]) -> AffineSubspace:
-        """Return the distribution that some classical bits have now."""
-        state, n, size = self._tableau(), self.count, len(clbits)
-        wires = [self.of_clbit.get(clbit, 0) for clbit in clbits]
-        basis, pivots = f2.row_reduce(f2.pack(state.stab_x[:, wires]))
-        checks, own = f2.null_space(basis, pivots, size)
+        """Return the distribution that some classical bits have now. None give a single 0."""
+        clifford = self._clifford()
+        wires = [self.wire_of_clbit.get(clbit, _ZERO_WIRE) for clbit in clbits] or [_ZERO_WIRE]
+        # The stabilizers' X parts lead from one outcome to all the others.
+        basis, pivots = f2.row_reduce(f2.pack(clifford.stab_x[:, wires]))
+        checks, own_bits = f2.null_space(basis, pivots, len(wires))
         # Each check is a product of Zs, and so of the stabilizers whose destabilizers it flips.
-        factors = f2.unpack(f2.multiply(checks, f2.pack(state.destab_x[:, wires].T)), n)
-        used = np.flatnonzero(factors.any(0))
-        x, z, factors = state.stab_x[used], state.stab_z[used], f2.pack(factors[:, used])
-        swaps = f2.unpack(f2.multiply(f2.pack(z), f2.pack(x.T)), len(used))
-        swaps = factors & f2.multiply(factors, f2.pack(np.triu(swaps, 1)))
-        turns = (np.count_nonzero(x & z, axis=1) + 2 * state.stab_phase[used]) % 4
-        low, high = (np.bitwise_count(factors & f2.pack(turns[None] & b)).sum(1) for b in (1, 2))
-        offset = np.zeros((1, size), bool)
-        offset[0, own] = (low // 2 + high + np.bitwise_count(swaps).sum(1)) % 2
-        return AffineSubspace._of(size, f2.pack(offset)[0], basis)
+        factors = f2.multiply(checks, f2.pack(clifford.destab_x[:, wires].T))
+        outcome = np.zeros((1, len(wires)), bool)
+        outcome[0, own_bits] = _sign_bits(clifford, f2.unpack(factors, self.num_wires))
+        return AffineSubspace._spanned(len(wires), f2.pack(outcome)[0], basis)
 
 
-def _as_named(step: Any) -> str:
-    if step.name != "rz":
-        return str(step.name)
-    return ("id", "s", "z", "sdg")[round(step.params[0] / (math.pi / 2)) % 4]
+def _identity(num_wires: int) -> BoolArray:
+    """Return the empty circuit's tableau. Gates act on columns, so those are kept contiguous."""
+    return np.eye(2 * num_wires, 2 * num_wires + 1, dtype=bool, order="F")
 
 
-_BINARY = {
-    "BIT_AND": operator.and_,
-    "BIT_OR": operator.or_,
-    "BIT_XOR": operator.xor,
-    "LOGIC_AND": operator.and_,
-    "LOGIC_OR": operator.or_,
-    "EQUAL": operator.eq,
-    "NOT_EQUAL": operator.ne,
-    "LESS": operator.lt,
-    "LESS_EQUAL": operator.le,
-    "GREATER": operator.gt,
-    "GREATER_EQUAL": operator.ge,
-}
+def _sign_bits(clifford: Clifford, factors: BoolArray) -> IntArray:
+    """Return the signs of products of stabilizers that have no X part.
+
+    Each stabilizer is i^k X^x Z^z. A product gathers those powers of i, and a factor -1 each time
+    that an X is moved past a Z on the same wire.
+
+    Args:
+        clifford: The tableau.
+        factors: For each product, a row that says which stabilizers it has.
+
+    Returns:
+        For each product, 1 if it is minus a string of Zs, and 0 if it is plus.
+    """
+    used = np.flatnonzero(factors.any(0))
+    x = clifford.stab_x[used]
+    z = clifford.stab_z[used]
+    chosen = f2.pack(factors[:, used])
+
+    def count_chosen(among: f2.Words) -> IntArray:
+        return np.bitwise_count(chosen & among).sum(1)
+
+    # Y is i X Z, and the tableau's own sign is i^2.
+    powers = (np.count_nonzero(x & z, axis=1) + 2 * clifford.stab_phase[used]) % 4
+    factors_of_i = count_chosen(f2.pack(powers[None] & 1))
+    factors_of_minus_one = count_chosen(f2.pack(powers[None] & 2))
+    z_meets_x = f2.unpack(f2.multiply(f2.pack(z), f2.pack(x.T)), len(used))
+    exchanges = count_chosen(f2.multiply(chosen, f2.pack(np.triu(z_meets_x, 1))))
+    return (factors_of_i // 2 + factors_of_minus_one + exchanges) % 2
 
 
-def _value(node: Any, bits: Mapping[Any, int]) -> int:
-    """Evaluate a classical expression."""
-    width = getattr(node.type, "width", 1)
-    if isinstance(node, expr.Var):
-        parts = [node.var] if isinstance(node.var, Clbit) else node.var
-        return sum(bits[part] << place for place, part in enumerate(parts))
-    if isinstance(node, expr.Value):
-        return int(node.value)
-    if isinstance(node, expr.Index):
-        return _value(node.target, bits) >> _value(node.index, bits) & 1
-    if isinstance(node, expr.Cast):
-        value = _value(node.operand, bits)
-        return value % 2**width if hasattr(node.type, "width") else int(bool(value))
-    if isinstance(node, expr.Unary) and node.op.name in ("BIT_NOT", "LOGIC_NOT"):
-        return int(~_value(node.operand, bits) % 2**width)
-    if isinstance(node, expr.Binary) and node.op.name in _BINARY:
-        return int(_BINARY[node.op.name](_value(node.left, bits), _value(node.right, bits)))
-    raise NotAffine("a condition uses arithmetic")
+def _gate_name(instruction: CircuitInstruction) -> str:
+    """Return an instruction's name, with rz as the named gate that it equals."""
+    if instruction.name != "rz":
+        return str(instruction.name)
+    return _QUARTER_TURNS[round(instruction.params[0] / (math.pi / 2)) % 4]
+
+
+def _has_only_paulis(block: QuantumCircuit) -> bool:
+    return _PAULIS_AND_BARRIER.issuperset(map(_gate_name, block.data))

@@ -7,10 +7,12 @@ import pytest
 from helpers import reference
 from helpers.texts import COUNTS, FILES
 from qiskit import QuantumCircuit
+from qiskit.result import ProbDistribution, QuasiDistribution
 from scipy import stats
 
 import qswap as qs
 from qswap.clifford import AffineSubspace, born_distribution, brickwork, learn, sample
+from qswap.clifford.shots import as_bits
 
 
 def ghz(n):
@@ -68,6 +70,22 @@ def test_what_is_not_affine_or_not_clean_is_said():
     for counts in (w_state, {"00": 900, "01": 900, "10": 900}, {"0": 600, "1": 400}):
         assert "Poor fit" in repr(learn(counts))
     assert "noisy" in repr(learn(flipped(born_distribution(ghz(5)), 2000, 0.02, 0), "exact"))
+
+
+def test_checks_that_never_fail_together_are_a_poor_fit():
+    assert "together too rarely" in repr(learn({"00": 6000, "01": 2000, "10": 2000}))
+
+
+@pytest.mark.parametrize("kind", [QuasiDistribution, ProbDistribution])
+def test_qiskits_distributions_keep_their_width_and_shots(kind):
+    distribution = kind({"0001": 0.75, "0010": 0.25}, shots=8)
+    assert as_bits(distribution).get_counts() == {"0001": 6, "0010": 2}
+    assert as_bits(distribution, num_bits=2, shots=4).get_counts() == {"01": 3, "10": 1}
+
+
+def test_quasi_probabilities_become_the_nearest_distribution():
+    bits = as_bits({"00": 0.6, "01": -0.1, "10": 0.5}, shots=20)
+    assert bits.get_counts() == {"00": 11, "10": 9}
 
 
 def test_an_unused_bit_or_the_exact_method_hides_no_noise():
