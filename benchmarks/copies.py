@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 import qswap as qs
-from qswap.planning.repeats import round_up
 from qswap.execution.fast import Remembered
+from qswap.planning.repeats import round_up
 
 HEADER = (
     "| Qubits | States a side | SWAP, chosen pairs | SWAP, random pairs | Single copies |\n"

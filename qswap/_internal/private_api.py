@@ -1,7 +1,13 @@
 """Every use of a dependency's private names. pyproject.toml bounds the versions that have them."""
 
 import copy
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
+
+from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction
+from qiskit.quantum_info import Clifford
+from qiskit.quantum_info.operators.symplectic.clifford_circuits import _append_operation
 
 Sampler = TypeVar("Sampler")
 
@@ -21,3 +27,30 @@ def simulator_of(aer_sampler: Any) -> Any:
 def instance_of(ibm_backend: Any) -> str:
     """Return the instance that an IBM backend posts its jobs to, which may not be the active one."""
     return ibm_backend._instance
+
+
+def append_unchecked(circuit: QuantumCircuit, instruction: CircuitInstruction) -> None:
+    """Append an instruction to a circuit of our own, which already has its bits.
+
+    `QuantumCircuit.append` checks and broadcasts its arguments, and takes four times as long.
+    `QuantumCircuit.from_instructions`, the fastest public way, takes twice as long.
+
+    Args:
+        circuit: The circuit to extend, outside any control-flow builder.
+        instruction: An operation on distinct bits of that circuit.
+    """
+    circuit._append(instruction)
+
+
+def apply_gates(clifford: Clifford, gates: Iterable[tuple[str, Sequence[int]]]) -> None:
+    """Apply gates to a tableau in place.
+
+    `Clifford.compose` needs them as a circuit, and works on a copy whose columns are no longer
+    contiguous. That takes twice as long at 100 qubits, and nearly four times at 1,000.
+
+    Args:
+        clifford: The tableau to change.
+        gates: The name of each standard Clifford gate, and its qubits.
+    """
+    for name, qubits in gates:
+        _append_operation(clifford, name, qubits)

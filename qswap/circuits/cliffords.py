@@ -11,7 +11,7 @@ from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Clifford
 
 from qswap._internal.arguments import MAX_QUBITS, FloatArray, Seed, generator, whole
-from qswap._internal.qiskit_private import append_unchecked
+from qswap._internal.private_api import append_unchecked
 
 # Cost limits. A brick has about seven gates, and a Clifford on n qubits about n^2.
 MAX_BRICKS = 10**6

@@ -12,7 +12,7 @@ from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Clifford, Operator
 
 from qswap._internal.arguments import MAX_QUBITS, whole
-from qswap._internal.qiskit_private import append_unchecked
+from qswap._internal.private_api import append_unchecked
 from qswap._internal.walk import synthesized, walk
 
 PAULIS = {"id", "x", "y", "z"}
@@ -99,8 +99,13 @@ def _is_plain(circuit: QuantumCircuit) -> bool:
     if not counts.keys() <= GATES | _NOT_GATES:
         return False
     # A custom gate may bear a standard gate's name, so a name alone is never trusted.
-    standard = sum(instruction.is_standard_gate() for instruction in circuit.data)
-    return standard == sum(counts.get(name, 0) for name in GATES)
+    others = (step.operation for step in circuit.data if not step.is_standard_gate())
+    return all(map(_is_no_gate, others))
+
+
+def _is_no_gate(operation: Any) -> bool:
+    """Say whether an operation is a real measurement, reset, barrier or the like."""
+    return operation.name in _NOT_GATES and getattr(operation, "definition", None) is None
 
 
 class _Rewriter:
@@ -135,7 +140,7 @@ class _Rewriter:
             self.add_circuit(self._equivalents[key], qubits, [])
 
     def _add_other(self, operation: Any, qubits: list[Qubit], clbits: list[Clbit]) -> None:
-        if operation.name in _NOT_GATES and not isinstance(operation, Gate):
+        if _is_no_gate(operation):
             append_unchecked(self.result, CircuitInstruction(operation, qubits, clbits))
         elif isinstance(operation, BoxOp):
             self.add_circuit(operation.body, qubits, clbits)
@@ -168,7 +173,7 @@ class _Rewriter:
 def _can_unroll(loop: ForLoopOp) -> bool:
     """Say whether a loop's body has no break_loop, continue_loop or loop of its own."""
     (body,) = loop.blocks
-    return not any("_loop" in name for name in body.count_ops())
+    return not any("_loop" in step.name for step, _, _ in walk(body, into_blocks=True))
 
 
 def _definition(operation: Any) -> QuantumCircuit:

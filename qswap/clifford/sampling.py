@@ -61,6 +61,6 @@ def sample(
         >>> sorted(qs.clifford.sample(bell, 100, rng=1).get_counts())
         ['00', '11']
     """
-    gates = plain(circuit)
+    gates = plain(circuit).copy()  # The task must not change when the user's circuit does.
     shots = whole("shots", shots, 1, MAX_BYTES // ((gates.num_clbits + 7) // 8))
     return _Sampling(CliffordTask(circuit=gates, shots=shots), {**run, "backend": backend})

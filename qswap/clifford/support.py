@@ -13,7 +13,7 @@ from qiskit.circuit import CircuitInstruction
 from qiskit.quantum_info import Clifford
 
 from qswap._internal.arguments import MAX_QUBITS, BoolArray, IntArray
-from qswap._internal.qiskit_private import apply_gates
+from qswap._internal.private_api import apply_gates
 from qswap._internal.walk import walk
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace, NotAffine

@@ -218,3 +218,21 @@ def test_ibm(ibm):
         assert (
             qs.submit(sample, circuit, 50, backend="ibm_loopback").finished and len(ibm.jobs) == 1
         )
+
+
+@pytest.mark.parametrize("name", ["delay", "barrier", "reset", "h"])
+def test_a_custom_gate_is_not_taken_for_its_namesake(name):
+    inner, circuit = QuantumCircuit(1, name=name), QuantumCircuit(1)
+    inner.x(0)
+    circuit.append(inner.to_gate(), [0])
+    assert born_distribution(circuit) == AffineSubspace(["1"])
+
+
+def test_a_break_inside_a_condition_ends_its_loop():
+    circuit = QuantumCircuit(1, 1)
+    with circuit.for_loop(range(4)):
+        circuit.x(0)
+        circuit.measure(0, 0)
+        with circuit.if_test((circuit.clbits[0], 1)):
+            circuit.break_loop()
+    assert sample(circuit, 5).get_counts() == {"1": 5}
