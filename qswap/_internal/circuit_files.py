@@ -2,27 +2,42 @@
 
 import hashlib
 import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, qpy
+from qiskit.circuit import Delay, Instruction
 from qiskit.circuit.classical import expr
 
 from qswap._internal import values
-from qswap._internal.walk import walk
+from qswap._internal.walk import walk, with_replaced
+
+# QPY reads every delay back in steps of dt, so one in another unit is stored under these names.
+_UNITS = {f"qswap_delay_{unit}": unit for unit in ("s", "ms", "us", "ns", "ps")}
 
 
 def circuit_bytes(circuits: Sequence[QuantumCircuit]) -> np.ndarray:
     """Return circuits as an array of QPY bytes."""
     buffer = io.BytesIO()
-    qpy.dump(list(circuits), buffer)
+    qpy.dump([with_replaced(each, ["delay"], _named_by_unit) for each in circuits], buffer)
     return np.frombuffer(buffer.getvalue(), np.uint8)
 
 
 def circuits_from(array: np.ndarray) -> list[QuantumCircuit]:
     """Invert `circuit_bytes`."""
-    return list(qpy.load(io.BytesIO(array.tobytes())))
+    circuits = qpy.load(io.BytesIO(array.tobytes()))
+    return [with_replaced(each, _UNITS, _as_delay) for each in circuits]
+
+
+def _named_by_unit(delay: Delay) -> Instruction:
+    name = f"qswap_delay_{delay.unit}"
+    return Instruction(name, 1, 0, delay.params) if name in _UNITS else delay
+
+
+def _as_delay(stand_in: Instruction) -> Delay:
+    return Delay(float(stand_in.params[0]), _UNITS[stand_in.name])
 
 
 def encode_with_circuits(value: Any) -> tuple[Any, dict[str, np.ndarray]]:
@@ -41,7 +56,13 @@ def decode_with_circuits(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 def circuit_fingerprint(circuit: QuantumCircuit) -> str:
     """Hash a circuit that has no custom gate, leaving out the names that Qiskit makes up."""
-    return hashlib.sha256(repr(_outline(circuit)).encode()).hexdigest()[:32]
+    loops: dict[str, str] = {}
+
+    def renumbered(name: re.Match[str]) -> str:
+        return loops.setdefault(name[0], f"_loop_i_{len(loops)}")
+
+    text = re.sub(r"_loop_i_\d+", renumbered, repr(_outline(circuit)))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def _outline(circuit: QuantumCircuit) -> list[object]:
@@ -51,6 +72,8 @@ def _outline(circuit: QuantumCircuit) -> list[object]:
         # A unitary's matrix shows only in its operation.
         owner = instruction if instruction.is_standard_gate() else instruction.operation
         lines += map(_parameter, owner.params)
+        if instruction.name == "delay":
+            lines.append(getattr(owner, "unit", None))
         if instruction.is_control_flow():
             lines += _branching(circuit, instruction.operation)
     return lines

@@ -29,6 +29,11 @@ def instance_of(ibm_backend: Any) -> str:
     return ibm_backend._instance
 
 
+def reason_code_of(ibm_job: Any) -> int | None:
+    """Return why IBM ended a job. The client's own message often leaves the code out."""
+    return ibm_job._reason_code
+
+
 def append_unchecked(circuit: QuantumCircuit, instruction: CircuitInstruction) -> None:
     """Append an instruction to a circuit of our own, which already has its bits.
 

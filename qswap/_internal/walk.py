@@ -1,6 +1,6 @@
 """The one walk over a circuit's instructions, which follows wires into blocks and definitions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from qiskit import QuantumCircuit, transpile
@@ -42,6 +42,27 @@ def walk(
         if into_blocks and instruction.is_control_flow():
             for block in instruction.operation.blocks:
                 yield from walk(block, own_qubits, own_clbits, into_blocks=True)
+
+
+def with_replaced(
+    circuit: QuantumCircuit, names: Collection[str], replacement: Callable[[Any], Any]
+) -> QuantumCircuit:
+    """Return a circuit in which each operation of these names, in any block, is replaced."""
+    if not circuit.has_control_flow_op() and circuit.count_ops().keys().isdisjoint(names):
+        return circuit
+    result = circuit.copy()
+    for index, instruction in enumerate(circuit.data):
+        if instruction.name in names:
+            operation = replacement(instruction.operation)
+        elif instruction.is_control_flow():
+            blocks = instruction.operation.blocks
+            operation = instruction.operation.replace_blocks(
+                [with_replaced(block, names, replacement) for block in blocks]
+            )
+        else:
+            continue
+        result.data[index] = instruction.replace(operation=operation)
+    return result
 
 
 def synthesized(operation: Any, basis_gates: Sequence[str]) -> QuantumCircuit:

@@ -43,15 +43,20 @@ class AerDevice(HandleDevice):
         backend: The simulator, or the fake device.
         name: What to call it, if not by the backend's name.
         simulator: For a fake device, an AerSimulator to run on in its place.
+        noise: A noise model that a sampler runs the simulator with, in place of its own.
     """
 
     def __init__(
-        self, backend: BackendV2, name: str = "", simulator: AerSimulator | None = None
+        self,
+        backend: BackendV2,
+        name: str = "",
+        simulator: AerSimulator | None = None,
+        noise: NoiseModel | None = None,
     ) -> None:
         self.provider = simulator or backend
         self._backend = backend
         self._fake = is_fake(backend)
-        self._noise: NoiseModel | None = getattr(backend.options, "noise_model", None)
+        self._noise = noise or getattr(backend.options, "noise_model", None)
         self._noise_by_qubits: dict[frozenset[int], NoiseModel] = {}
         if self._fake:
             noisy = states_errors(backend)

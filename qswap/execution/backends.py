@@ -8,6 +8,7 @@ from qiskit.primitives import BitArray
 from qiskit.providers import BackendV2
 from qiskit.providers.fake_provider import GenericBackendV2
 
+from qswap._internal.arguments import IntArray
 from qswap._internal.bits import from_integers, outcome_value
 from qswap._internal.errors import BackendError
 from qswap.execution.device import Job
@@ -84,18 +85,25 @@ def backend_limits(backend: BackendV2, shares_seeds: bool, sizes: int | None = 3
     )
 
 
+def random_shots(count: int, job: Job, place: int) -> IntArray:
+    """Choose, in a random order, as many of a circuit's shots as the job asked for."""
+    if count < job.shots:
+        raise BackendError(f"A circuit got {count:,} shots of {job.shots:,}.")
+    return np.random.default_rng([job.seed, place]).permutation(count)[: job.shots]
+
+
 def read_result(result: Any, job: Job) -> list[BitArray]:
     """Read a backend's result, whose outcomes may be hexadecimal or binary, listed or counted."""
     outcomes: list[Any] = []
     for index, experiment in enumerate(succeeded(result).results):
         memory = getattr(experiment.data, "memory", None)
+        if memory and len(memory) == job.shots:
+            outcomes += memory
+            continue
         if not memory:
             counts = experiment.data.counts
             memory = [outcome for outcome, count in counts.items() for _ in range(count)]
-            np.random.default_rng([job.seed, index]).shuffle(memory)
-        if len(memory) != job.shots:
-            raise BackendError(f"A circuit got {len(memory):,} shots of {job.shots:,}.")
-        outcomes += memory
+        outcomes += [memory[shot] for shot in random_shots(len(memory), job, index)]
     num_bits = max(sweep.circuit.num_clbits for sweep in job.sweeps)
     index_of = {outcome: index for index, outcome in enumerate(set(outcomes))}
     distinct = from_integers(map(outcome_value, index_of), num_bits)

@@ -12,7 +12,7 @@ from qswap._internal.arguments import extra
 from qswap.execution.aer import AerDevice, is_fake
 from qswap.execution.backends import BackendDevice
 from qswap.execution.device import Device
-from qswap.execution.samplers import SamplerDevice, backend_of, is_ibms
+from qswap.execution.samplers import SamplerDevice, backend_of, is_ibms, run_options
 
 
 def connect(backend: Any) -> Device:
@@ -71,7 +71,15 @@ def _of_sampler(sampler: BaseSamplerV2) -> Device:
         if _is_ibm_device(backend):
             return IbmDevice(backend, sampler)
         return LocalIbmSampler(sampler, _of_backend(backend))
-    if type(sampler) is BackendSamplerV2 and not sampler.options.run_options:
+    if _is_ibm_device(backend) and type(sampler).__module__.startswith("qiskit_ibm_runtime."):
+        raise ValueError(
+            "IBM's server-side sampler is deprecated, and a stored run could not find its jobs "
+            "again. Use qiskit_ibm_runtime.Sampler, which takes the same mode."
+        )
+    options = run_options(sampler)
+    if type(sampler) is BackendSamplerV2 and not options:
         # It would only hide the backend's own jobs, which a stored run needs to find again.
         return _of_backend(backend)
+    if isinstance(backend, AerSimulator):
+        return SamplerDevice(sampler, AerDevice(backend, noise=options.get("noise_model")))
     return SamplerDevice(sampler, _of_backend(backend) if isinstance(backend, BackendV2) else None)

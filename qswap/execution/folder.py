@@ -166,6 +166,7 @@ class Folder(Store):
     def save_attempts(self, number: int, job: int, attempts: Sequence[Attempt]) -> None:
         """Write the attempts at a paid job."""
         self._write(("attempts", number, job), {"attempts": list(map(asdict, attempts))})
+        storage.sync_folder(self.path)  # An intent must outlast a power cut.
 
     def bits(self, number: int, job: int) -> np.ndarray | None:
         """Return a job's shots as rows of packed bytes, if it has finished."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from qiskit.primitives import BitArray
+from qiskit.primitives import BitArray, PrimitiveJob
 
 from qswap._internal.errors import BackendError, JobInDoubt
 from qswap.execution.device import Device, Job, State
@@ -64,7 +64,15 @@ class HandleDevice(Device):
             if state is State.DONE:
                 reason = failure(handle.result())
                 return (State.FAILED, reason) if reason else (state, "")
-        return state, _reason(handle) if state is State.FAILED else ""
+        if state is not State.FAILED:
+            return state, ""
+        if isinstance(handle, PrimitiveJob):
+            # This is only a thread that submits and waits, so it fails on a lost reply too.
+            raise JobInDoubt(
+                f"The sampler raised an error, and its job may or may not have reached "
+                f"{self.machine.name}, so it is not submitted again: {_reason(handle)}"
+            )
+        return state, _reason(handle)
 
     def fetch(self, job_id: str, job: Job) -> list[BitArray]:
         """Wait for a job, and return its shots."""
@@ -88,7 +96,7 @@ class HandleDevice(Device):
             if not hasattr(self.provider, "retrieve_job"):
                 raise JobInDoubt(
                     f"Job {job_id} was submitted to {self.machine.name}, which has no retrieve_job "
-                    "to get it back with. To pay for it again, call qswap.resume with resubmit=True."
+                    "to get it back with."
                 )
             with self._calling(f"retrieve job {job_id}"):
                 _IN_FLIGHT[key] = self.provider, self.provider.retrieve_job(job_id)

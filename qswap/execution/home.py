@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,15 @@ def _of_version_1(
     """Find the task among the folders of format version 1, whose names were another hash."""
     found = []
     for folder in _in_order(home, "*"):
-        if _VERSION_1_NAME.fullmatch(folder.path.name) and folder.started:
+        try:
+            if not (_VERSION_1_NAME.fullmatch(folder.path.name) and folder.started):
+                continue
             record = folder.record
-            if (record.backend, record.rng) == (backend, rng) and not task.differences(record.task):
-                found.append(folder)
+        except (ValueError, OSError) as error:
+            warnings.warn(
+                f"An earlier run cannot be read, and is passed over: {error}", stacklevel=1
+            )
+            continue
+        if (record.backend, record.rng) == (backend, rng) and not task.differences(record.task):
+            found.append(folder)
     return found

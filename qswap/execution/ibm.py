@@ -42,6 +42,10 @@ _START_INSTRUCTIONS = 50
 # A job may take this many times its estimate, and this many seconds more, before IBM stops it.
 _TIME_FACTOR = 3
 _TIME_MARGIN = 60
+# IBM's reasons for ending a job that ran past its time.
+_OVERTIME_CODES = (1304, 1305)
+# The most twirls of one row that the client makes by default.
+_RANDOMIZATIONS = 32
 
 
 @contextmanager
@@ -85,10 +89,18 @@ def real_backend(name: str) -> IBMBackend:
         return service.backend(name)
 
 
-def _with_own_options(sampler: Sampler) -> Sampler:
-    """Return a sampler in the same session, whose options can be changed without the user's."""
+def _copy_for(job: Job, sampler: Sampler) -> Sampler:
+    """Return a sampler in the same session, with options of its own that take just a job's shots."""
     duplicate = copy.copy(sampler)
     duplicate.options = sampler.options.model_copy(deep=True)
+    twirling = duplicate.options.twirling
+    if twirling.enable_gates or twirling.enable_measure:
+        # The client would round each row's shots up to a multiple of 64, and IBM would bill them.
+        wanted = twirling.num_randomizations
+        most = _RANDOMIZATIONS if wanted == "auto" else wanted
+        count = max(each for each in range(1, most + 1) if job.shots % each == 0)
+        twirling.num_randomizations = count
+        twirling.shots_per_randomization = job.shots // count
     return duplicate
 
 
@@ -158,7 +170,7 @@ class IbmDevice(Device):
         return str(posted.job_id())
 
     def _post(self, job: Job) -> Any:
-        sampler = _with_own_options(self._sampler or Sampler(self._backend))
+        sampler = _copy_for(job, self._sampler or Sampler(self._backend))
         options = sampler.options
         options.environment.job_tags = [*(options.environment.job_tags or ()), "qswap", job.tag]
         if options.max_execution_time is None:
@@ -192,7 +204,7 @@ class IbmDevice(Device):
             if state is not State.FAILED:
                 return state, ""
             reason = _scrubbed(job.error_message() or "", self._service)
-        overtime = re.search("ran too long|ran longer than|1305", reason, re.IGNORECASE)
+        overtime = private_api.reason_code_of(job) in _OVERTIME_CODES
         return State.OVERTIME if overtime else State.FAILED, reason
 
     def fetch(self, job_id: str, job: Job) -> list[BitArray]:
@@ -230,11 +242,11 @@ class LocalIbmSampler(SamplerDevice):
 
     def run(self, job: Job) -> list[BitArray]:
         """Run each PUB in a call of its own, if there is a seed to replace."""
-        own = self.provider.options.simulator.seed_simulator
+        sampler = _copy_for(job, self.provider)
+        own = sampler.options.simulator.seed_simulator
         if own is None:
-            return super().run(job)
+            return read_pubs(sampler.run(job.pubs).result(), job)
         rng = np.random.default_rng([own, job.seed])
-        sampler = _with_own_options(self.provider)
         results = []
         for pub in job.pubs:
             sampler.options.simulator.seed_simulator = int(rng.integers(2**62))

@@ -20,8 +20,8 @@ LISTING_DELAY = 20.0
 FIRST_PAUSE = 0.1
 LONGEST_PAUSE = 20.0
 _PAUSE_GROWTH = 1.4
-# A device may fail to answer this many times in a row for each job, before the call gives up.
-_UNANSWERED_LOOKS = 5
+# A device may fail to answer for a job this many times in a row, which takes about 10 s or more.
+_UNANSWERED_LOOKS = 10
 _INCIDENTS_SHOWN = 3
 
 
@@ -47,11 +47,17 @@ class Ticket:
         number: Its round.
         index: Its place among that round's jobs.
         job: What it runs.
+
+    Attributes:
+        posted: Whether this call has submitted it.
+        unanswered: How many times in a row the device has failed to answer for it.
     """
 
     def __init__(self, device: Device, folder: Folder, number: int, index: int, job: Job) -> None:
         self.index = index
         self.attempts = folder.attempts(number, index)
+        self.posted = False
+        self.unanswered = 0
         self._device = device
         self._folder = folder
         self._number = number
@@ -70,21 +76,22 @@ class Ticket:
 
     def recover(self, ruling: Ruling) -> None:
         """Find out what became of an attempt that an earlier call left open."""
-        if not self.is_open:
+        if not self.is_open or self.job_id is not None:
             return
         try:
-            if self.job_id is None:
-                self._look_up()
-            elif ruling.resubmit:
-                self._device.state(self.job_id)
+            self._look_up()
         except JobInDoubt:
-            if ruling.job_id is not None and self.job_id is None:
+            if ruling.job_id is not None:
                 self._adopt(ruling.job_id)
                 ruling.job_id = None
             elif ruling.resubmit:
-                self._record(end="abandoned", reason="It was submitted again, as asked.")
+                self.abandon()
             else:
                 raise
+
+    def abandon(self) -> None:
+        """Give up the open attempt, as the user has asked."""
+        self._record(end="abandoned", reason="It was submitted again, as asked.")
 
     def post(self) -> None:
         """Submit the job, which must surely not be with the device."""
@@ -92,6 +99,8 @@ class Ticket:
         if not self.is_open:
             self.attempts.append(Attempt(tag=f"qswap-{uuid.uuid4().hex}"))
         self._record(time=time.time())
+        self.posted = True
+        self.unanswered = 0
         try:
             job_id = self._device.submit(replace(self._job, tag=self.attempts[-1].tag))
         except BackendError as error:
@@ -162,7 +171,8 @@ class Ticket:
         return JobInDoubt(
             f"{cause}A job may or may not have reached {self._device.machine.name}, which cannot "
             "be asked, so it is not submitted again: that could pay for it twice. Look in your "
-            f"provider's list for a job of about {posted}, tagged {attempt.tag}. If it is there, "
+            f"provider's list for a job of about {posted}; a backend's circuits are named "
+            f"{attempt.tag}. If it is there, "
             f'call {call}, job_id="..."). If not, call {call}, resubmit=True).'
         )
 
@@ -195,6 +205,7 @@ class Queue:
         tickets: The jobs whose shots are not stored yet.
         approve: Is told which jobs are about to be paid for, and raises if they may not be.
         keep: Is given each job's ticket and its shots, as they come.
+        ruling: What the user says of jobs in doubt.
     """
 
     def __init__(
@@ -202,17 +213,18 @@ class Queue:
         tickets: Sequence[Ticket],
         approve: Callable[[list[int]], None],
         keep: Callable[[Ticket, list[BitArray]], None],
+        ruling: Ruling,
     ) -> None:
         self._tickets = list(tickets)
         self._approve = approve
         self._keep = keep
-        self._unanswered = 0
+        self._ruling = ruling
         self._stopped: list[str] = []
 
-    def see_through(self, ruling: Ruling, wait: bool) -> bool:
+    def see_through(self, wait: bool) -> bool:
         """Submit all that is missing, so that it queues together. Say whether all shots came."""
         for ticket in self._tickets:
-            ticket.recover(ruling)
+            ticket.recover(self._ruling)
         for ticket in list(self._tickets):
             if ticket.job_id is None:
                 self._post(ticket)
@@ -238,12 +250,11 @@ class Queue:
         try:
             bits = ticket.collect()
         except BackendError as error:
-            self._unanswered += 1
-            patience = _UNANSWERED_LOOKS * len(self._tickets)
-            if isinstance(error, JobInDoubt) or self._unanswered > patience:
-                raise
+            ticket.unanswered += 1
+            if isinstance(error, JobInDoubt) or ticket.unanswered > _UNANSWERED_LOOKS:
+                self._out_of_reach(ticket, error)
             return
-        self._unanswered = 0
+        ticket.unanswered = 0
         if bits is not None:
             self._keep(ticket, bits)
             self._tickets.remove(ticket)
@@ -254,3 +265,11 @@ class Queue:
         else:
             self._stopped.append(ticket.attempts[-1].incidents[-1])
             self._tickets.remove(ticket)
+
+    def _out_of_reach(self, ticket: Ticket, error: BackendError) -> None:
+        """Stop at a job that cannot be got back, unless the user has said to pay for it again."""
+        if ticket.posted or not self._ruling.resubmit:
+            error.add_note("To pay for that job again, call qswap.resume with resubmit=True.")
+            raise error
+        ticket.abandon()
+        self._post(ticket)

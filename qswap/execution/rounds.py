@@ -13,8 +13,8 @@ from qswap.execution.device import Destination
 from qswap.execution.fast import FastPath
 from qswap.execution.task import Result, Task
 from qswap.hardware.compiling import compiled, refuse_hopeless
-from qswap.hardware.dealing import dealt
-from qswap.hardware.witness import in_one_job, split_witness, witnessed
+from qswap.hardware.dealing import dealt, in_one_job
+from qswap.hardware.witness import split_witness, witnessed
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import Batch
@@ -43,6 +43,8 @@ class Rounds(Generic[Data, Result]):
         self.task = task
         self._scheme = task.scheme(conditions)
         self.conditions = conditions
+        # Only qswap's own devices can be trusted to seed two jobs differently.
+        self._one_job = conditions.witnessed or conditions.one_round
         if not self._scheme.combines_rows:
             self.conditions = replace(conditions, witnessed=False)
         self._compiled: dict[tuple[int, ...], QuantumCircuit] = {}
@@ -67,14 +69,21 @@ class Rounds(Generic[Data, Result]):
             return batch
         whole("The shots to measure one by one", batch.shots, 0, MAX_MEASURED)
         if self.conditions.witnessed:
-            batch = witnessed(batch)
+            batch = witnessed(batch, device.limits(batch).shots)
         machine = device.machine
         batch = compiled(batch, device.compile, machine.target, self._compiled)
         if machine.paid and machine.target is not None:
             refuse_hopeless(batch, machine.target, machine.name)
-        if self.conditions.witnessed or self.conditions.one_round:
+        if self._one_job:
             return in_one_job(batch, device.limits(batch))
         return dealt(batch, device.limits(batch))
+
+    def first_batch(self, device: Destination, seed: int) -> Batch:
+        """Return the first round's batch, for a caller that needs one with circuits."""
+        batch = self.next_batch(device, seed)
+        if batch is None or not batch.sweeps:
+            raise ValueError(f"This call of {self.task.function} runs no circuit.")
+        return batch
 
     def add(self, batch: Batch, bits: Sequence[BitArray]) -> None:
         """Take in a batch's shots, unless its witness shows that they repeat."""

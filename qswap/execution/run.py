@@ -155,8 +155,8 @@ class Run(Generic[Result]):
             device.forget(str(ticket.job_id))
 
         tickets = [Ticket(device, folder, number, i, self._job(number, batch, i)) for i in left]
-        queue = Queue(tickets, lambda jobs: self._approve(batch, jobs), keep_ticket)
-        return queue.see_through(self._ruling, self._wait)
+        queue = Queue(tickets, lambda jobs: self._approve(batch, jobs), keep_ticket, self._ruling)
+        return queue.see_through(self._wait)
 
     def _approve(self, batch: Batch, jobs: Sequence[int]) -> None:
         """Ask, once in a call, before the first shot is spent."""

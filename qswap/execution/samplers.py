@@ -1,5 +1,7 @@
 """Any SamplerV2 but IBM's for a real device."""
 
+import hashlib
+import json
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,8 +14,7 @@ from qiskit_aer.primitives import SamplerV2 as AerSampler
 
 from qswap._internal import private_api
 from qswap._internal.bits import from_columns, to_columns
-from qswap._internal.errors import BackendError
-from qswap.execution.backends import is_named_simulator
+from qswap.execution.backends import is_named_simulator, random_shots
 from qswap.execution.device import Device, Job
 from qswap.execution.handles import HandleDevice
 from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
@@ -35,9 +36,7 @@ class SamplerDevice(HandleDevice):
         self.witnessed = type(sampler) not in (StatevectorSampler, AerSampler)
         name = type(sampler).__name__
         if behind is not None:
-            # A run option can bring noise that the backend does not have.
-            noisy = behind.machine.noisy or "noise_model" in _run_options(sampler)
-            self.machine = replace(behind.machine, noisy=noisy)
+            self.machine = behind.machine
         elif type(sampler) is StatevectorSampler:
             self.machine = Machine(name, paid=False, noisy=False)
         else:
@@ -46,17 +45,24 @@ class SamplerDevice(HandleDevice):
 
     @property
     def identity(self) -> str:
-        """The sampler's class, and its backend."""
+        """The sampler's class, its backend, and a hash of the options that it passes to that."""
         name = type(self.provider).__name__
-        return name if self._behind is None else f"{name} on {self._behind.identity}"
+        if self._behind is not None:
+            name += f" on {self._behind.identity}"
+        if options := run_options(self.provider):
+            text = json.dumps(options, sort_keys=True, default=lambda each: type(each).__name__)
+            name += f" with options {hashlib.sha256(text.encode()).hexdigest()[:8]}"
+        return name
 
     def compile(self, sweep: Sweep) -> QuantumCircuit:
         """Compile as for the sampler's backend."""
         return super().compile(sweep) if self._behind is None else self._behind.compile(sweep)
 
     def limits(self, batch: Batch) -> JobLimits:
-        """Repeat a row rather than let Aer's seeds overlap."""
-        return JobLimits(shots=AER_SEED_STRIDE)
+        """Keep to the backend's limits, and repeat a row rather than let Aer's seeds overlap."""
+        limits = super().limits(batch) if self._behind is None else self._behind.limits(batch)
+        shots = min(limits.shots, AER_SEED_STRIDE)
+        return replace(limits, shots=shots, sizes=JobLimits.sizes)
 
     def start(self, job: Job) -> Any:
         """Run a job's PUBs."""
@@ -73,7 +79,7 @@ class SamplerDevice(HandleDevice):
             return sampler
         own = sampler.seed
         if own is None:
-            own = _run_options(sampler).get("seed_simulator")
+            own = run_options(sampler).get("seed_simulator")
         if not isinstance(own, int | np.integer):
             return sampler
         rng = np.random.default_rng([int(own), seed])
@@ -83,7 +89,8 @@ class SamplerDevice(HandleDevice):
         return private_api.with_seed(sampler, int(rng.integers(2**62)))
 
 
-def _run_options(sampler: BaseSamplerV2) -> dict[str, Any]:
+def run_options(sampler: BaseSamplerV2) -> dict[str, Any]:
+    """Return the options that a sampler passes to its backend's `run`."""
     return getattr(getattr(sampler, "options", None), "run_options", None) or {}
 
 
@@ -115,14 +122,12 @@ def pub_bits(pub_result: Any, circuit: QuantumCircuit) -> BitArray:
 
 
 def read_pubs(result: Sequence[Any], job: Job) -> list[BitArray]:
-    """Read a sampler's result. Twirling rounds shots up, so any surplus is thinned out evenly."""
+    """Read a sampler's result. Of more shots than were asked for, a random choice is kept."""
     found = []
-    for (circuit, _, shots), pub_result in zip(job.pubs, result, strict=True):
+    for index, ((circuit, _, _), pub_result) in enumerate(zip(job.pubs, result, strict=True)):
         bits = pub_bits(pub_result, circuit)
-        if bits.num_shots < shots:
-            raise BackendError(f"A circuit got {bits.num_shots:,} shots of {shots:,}.")
-        if bits.num_shots > shots:
-            kept = np.arange(shots) * bits.num_shots // shots
+        if bits.num_shots != job.shots:
+            kept = random_shots(bits.num_shots, job, index)
             bits = BitArray(bits.array[..., kept, :], bits.num_bits)
         found.append(bits)
     return found

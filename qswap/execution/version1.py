@@ -15,7 +15,7 @@ from qswap.ensembles.sources import Dynamic
 from qswap.execution.run_records import RunRecord
 from qswap.execution.task import Description, Input
 from qswap.planning.plans import CircuitPlan, CopyPlan, Design, Pairing, PairPlan, Pairs, Settings
-from qswap.schemes.batch import Batch, Jobs, Role, Rows, Sweep
+from qswap.schemes.batch import Batch, JobTable, Role, Rows, Sweep
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -49,7 +49,7 @@ def batch(facts: Mapping[str, Any], arrays: Arrays) -> Batch:
         return Batch(_pair_plan(notes), zeros=zeros)
     sweeps = _sweeps(facts, arrays)
     shots, sizes = np.array(facts["jobs"]).T
-    jobs = Jobs(shots, np.cumsum(sizes), *arrays["entries"])
+    jobs = JobTable(shots, np.cumsum(sizes), *arrays["entries"])
     if "blocks" in notes:
         seed = int(notes["dice"][0]) if "dice" in notes else 0
         return Batch(_pair_plan(notes), _of_pairs(sweeps, notes), jobs, seed)

@@ -9,6 +9,7 @@ from qiskit.circuit.library import RZGate
 from qiskit.transpiler import Target, TranspilerError
 
 from qswap._internal.errors import BackendError
+from qswap._internal.walk import with_replaced
 from qswap.hardware.figures import operations, readout_errors, survival, two_qubit_gates
 from qswap.schemes.batch import STABILIZER, Batch, Role, Sweep
 
@@ -60,21 +61,15 @@ def compile_for(sweep: Sweep, target: Target, name: str) -> QuantumCircuit:
     best = max(tries, key=lambda each: (survival(each, target), -two_qubit_gates(each)))
     best.global_phase = 0
     check_target(best, target, name)
-    return _snapped(best) if sweep.method == STABILIZER else best
+    return with_replaced(best, ["rz"], _snapped) if sweep.method == STABILIZER else best
 
 
-def _snapped(circuit: QuantumCircuit) -> QuantumCircuit:
-    """Undo the transpiler's rounding of a Clifford circuit's angles."""
-    result = circuit.copy()
-    for index, step in enumerate(circuit.data):
-        if step.name == "rz":
-            turns = step.params[0] / (math.pi / 2)
-            if abs(turns - round(turns)) < _ROUNDING:
-                result.data[index] = step.replace(operation=RZGate(round(turns) % 4 * math.pi / 2))
-        elif step.is_control_flow():
-            blocks = [_snapped(block) for block in step.operation.blocks]
-            result.data[index] = step.replace(operation=step.operation.replace_blocks(blocks))
-    return result
+def _snapped(gate: RZGate) -> RZGate:
+    """Undo the transpiler's rounding of a Clifford rotation's angle."""
+    turns = gate.params[0] / (math.pi / 2)
+    if abs(turns - round(turns)) >= _ROUNDING:
+        return gate
+    return RZGate(round(turns) % 4 * math.pi / 2)
 
 
 def check_target(circuit: QuantumCircuit, target: Target, name: str) -> None:

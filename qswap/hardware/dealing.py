@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qswap._internal.arguments import IntArray
-from qswap.schemes.batch import Batch, Jobs
+from qswap._internal.arguments import IntArray, counted
+from qswap.schemes.batch import Batch, JobTable
 
 # Aer seeds shot j of row i in a call with seed + 2113 i + j, so with more shots than this,
 # neighbouring rows replay each other's random numbers, even if no seed was given.
 AER_SEED_STRIDE = 2113
+MAX_JOB_VALUES = 2**27
 
 
 @dataclass(frozen=True)
@@ -58,16 +59,32 @@ def dealt(batch: Batch, limits: JobLimits) -> Batch:
         for start in range(0, len(rows), capacity):
             job_shots.append(size)
             job_rows.append(rows[start : start + capacity])
-    return with_jobs(batch, job_shots, job_rows)
+    return _with_jobs(batch, job_shots, job_rows)
 
 
-def with_jobs(batch: Batch, shots: Sequence[int], rows: Sequence[IntArray]) -> Batch:
+def in_one_job(batch: Batch, limits: JobLimits) -> Batch:
+    """Deal a batch into one job, in which rows repeat to make up their shots."""
+    shots = np.concatenate([sweep.rows.shots for sweep in batch.sweeps])
+    unit = int(np.gcd.reduce(shots))
+    rows = batch.shots // unit
+    values = sum(int(s.rows.shots.sum()) // unit * s.circuit.num_parameters for s in batch.sweeps)
+    refused = limits.binding and (rows > limits.rows or batch.shots > limits.executions)
+    if refused or values > MAX_JOB_VALUES:
+        raise ValueError(
+            f"These circuits take {counted(rows, 'row')} of {counted(unit, 'shot')}, which passes "
+            "the limits of one job. Use fewer shots, and add the tallies of several runs that each "
+            "have their own rng."
+        )
+    return _with_jobs(batch, [unit], [np.repeat(np.arange(len(shots)), shots // unit)])
+
+
+def _with_jobs(batch: Batch, shots: Sequence[int], rows: Sequence[IntArray]) -> Batch:
     """Give a batch its jobs, whose rows are numbered through all the sweeps."""
     firsts = _first_rows(batch)
     every = np.concatenate(rows)
     sweeps = np.searchsorted(firsts, every, "right") - 1
     ends = np.cumsum([len(each) for each in rows])
-    return replace(batch, jobs=Jobs(np.array(shots), ends, sweeps, every - firsts[sweeps]))
+    return replace(batch, jobs=JobTable(np.array(shots), ends, sweeps, every - firsts[sweeps]))
 
 
 def _first_rows(batch: Batch) -> IntArray:

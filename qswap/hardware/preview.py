@@ -8,6 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
+from qswap._internal.arguments import counted
 from qswap.hardware.figures import duration, survival, two_qubit_gates
 from qswap.schemes.batch import Batch, Role
 
@@ -27,6 +28,8 @@ class Preview:
         calibration_shots: Those of them that calibrate or check the device.
         later_shots: The most that further rounds, which depend on these results, can add.
         jobs: The number of submissions.
+        rows: The circuits in them with their angles bound, repeats included. Some vendors charge
+            for each.
         two_qubit_gates: Those of the largest compiled circuit. A cswap counts as one.
         depth: That of the deepest.
         survival: The worst circuit's chance of a shot without error, by the device's figures.
@@ -40,6 +43,7 @@ class Preview:
     calibration_shots: int
     later_shots: int
     jobs: int
+    rows: int
     two_qubit_gates: int
     depth: int
     survival: float | None
@@ -59,7 +63,7 @@ class Preview:
             "Backend": f"{self.backend} (a real device)" if self.paid else self.backend,
             "Pairs or circuits": f"{self.pairs:,}",
             "Shots": shots,
-            "Jobs": f"{self.jobs:,}",
+            "Jobs": f"{self.jobs:,}, with {counted(self.rows, 'bound circuit')}",
             "Two-qubit gates": f"{self.two_qubit_gates:,}",
             "Depth": f"{self.depth:,}",
         }
@@ -99,9 +103,11 @@ def preview(machine: Machine, batch: Batch, jobs: Sequence[int]) -> Preview:
     """Price some jobs of a compiled batch."""
     sweep_shots = np.zeros(len(batch.sweeps), int)
     calibration_shots = 0
+    total_rows = 0
     for job in jobs:
         size = int(batch.jobs.shots[job])
         for index, rows in batch.jobs.parts(job):
+            total_rows += len(rows)
             sweep_shots[index] += size * len(rows)
             roles = batch.sweeps[index].rows.roles[rows]
             calibration_shots += size * int(np.count_nonzero(roles != Role.DATA))
@@ -121,6 +127,7 @@ def preview(machine: Machine, batch: Batch, jobs: Sequence[int]) -> Preview:
         calibration_shots=calibration_shots,
         later_shots=batch.plan.later_shots,
         jobs=len(jobs),
+        rows=total_rows,
         two_qubit_gates=max(map(two_qubit_gates, circuits)),
         depth=max(circuit.depth() for circuit in circuits),
         survival=None if target is None else min(survival(each, target) for each in circuits),

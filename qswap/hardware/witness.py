@@ -3,7 +3,8 @@
 A sampler with an integer seed may give every row, every circuit or every call the same random
 numbers. Its shots are then far from independent, and nothing in the data need show it. So the job
 gets rows of a two-qubit witness. Its bit 0 is a fair coin, which shows such repeats. Its bit 1
-spells out a hash of the batch, which shows results of another batch, or in another order.
+spells out a hash of the batch, which shows results of another batch, or a list of them that does
+not begin with the witness.
 """
 
 import hashlib
@@ -15,28 +16,32 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
 from qiskit.primitives import BitArray
 
-from qswap._internal.arguments import BoolArray, IntArray, counted
+from qswap._internal.arguments import BoolArray, IntArray
 from qswap._internal.bits import to_columns
-from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits, with_jobs
-from qswap.planning.budget import WITNESS_ROWS, witness_shots
+from qswap.hardware.dealing import AER_SEED_STRIDE
+from qswap.planning.budget import WITNESS_COPIES, WITNESS_ROWS, witness_shots
 from qswap.schemes.batch import Batch, Role, Rows, Sweep
 
-_MAX_VALUES = 2**27
 _TEMPLATE = (-1,)
 # The hash counts as read if no more of its bits are wrong. Results of another batch pass once in
 # 40. With one shot a row, 5% of readout errors fail once in four million.
 _MOST_WRONG_BITS = 10
+# Fair coins lie farther than this from half heads once in 500, and two unlike rows of coins that
+# lie no farther are the same less than once in 10^7.
+_FAIR_MARGIN = 1 / 4
 
 
 class RepeatedShots(ValueError):
     """A sampler used the same random numbers more than once."""
 
 
-def witnessed(batch: Batch) -> Batch:
-    """Round every row to a multiple of one number of shots, and add the witness."""
+def witnessed(batch: Batch, most_shots: int) -> Batch:
+    """Round every row to a multiple of one number of shots, up to `most_shots`, and add the witness."""
     # A second witness shows a seed that starts afresh for each circuit, which harms only several.
-    copies = 1 if len(batch.sweeps) == 1 else 2
-    largest = min(witness_shots(batch.shots) // (copies * WITNESS_ROWS), AER_SEED_STRIDE)
+    copies = 1 if len(batch.sweeps) == 1 else WITNESS_COPIES
+    largest = min(
+        witness_shots(batch.shots) // (copies * WITNESS_ROWS), most_shots, AER_SEED_STRIDE
+    )
     batch, unit = _evened(batch, largest)
     values = np.column_stack([np.full(WITNESS_ROWS, np.pi / 2), np.pi * _hash_bits(batch)])
     rows = Rows.of_role(Role.WITNESS, values, np.full(WITNESS_ROWS, unit))
@@ -45,29 +50,10 @@ def witnessed(batch: Batch) -> Batch:
     return batch.with_sweeps([*[witness] * copies, *batch.sweeps])
 
 
-def in_one_job(batch: Batch, limits: JobLimits) -> Batch:
-    """Deal a batch into one job, in which rows repeat to make up their shots."""
-    shots = np.concatenate([sweep.rows.shots for sweep in batch.sweeps])
-    witnesses = [sweep for sweep in batch.sweeps if _is_witness(sweep)]
-    unit = int(witnesses[0].rows.shots[0] if witnesses else np.gcd.reduce(shots))
-    count = sum(int(s.rows.shots.sum()) // unit * s.circuit.num_parameters for s in batch.sweeps)
-    rows = batch.shots // unit
-    refused = limits.binding and (rows > limits.rows or batch.shots > limits.executions)
-    if refused or count > _MAX_VALUES:
-        raise ValueError(
-            f"These circuits take {counted(rows, 'row')} of {counted(unit, 'shot')}, which passes "
-            "the limits of one job. Use fewer shots, and add the tallies of several runs that each "
-            "have their own rng."
-        )
-    return with_jobs(batch, [unit], [np.repeat(np.arange(len(shots)), shots // unit)])
-
-
 def _evened(batch: Batch, largest: int) -> tuple[Batch, int]:
     """Round to the largest unit that leaves each row the shots that it needs, and return that."""
     shots = np.concatenate([sweep.rows.shots for sweep in batch.sweeps])
-    is_data = np.concatenate([sweep.rows.roles == Role.DATA for sweep in batch.sweeps])
-    least = batch.plan.least_shots
-    needed = np.where(is_data, shots if least is None else np.minimum(shots, least), 1)
+    needed = np.concatenate([batch.needed_shots(sweep) for sweep in batch.sweeps])
     distinct_shots, distinct_needed = np.unique([shots, needed], axis=1)
     units = range(min(largest, int(shots.min())), 0, -1)
     unit = next(u for u in units if (distinct_shots // u * u >= distinct_needed).all())
@@ -152,7 +138,10 @@ class Testimony:
     @property
     def identifiers(self) -> tuple[int, ...]:
         """Numbers that two calls share only if they share their seed."""
-        records = self.first_coins, self.last_coins, self.ones[0, :, 0]
+        # A sampler that sorts its shots gives first and last coins that are far from fair.
+        ends = self.first_coins, self.last_coins
+        fair = [coins for coins in ends if abs(coins.mean() - 1 / 2) <= _FAIR_MARGIN]
+        records = *fair, self.ones[0, :, 0]
         return tuple(int(hashlib.sha256(each.tobytes()).hexdigest()[:15], 16) for each in records)
 
 

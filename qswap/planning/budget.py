@@ -9,8 +9,8 @@ CALIBRATION_PART = 5
 # The witness of a sampler that qswap does not control has this many rows. Two fair rows are alike
 # at most half the time, so all of them are alike by chance less than once in 10^9.
 WITNESS_ROWS = 32
-# It runs twice over, and gets one shot in this many, which widens an error bar by under 2%.
-_WITNESS_COPIES = 2
+# It runs up to twice over, and gets one shot in this many, which widens an error bar by under 2%.
+WITNESS_COPIES = 2
 _WITNESS_PART = 32
 
 
@@ -48,7 +48,7 @@ class Conditions:
 
 def witness_shots(shots: int) -> int:
     """Return the most that the witness of a round of this many shots may take."""
-    return max(_WITNESS_COPIES * WITNESS_ROWS, shots // _WITNESS_PART)
+    return max(WITNESS_COPIES * WITNESS_ROWS, shots // _WITNESS_PART)
 
 
 def calibration_share(shots: int) -> int:

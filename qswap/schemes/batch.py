@@ -122,7 +122,7 @@ class Sweep:
 
 @storable
 @dataclass(frozen=True, eq=False)
-class Jobs:
+class JobTable:
     """How a batch's rows are dealt into submissions. A row may come up more than once.
 
     Attributes:
@@ -175,7 +175,7 @@ class Batch:
 
     plan: Plan
     sweeps: tuple[Sweep, ...] = ()
-    jobs: Jobs = Jobs(_NOTHING, _NOTHING, _NOTHING, _NOTHING)
+    jobs: JobTable = JobTable(_NOTHING, _NOTHING, _NOTHING, _NOTHING)
     seed: int = 0
     zeros: tuple[IntArray, ...] = ()
 
@@ -194,6 +194,12 @@ class Batch:
     def with_sweeps(self, sweeps: Sequence[Sweep]) -> "Batch":
         """Return the same plan with other circuits or rows."""
         return replace(self, sweeps=tuple(sweeps))
+
+    def needed_shots(self, sweep: Sweep) -> IntArray:
+        """Return the fewest shots that serve each row of a sweep."""
+        rows, least = sweep.rows, self.plan.least_shots
+        of_data = rows.shots if least is None else np.minimum(rows.shots, least)
+        return np.where(rows.roles == Role.DATA, of_data, 1)
 
     def describe(self) -> list[list[str]]:
         """Say in a few words what each row of each sweep measures."""

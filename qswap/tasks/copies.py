@@ -61,7 +61,10 @@ class CopyTask(Task[Copies, Result]):
         for ensemble in self.inputs.values():
             settings = self.settings(ensemble, each, rng)
             groups = source_of(ensemble).groups[settings.states]
-            sides.append(settings.take(np.lexsort([*settings.bases.T, settings.states, groups])))
+            # Within a row, shots join their sets at random, since a sampler may return them sorted.
+            ties = rng.random(len(settings))
+            order = np.lexsort([ties, *settings.bases.T, settings.states, groups])
+            sides.append(settings.take(order))
         return CopyPlan(tuple(sides))
 
 

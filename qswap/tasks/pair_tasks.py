@@ -220,7 +220,7 @@ class BudgetedTask(PairTask[Result]):
         left = self.shots - sum(data.rounds)
         if self.error is None or conditions.one_round:
             stage = self.shots if len(data.rounds) < len(shares) else 0
-        elif position:
+        elif position:  # The stage's first round shows how large the stage is.
             stage = round(data.rounds[-position] / shares[0])
         else:
             stage = self._next_stage(data, conditions, self.error, len(shares) > 1)

@@ -73,7 +73,7 @@ class PreparedBatch(Generic[Result]):
                 or a list of each row's counts; or one list of all rows' counts. For exported
                 files: a dict from each circuit's name to its counts, or a list in that order.
             big_endian: Whether bit 0 is written first, as by Braket, Cirq and pytket.
-            verify: False skips the check that the results are of this batch, and in its order.
+            verify: False skips the check that the results are of this batch.
 
         Returns:
             What the prepared function returns.
@@ -184,9 +184,7 @@ def prepare(
     device = Destination() if backend is None else connect(backend)
     seed = draw_seed(call.options.get("rng"))
     conditions = replace(conditions_of(device, seed), witnessed=True, one_round=True)
-    batch = Rounds(call.task, conditions).next_batch(device, seed)
-    if batch is None or not batch.sweeps:
-        raise ValueError(f"This call of {call.task.function} runs no circuit.")
+    batch = Rounds(call.task, conditions).first_batch(device, seed)
     return PreparedBatch(call.task, conditions, batch)
 
 

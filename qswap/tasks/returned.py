@@ -38,7 +38,7 @@ class Returned:
 
 def from_pubs(batch: Batch, results: Any) -> list[Returned]:
     """Read the results of a batch's one job, in which rows repeat to make up their shots."""
-    parts = batch.jobs.parts(0)
+    parts = batch.jobs.parts(0)  # Only rows with parameters repeat, so each part is one PUB.
     items = [results] if isinstance(results, BitArray) else _listed(results)
     if items and all(isinstance(item, Mapping) for item in items):
         items = _split_by_pub(items, [len(rows) for _, rows in parts])
@@ -158,7 +158,7 @@ def reconciled(batch: Batch, returned: Sequence[Returned]) -> tuple[Batch, list[
     for index, (sweep, got) in enumerate(zip(batch.sweeps, returned, strict=True)):
         planned = sweep.rows.shots
         is_data = sweep.rows.roles == Role.DATA
-        needed = np.where(is_data, planned if least is None else np.minimum(planned, least), 1)
+        needed = batch.needed_shots(sweep)
         if (got.shots < needed).any():
             row = (got.shots < needed).argmax()
             what = batch.describe()[index][row]

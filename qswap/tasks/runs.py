@@ -41,9 +41,7 @@ def plan(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> P
     backend = call.options.get("backend")
     device = connect("aer" if backend is None else backend)
     seed = draw_seed(call.options.get("rng"))
-    batch = Rounds(call.task, conditions_of(device, seed)).next_batch(device, seed)
-    if batch is None or not batch.sweeps:
-        raise ValueError(f"This call of {call.task.function} runs no circuit.")
+    batch = Rounds(call.task, conditions_of(device, seed)).first_batch(device, seed)
     return preview(device.machine, batch, range(len(batch.jobs)))
 
 

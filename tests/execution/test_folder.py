@@ -68,6 +68,17 @@ def test_circuits_are_told_apart_by_what_their_gates_do(first, second, bits, tmp
     assert qs.measure_circuit(second, 5).get_counts() == {bits[1]: 5}
 
 
+def test_a_delay_is_known_with_its_unit(tmp_path):
+    def waiting(unit):
+        circuit = QuantumCircuit(1)
+        circuit.delay(100, 0, unit)
+        return circuit.measure_all(inplace=False)
+
+    assert qs.measure_circuit(waiting("ns"), 5, store=tmp_path) == qs.resume(tmp_path)
+    with pytest.raises(ValueError, match="another circuit"):
+        qs.measure_circuit(waiting("us"), 5, store=tmp_path)
+
+
 def test_by_default_two_oracles_get_two_folders(tmp_path):
     backend = Vendor(Cloud())
     for gate, bit in (("x", "1"), ("z", "0")):

@@ -4,6 +4,7 @@ import errno
 import io
 import itertools
 import json
+import math
 import subprocess
 import sys
 import traceback
@@ -184,3 +185,29 @@ def test_a_prepared_batch_is_one_job_of_the_real_client(ibm, monkeypatch):
     monkeypatch.setattr(client, "MAX_EXECUTIONS", 5000)
     with pytest.raises(ValueError, match="limits of one job"):
         qs.prepare(qs.estimate_mmd, A, B, shots=6000, backend=backend)
+
+
+@pytest.mark.parametrize("code", [1304, 1305])
+def test_a_job_that_ran_too_long_is_not_posted_again(ibm, code):
+    ibm.faults = [code]
+    with pytest.raises(qs.BackendError, match="ran too long"):
+        call()
+    assert len(ibm.jobs) == sum(qs.status("run").jobs.values())
+
+
+def test_twirling_on_the_users_sampler_takes_no_extra_shot(ibm):
+    ibm.hold = True
+    options = {"twirling": {"enable_measure": True}}
+    sampler = Sampler(QiskitRuntimeService().backend(NAME), options)
+    status = qs.submit(qs.estimate_mmd, A, B, 2, 6000, "random", backend=sampler)
+    programs = [job["params"]["quantum_program"] for job in ibm.jobs.values()]
+    posted = sum(p["shots"] * math.prod(item["shape"]) for p in programs for item in p["items"])
+    assert posted == status.planned_shots <= 6000
+    assert sampler.options.twirling.num_randomizations == "auto"
+
+
+def test_a_damaged_old_folder_blocks_no_other_run(ibm):
+    (old := Path("home/runs/0123456789abcdef-1")).mkdir(parents=True)
+    (old / "run-task.npz").write_bytes(b"PK")
+    with pytest.warns(UserWarning, match="passed over"):
+        check(call(store=None), ibm)

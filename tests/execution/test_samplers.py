@@ -118,3 +118,37 @@ def test_each_register_lands_in_its_place(sampler):
     circuit.x([0, 2])
     circuit.measure([0, 1, 2, *[1] * 7], [9, 0, 1, *range(2, 9)])
     assert qs.clifford.sample(circuit, 3000, sampler).get_counts() == {"1000000010": 3000}
+
+
+def test_one_circuit_is_not_cut_into_pieces_that_a_hidden_seed_would_repeat():
+    circuit = QuantumCircuit(16)
+    circuit.h(range(16))
+    bits = qs.clifford.sample(circuit, 10_000, Opaque(StatevectorSampler(seed=1)))
+    assert len(bits.get_counts()) > 9000
+
+
+def test_noise_in_a_run_option_reaches_the_gates():
+    gains = [
+        qs.check_backend(
+            backend=AerSampler(seed=0, options={kind: {"noise_model": noise(0.1)}}), rng=0
+        ).gain
+        for kind in ("run_options", "backend_options")
+    ]
+    assert gains[0] == pytest.approx(gains[1], abs=0.08) and gains[0] < 0.6
+
+
+class Sorting(Opaque):
+    """A sampler whose machine returns only counts."""
+
+    def run(self, pubs, *, shots=None):
+        job = super().run(pubs, shots=shots)
+        for pub in job.result():
+            for bits in pub.data.values():
+                bits.array.sort(axis=-2)
+        return job
+
+
+def test_a_sampler_that_sorts_its_shots_is_sound():
+    a, b = haar(2, rng=0), haar(2, rng=1)
+    estimate = qs.estimate_mmd(a, b, error=0.015, backend=Sorting(AerSampler()), mitigate=False)
+    assert len(estimate.data.rounds) > 1 and abs(estimate.value - qs.mmd(a, b)) < 0.05

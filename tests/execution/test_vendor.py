@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -168,3 +169,32 @@ def test_bits_stay_in_place_where_unmeasured_ones_are_dropped(cloud, memory, fun
     circuit.x([0, 2])
     circuit.measure([0, 1, 2], [9, 1, 4])
     assert function(circuit, 20, backend=Vendor(cloud)).get_counts() == {"1000010000": 20}
+
+
+def test_a_sampler_that_loses_a_reply_in_its_thread_is_not_run_again(cloud):
+    cloud.faults = ["drop"]
+    sampler = BackendSamplerV2(backend=Vendor(cloud), options={"run_options": {"priority": 1}})
+    circuit = qs.swap_test(A, A)
+    for _ in range(2):
+        with pytest.raises(qs.BackendError, match="may or may not"):
+            qs.measure_circuit(circuit, 10, backend=sampler, store="run")
+    assert len(cloud.jobs) == 1
+    assert qs.resume("run", sampler, resubmit=True).get_counts() == {"0": 10}
+
+
+def test_a_job_that_the_vendor_has_purged(cloud, monkeypatch):
+    monkeypatch.setattr(queue, "LONGEST_PAUSE", 0.001)
+    cloud.hold = True
+    submit(Vendor(cloud))
+    later = Cloud(jobs={f"old{i}": None for i in range(9)})
+    with pytest.raises(qs.BackendError, match="no job job") as stop:
+        qs.resume("run", Vendor(later))
+    assert "resubmit=True" in "".join(stop.value.__notes__) and len(later.jobs) == 9
+    assert reference.agrees(qs.resume("run", Vendor(later), resubmit=True), qs.mmd(A, B))
+
+
+def test_a_prepared_batch_keeps_to_the_vendors_shots(cloud):
+    backend = Vendor(cloud)
+    backend.configuration = lambda: SimpleNamespace(max_shots=200)
+    batch = qs.prepare(qs.estimate_mmd, A, B, shots=10**6, backend=backend, mitigate=False)
+    assert {shots for _, _, shots in batch.pubs} == {200}

@@ -54,7 +54,7 @@ def _result(params, seed):
 
 
 class Service(ThreadingHTTPServer):
-    """Each of `faults` spoils one submission: "drop", 504, 429 or "fail". `outages` spoils GETs."""
+    """Each of `faults` spoils one submission: "drop", "fail", or a code. `outages` spoils GETs."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -83,6 +83,9 @@ class Service(ThreadingHTTPServer):
         job["state"] = {"status": "Queued"}
         if fault == "fail" or (body.get("session_id") and self.batches_expire):
             job["state"] = {"status": "Failed", "reason": f"No luck for {TOKEN}", "reason_code": 9}
+        if fault in (1304, 1305):
+            status = "Failed" if fault == 1304 else "Cancelled"
+            job["state"] = {"status": status, "reason": "Out of time", "reason_code": fault}
         self.jobs[job_id] = job
         return {"drop": None, 504: 504}.get(fault, 200), {"id": job_id, "backend": NAME}
 
