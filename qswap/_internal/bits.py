@@ -31,7 +31,7 @@ def outcome_value(outcome: str | int) -> int:
     """Read one outcome as backends write it: a number, hexadecimal, or bits with bit 0 last."""
     if not isinstance(outcome, str):
         return int(outcome)
-    if outcome.startswith("0x"):
+    if outcome.startswith(("0x", "0X")):
         return int(outcome, 16)
     return int(outcome.replace(" ", ""), 2)
 

@@ -6,6 +6,8 @@ from typing import Any
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CircuitInstruction
 
+from qswap._internal.private_api import append_unchecked
+
 # An instruction, with the wires that its qubits and its classical bits stand for.
 Step = tuple[CircuitInstruction, list[Any], list[Any]]
 
@@ -50,18 +52,15 @@ def with_replaced(
     """Return a circuit in which each operation of these names, in any block, is replaced."""
     if not circuit.has_control_flow_op() and circuit.count_ops().keys().isdisjoint(names):
         return circuit
-    result = circuit.copy()
-    for index, instruction in enumerate(circuit.data):
+    result = circuit.copy_empty_like()
+    for instruction in circuit.data:
         if instruction.name in names:
-            operation = replacement(instruction.operation)
+            instruction = instruction.replace(operation=replacement(instruction.operation))
         elif instruction.is_control_flow():
-            blocks = instruction.operation.blocks
-            operation = instruction.operation.replace_blocks(
-                [with_replaced(block, names, replacement) for block in blocks]
-            )
-        else:
-            continue
-        result.data[index] = instruction.replace(operation=operation)
+            operation = instruction.operation
+            blocks = [with_replaced(block, names, replacement) for block in operation.blocks]
+            instruction = instruction.replace(operation=operation.replace_blocks(blocks))
+        append_unchecked(result, instruction)
     return result
 
 

@@ -1,7 +1,7 @@
 """Tallies in a file, in every format version."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -53,12 +53,15 @@ def _from_version_1(
         calibration = Calibration(block("same"), block("apart"), arrays["structures"], allowance)
     elif "same" in designs:
         other_shots = int(arrays["same.shots"].sum() + arrays["apart.shots"].sum())
+    a = Side(arrays["a.weights"], *facts["sides"][0])
+    b = Side(arrays["b.weights"], *facts["sides"][1])
     notes = tuple(facts["notes"])
     if facts["source"] == "records":
+        a, b = (replace(s, labels=tuple(f"?{i}" for i in range(len(s.weights)))) for s in (a, b))
         notes += ("This file kept no labels. Its states are in their labels' order as text.",)
     return kind(
-        a=Side(arrays["a.weights"], *facts["sides"][0]),
-        b=Side(arrays["b.weights"], *facts["sides"][1]),
+        a=a,
+        b=b,
         dimension=int(facts["dimension"], 16),
         blocks={Pairing(name): block(name) for name in designs if name in list(Pairing)},
         test=facts["test"],

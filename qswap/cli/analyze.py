@@ -32,7 +32,7 @@ def analyze(
     Examples:
       qswap analyze records.csv --k 2        (columns: first, second, outcome, block)
       qswap analyze tallies.npz --k 3
-      qswap analyze job counts.json          ({"c00": {"0": 12, "1": 4}, "c01": ...})
+      qswap analyze job counts.json          ({NAME: {"0": 12, "1": 4}, ...})
     """
     inputs = [file, counts or file / "counts.json", file / "batch.npz"]
     common.check_out(save, (".npz",), keep=tuple(map(str, inputs)))

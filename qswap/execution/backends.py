@@ -10,7 +10,7 @@ from qiskit.providers.fake_provider import GenericBackendV2
 
 from qswap._internal.arguments import IntArray
 from qswap._internal.bits import from_integers, outcome_value
-from qswap._internal.errors import BackendError
+from qswap._internal.errors import BackendError, JobInDoubt
 from qswap.execution.device import Job
 from qswap.execution.handles import HandleDevice, succeeded
 from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
@@ -61,7 +61,7 @@ class BackendDevice(HandleDevice):
         circuits = [s.circuit.assign_parameters(row) for s in job.sweeps for row in s.rows.values]
         if job.tag:
             for index, circuit in enumerate(circuits):
-                circuit.name = f"{job.tag}-{index}"
+                circuit.name = f"{job.tag}-{index:06}"
         seed = {"seed_simulator": job.seed} if self._seeded else {}
         return self.provider.run(circuits, shots=job.shots, memory=True, **seed)
 
@@ -92,17 +92,30 @@ def random_shots(count: int, job: Job, place: int) -> IntArray:
     return np.random.default_rng([job.seed, place]).permutation(count)[: job.shots]
 
 
+def _in_order(experiments: list[Any], job: Job) -> list[Any]:
+    """Sort a paid job's results by their circuits' names, and refuse those of another job."""
+    if not job.tag:
+        return experiments
+    headers = [getattr(experiment, "header", None) or {} for experiment in experiments]
+    names = [str(header.get("name")) if isinstance(header, dict) else "" for header in headers]
+    if not all(name.startswith("qswap-") for name in names):
+        return experiments
+    if not all(name.startswith(job.tag) for name in names):
+        raise JobInDoubt(f"The job that was fetched is {names[0]}, and not {job.tag}.")
+    return [experiments[index] for index in np.argsort(names)]
+
+
 def read_result(result: Any, job: Job) -> list[BitArray]:
     """Read a backend's result, whose outcomes may be hexadecimal or binary, listed or counted."""
     outcomes: list[Any] = []
-    for index, experiment in enumerate(succeeded(result).results):
+    for index, experiment in enumerate(_in_order(succeeded(result).results, job)):
         memory = getattr(experiment.data, "memory", None)
-        if memory and len(memory) == job.shots:
-            outcomes += memory
+        if memory is not None and len(memory) == job.shots:
+            outcomes.extend(memory)
             continue
-        if not memory:
+        if memory is None or not len(memory):
             counts = experiment.data.counts
-            memory = [outcome for outcome, count in counts.items() for _ in range(count)]
+            memory = [outcome for outcome, count in counts.items() for _ in range(int(count))]
         outcomes += [memory[shot] for shot in random_shots(len(memory), job, index)]
     num_bits = max(sweep.circuit.num_clbits for sweep in job.sweeps)
     index_of = {outcome: index for index, outcome in enumerate(set(outcomes))}

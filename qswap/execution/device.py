@@ -96,6 +96,11 @@ class Device(Destination, ABC):
         """What a stored run knows it by. Two devices that give different results differ in it."""
         return self.machine.name
 
+    @property
+    def keeps_jobs(self) -> bool:
+        """Whether a later process can get a job back."""
+        return True
+
     @abstractmethod
     def submit(self, job: Job) -> str:
         """Hand a job over, and return its id. After an error, the job may exist all the same."""

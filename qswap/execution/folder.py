@@ -13,7 +13,7 @@ import numpy as np
 
 from qswap._internal import storage
 from qswap._internal.circuit_files import decode_with_circuits, encode_with_circuits
-from qswap._internal.errors import BackendError
+from qswap._internal.errors import BackendError, JobInDoubt
 from qswap.execution import version1
 from qswap.execution.run_records import Attempt, RunRecord
 from qswap.execution.task import Description, Input, input_arrays, input_fingerprint, input_from
@@ -25,7 +25,7 @@ _REMEDIES = {
     "task": _RESTORE,
     "input": "Call the function again with the same arguments and this store, which needs no copy.",
     "plan": _RESTORE,
-    "attempts": "Restore it from a copy. If you delete it, its job may be paid for again.",
+    "attempts": "Restore it from a copy. Without it, its job can only be paid for again.",
     "bits": "Delete it and resume: its job is then fetched again, or simulated again.",
     "finished": "Delete it and resume.",
 }
@@ -44,7 +44,7 @@ class Store:
     def save_batch(self, number: int, batch: Batch) -> None:
         """Keep a round's batch."""
 
-    def bits(self, number: int, job: int) -> np.ndarray | None:
+    def bits(self, number: int, job: int, shots: int) -> np.ndarray | None:
         """Return a job's shots as rows of packed bytes, if they are stored."""
         return None
 
@@ -112,6 +112,8 @@ class Folder(Store):
         inputs = {}
         for name, fingerprint in self.record.task.inputs.items():
             path = self.file("input", name)
+            if not path.exists():
+                raise ValueError(f"{path} is missing. {_REMEDIES['input']}")
             if self.record.version == 1:
                 inputs[name] = version1.read_input(path, _REMEDIES["input"])
             else:
@@ -159,20 +161,35 @@ class Folder(Store):
 
     def all_attempts(self) -> list[Attempt]:
         """Return the attempts at all the run's jobs."""
-        names = [file.stem.split("-") for file in self.path.glob("run-attempts-*-*.npz")]
-        places = sorted((int(number), int(job)) for _, _, number, job in names)
-        return [attempt for place in places for attempt in self.attempts(*place)]
+        return [attempt for place in self._attempted() for attempt in self.attempts(*place)]
+
+    def check_never_posted(self, number: int, job: int) -> None:
+        """Refuse a job without attempts that must have had one, since jobs are posted in order."""
+        if self.finished or any(place > (number, job) for place in self._attempted()):
+            raise JobInDoubt(
+                f"{self.file('attempts', number, job)} is missing, and its job was submitted. "
+                "Restore it from a copy; or to pay for that job again, call qswap.resume with "
+                "resubmit=True."
+            )
+
+    def _attempted(self) -> list[tuple[int, int]]:
+        found = (
+            re.fullmatch(r"run-attempts-(\d+)-(\d+)\.npz", f.name) for f in self.path.iterdir()
+        )
+        return sorted((int(match[1]), int(match[2])) for match in found if match)
 
     def save_attempts(self, number: int, job: int, attempts: Sequence[Attempt]) -> None:
         """Write the attempts at a paid job."""
         self._write(("attempts", number, job), {"attempts": list(map(asdict, attempts))})
         storage.sync_folder(self.path)  # An intent must outlast a power cut.
 
-    def bits(self, number: int, job: int) -> np.ndarray | None:
+    def bits(self, number: int, job: int, shots: int) -> np.ndarray | None:
         """Return a job's shots as rows of packed bytes, if it has finished."""
         if not self.file("bits", number, job).exists():
             return None
         with self._reading("bits", number, job) as (_, arrays):
+            if len(arrays["bits"]) != shots:
+                raise ValueError(f"it has {len(arrays['bits']):,} shots, and its job {shots:,}.")
             return arrays["bits"]
 
     def save_bits(self, number: int, job: int, bits: np.ndarray) -> None:

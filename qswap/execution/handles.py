@@ -13,6 +13,9 @@ from qswap.execution.device import Device, Job, State
 _STATES = {
     "DONE": State.DONE,
     "RUNNING": State.RUNNING,
+    "INITIALIZING": State.QUEUED,
+    "VALIDATING": State.QUEUED,
+    "QUEUED": State.QUEUED,
     "ERROR": State.FAILED,
     "CANCELLED": State.CANCELLED,
 }
@@ -22,9 +25,9 @@ _STATES = {
 _IN_FLIGHT: dict[tuple[int, str], tuple[Any, Any]] = {}
 
 
-def state_named(status: Any) -> State:
-    """Return the state for a JobStatus or its name. One that is not known is waited for."""
-    return _STATES.get(getattr(status, "name", status), State.QUEUED)
+def state_named(status: Any) -> State | None:
+    """Return the state for a JobStatus or its name; None for any other."""
+    return _STATES.get(str(getattr(status, "name", status)).upper())
 
 
 class HandleDevice(Device):
@@ -35,6 +38,7 @@ class HandleDevice(Device):
     """
 
     provider: Any
+    _submitted: frozenset[str] = frozenset()
 
     @abstractmethod
     def start(self, job: Job) -> Any:
@@ -44,6 +48,11 @@ class HandleDevice(Device):
     def read(self, result: Any, job: Job) -> list[BitArray]:
         """Return the shots in the provider's result."""
 
+    @property
+    def keeps_jobs(self) -> bool:
+        """Whether a later process can get a job back."""
+        return hasattr(self.provider, "retrieve_job")
+
     def run(self, job: Job) -> list[BitArray]:
         """Run a job that costs nothing."""
         return self.read(self.start(job).result(), job)
@@ -52,7 +61,10 @@ class HandleDevice(Device):
         """Start a job, and keep its handle."""
         with self._calling("submit a job"):
             handle = self.start(job)
-            job_id = str(handle.job_id())
+        job_id = str(getattr(handle, "job_id", str)() or "")
+        if not job_id or job_id in self._submitted:
+            job_id = job.tag  # The provider's own id would name another job too.
+        self._submitted |= {job_id}
         _IN_FLIGHT[id(self.provider), job_id] = self.provider, handle
         return job_id
 
@@ -60,7 +72,8 @@ class HandleDevice(Device):
         """Ask the job. Some report a failure only in their result."""
         handle = self._handle(job_id)
         with self._calling(f"get the status of job {job_id}"):
-            state = state_named(handle.status())
+            # A job that gives no state that is known is waited for, by asking for its result.
+            state = state_named(getattr(handle, "status", str)()) or State.DONE
             if state is State.DONE:
                 reason = failure(handle.result())
                 return (State.FAILED, reason) if reason else (state, "")
@@ -93,10 +106,10 @@ class HandleDevice(Device):
     def _handle(self, job_id: str) -> Any:
         key = id(self.provider), job_id
         if key not in _IN_FLIGHT:
-            if not hasattr(self.provider, "retrieve_job"):
+            if not self.keeps_jobs:
                 raise JobInDoubt(
                     f"Job {job_id} was submitted to {self.machine.name}, which has no retrieve_job "
-                    "to get it back with."
+                    "to get it back with. Only the very object that submitted it can fetch it."
                 )
             with self._calling(f"retrieve job {job_id}"):
                 _IN_FLIGHT[key] = self.provider, self.provider.retrieve_job(job_id)

@@ -200,7 +200,7 @@ class IbmDevice(Device):
         """Say where a job stands and, if it failed, why."""
         with _calling(f"get the status of job {job_id}", self._service):
             job = self._job(job_id)
-            state = state_named(job.status())
+            state = state_named(job.status()) or State.QUEUED
             if state is not State.FAILED:
                 return state, ""
             reason = _scrubbed(job.error_message() or "", self._service)
@@ -224,16 +224,10 @@ class IbmDevice(Device):
 
 
 class LocalIbmSampler(SamplerDevice):
-    """IBM's sampler on a fake device or on Aer, which gives every PUB of a call the same seed.
+    """IBM's sampler on a fake device or on Aer, which gives every PUB of a call the same seed."""
 
-    Args:
-        sampler: The sampler.
-        behind: The device of its backend.
-    """
-
-    def __init__(self, sampler: Sampler, behind: Device) -> None:
-        super().__init__(sampler, behind)
-        self.witnessed = type(sampler) is not Sampler
+    def _is_known(self, sampler: Sampler) -> bool:
+        return type(sampler) is Sampler
 
     @property
     def identity(self) -> str:

@@ -76,14 +76,15 @@ class Ticket:
 
     def recover(self, ruling: Ruling) -> None:
         """Find out what became of an attempt that an earlier call left open."""
+        if not self.attempts and not ruling.resubmit:
+            self._folder.check_never_posted(self._number, self.index)
         if not self.is_open or self.job_id is not None:
             return
         try:
             self._look_up()
         except JobInDoubt:
             if ruling.job_id is not None:
-                self._adopt(ruling.job_id)
-                ruling.job_id = None
+                self.adopt(ruling)
             elif ruling.resubmit:
                 self.abandon()
             else:
@@ -128,7 +129,7 @@ class Ticket:
         if self.job_id != job_id:
             return self.collect()
         if state is State.DONE:
-            return self._device.fetch(job_id, self._job)
+            return self._device.fetch(job_id, replace(self._job, tag=self.attempts[-1].tag))
         self._record(end=state.value, reason=reason)
         self._device.forget(job_id)
         return None
@@ -158,7 +159,10 @@ class Ticket:
         if self.job_id is None:
             raise error
 
-    def _adopt(self, job_id: str) -> None:
+    def adopt(self, ruling: Ruling) -> None:
+        """Take the id that the user has found for the open attempt."""
+        job_id = str(ruling.job_id)
+        ruling.job_id = None
         if any(attempt.id == job_id for attempt in self._folder.all_attempts()):
             raise ValueError(f"Job {job_id} is another job of this run, so it is not the lost one.")
         self._device.state(job_id)  # An id that the device does not know is not recorded.
@@ -268,6 +272,9 @@ class Queue:
 
     def _out_of_reach(self, ticket: Ticket, error: BackendError) -> None:
         """Stop at a job that cannot be got back, unless the user has said to pay for it again."""
+        if not ticket.posted and self._ruling.job_id is not None:
+            ticket.adopt(self._ruling)
+            return
         if ticket.posted or not self._ruling.resubmit:
             error.add_note("To pay for that job again, call qswap.resume with resubmit=True.")
             raise error

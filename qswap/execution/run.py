@@ -70,6 +70,7 @@ class Run(Generic[Result]):
         self._executor = executor
         self._ruling = ruling or Ruling()
         self._was_finished = False
+        self._in_default_folder = store is None
         self._seed = draw_seed(rng)
         # The same seed gives a simulator the same shots, and a real device new ones.
         self._identity = secrets.randbits(63) if self.device.machine.paid else self._seed
@@ -112,7 +113,7 @@ class Run(Generic[Result]):
             return []
         device = self.device
         assert isinstance(device, Device)
-        stored = (self.store.bits(number, index) for index in range(len(batch.jobs)))
+        stored = (self.store.bits(number, i, batch.jobs.total(i)) for i in range(len(batch.jobs)))
         results = {index: bits for index, bits in enumerate(stored) if bits is not None}
         left = [index for index in range(len(batch.jobs)) if index not in results]
         with progress(sum(map(batch.jobs.total, left)), "shots", device.machine.name) as bar:
@@ -204,6 +205,14 @@ class Run(Generic[Result]):
             if isinstance(store, Folder) and store.started and not store.finished:
                 store.claim()
             yield
+        except RepeatedShots as error:
+            store.close()
+            if self._in_default_folder and store.path is not None:
+                # Set aside, they no longer stop the same call with a mended sampler.
+                store.path.rename(f"{store.path}.repeated.{self._identity}")
+            elif store.path is not None:
+                error.add_note(f"Those shots are in {store.path}. Choose another store.")
+            raise
         except BaseException as error:
             if isinstance(store, Folder) and store.file("task").exists():
                 _advise(error, store.path)
@@ -250,9 +259,7 @@ def _packed(parts: Sequence[BitArray], num_bits: int, expected: int) -> np.ndarr
 
 def _advise(error: BaseException, folder: Path) -> None:
     advice = f"The shots so far are kept. To go on: qswap resume {folder}"
-    if isinstance(error, RepeatedShots):
-        error.add_note(f"Those shots are in {folder}. Delete it before you call again.")
-    elif isinstance(error, KeyboardInterrupt):
+    if isinstance(error, KeyboardInterrupt):
         print(f"Submitted jobs keep their place. {advice}", file=sys.stderr)
     elif not isinstance(error, JobInDoubt | ValueError):
         error.add_note(advice)

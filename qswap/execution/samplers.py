@@ -33,15 +33,20 @@ class SamplerDevice(HandleDevice):
     def __init__(self, sampler: BaseSamplerV2, behind: Device | None) -> None:
         self.provider = sampler
         self._behind = behind
-        self.witnessed = type(sampler) not in (StatevectorSampler, AerSampler)
+        self.witnessed = not self._is_known(sampler)
         name = type(sampler).__name__
         if behind is not None:
-            self.machine = behind.machine
+            # An unknown sampler may add noise that its backend does not have.
+            self.machine = replace(behind.machine, noisy=behind.machine.noisy or self.witnessed)
         elif type(sampler) is StatevectorSampler:
             self.machine = Machine(name, paid=False, noisy=False)
         else:
             free = hasattr(sampler, "seed") or is_named_simulator(name.lower())
             self.machine = Machine(name, paid=not free, target=getattr(sampler, "target", None))
+
+    def _is_known(self, sampler: BaseSamplerV2) -> bool:
+        """Say whether qswap knows how a sampler seeds its shots. A subclass may do otherwise."""
+        return type(sampler) in (StatevectorSampler, AerSampler)
 
     @property
     def identity(self) -> str:

@@ -43,7 +43,8 @@ def witnessed(batch: Batch, most_shots: int) -> Batch:
         witness_shots(batch.shots) // (copies * WITNESS_ROWS), most_shots, AER_SEED_STRIDE
     )
     batch, unit = _evened(batch, largest)
-    values = np.column_stack([np.full(WITNESS_ROWS, np.pi / 2), np.pi * _hash_bits(batch)])
+    hash_bits = np.unpackbits(np.frombuffer(batch.digest, np.uint8))[:WITNESS_ROWS]
+    values = np.column_stack([np.full(WITNESS_ROWS, np.pi / 2), np.pi * hash_bits])
     rows = Rows.of_role(Role.WITNESS, values, np.full(WITNESS_ROWS, unit))
     witness = Sweep(_witness_circuit(), rows, _TEMPLATE)
     # Aer seeds a row by its place in the call, so only the first rows are alike in every call.
@@ -63,13 +64,6 @@ def _evened(batch: Batch, largest: int) -> tuple[Batch, int]:
     parts = np.split(rounded, np.cumsum([len(sweep.rows) for sweep in batch.sweeps])[:-1])
     sweeps = zip(batch.sweeps, parts, strict=True)
     return batch.with_sweeps([s.with_rows(replace(s.rows, shots=own)) for s, own in sweeps]), unit
-
-
-def _hash_bits(batch: Batch) -> IntArray:
-    digest = hashlib.sha256()
-    for sweep in batch.sweeps:
-        digest.update(sweep.rows.values.tobytes() + sweep.rows.shots.tobytes())
-    return np.unpackbits(np.frombuffer(digest.digest(), np.uint8))[:WITNESS_ROWS]
 
 
 def _witness_circuit() -> QuantumCircuit:

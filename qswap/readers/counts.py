@@ -9,12 +9,14 @@ from qswap._internal import storage
 from qswap.readers import text
 
 
-def read_counts(path: Path) -> dict[str, Any] | list[Any]:
+def read_counts(path: Path) -> dict[str, Any]:
     """Read each circuit's counts by its name, from one file or from a folder with a file each."""
     if not path.is_dir():
         counts = _json(path)
-        if not isinstance(counts, dict | list):
-            raise ValueError(f"{path} must hold each circuit's counts under its name.")
+        if not isinstance(counts, dict):
+            raise ValueError(
+                f"{path} must hold each circuit's counts under its name in the manifest."
+            )
         return counts
     files = [f for f in path.iterdir() if f.suffix.lower() == ".json" and f.name[0] != "."]
     if not files:

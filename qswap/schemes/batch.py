@@ -1,5 +1,6 @@
 """A batch: circuits, their rows of parameters, and what the bits of each row will mean."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -190,6 +191,15 @@ class Batch:
     def num_bits(self) -> int:
         """The most classical bits that a circuit has."""
         return max(sweep.circuit.num_clbits for sweep in self.sweeps)
+
+    @property
+    def digest(self) -> bytes:
+        """A hash of all the rows, which another batch does not share."""
+        digest = hashlib.sha256()
+        for sweep in self.sweeps:
+            digest.update(f"{sorted(sweep.circuit.count_ops().items())}".encode())
+            digest.update(sweep.rows.values.tobytes() + sweep.rows.shots.tobytes())
+        return digest.digest()
 
     def with_sweeps(self, sweeps: Sequence[Sweep]) -> "Batch":
         """Return the same plan with other circuits or rows."""

@@ -19,15 +19,19 @@ CIRCUITS = "circuits"
 MAX_FILES = 10**6
 # These are in the first qelib1.inc, which every reader of OpenQASM 2 knows.
 _PORTABLE_GATES = ["u3", "cx", "cz", "h", "x", "z", "s", "sdg"]
+_HASH_DIGITS = 6
 _NAMES_SHOWN = 3
 
 
 def circuit_names(batch: Batch) -> list[list[str]]:
-    """Name each row of each sweep, such that the names sort in the batch's order."""
+    """Name each row of each sweep, such that no other batch's counts can pass for its own."""
     total = sum(len(sweep.rows) for sweep in batch.sweeps)
     numbers = iter(range(total))
     digits = len(str(total - 1))
-    return [[f"c{next(numbers):0{digits}}" for _ in range(len(s.rows))] for s in batch.sweeps]
+    prefix = f"c{batch.digest.hex()[:_HASH_DIGITS]}"
+    return [
+        [f"{prefix}-{next(numbers):0{digits}}" for _ in range(len(s.rows))] for s in batch.sweeps
+    ]
 
 
 def write_circuits(batch: Batch, folder: Path) -> None:
@@ -73,8 +77,8 @@ def from_named_counts(batch: Batch, counts: Mapping[Any, Any]) -> list[Returned]
     wanted = {name for own in names for name in own}
     if unknown := sorted(given.keys() - wanted):
         raise ValueError(
-            f"The batch has no circuit {_some(unknown)}. Give counts under the names in its "
-            f"manifest, {min(wanted)} to {max(wanted)}."
+            f"The batch has no circuit {_some(unknown)}. Are these the counts of another? Use "
+            f"the names in its manifest, {min(wanted)} to {max(wanted)}."
         )
     if missing := sorted(wanted - given.keys()):
         raise ValueError(f"There are no counts for {_some(missing)}. Every circuit needs its own.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, Generic
 
@@ -71,7 +70,7 @@ class PreparedBatch(Generic[Result]):
         Args:
             results: For `pubs`: the sampler's result; or for each PUB, a BitArray of all its bits
                 or a list of each row's counts; or one list of all rows' counts. For exported
-                files: a dict from each circuit's name to its counts, or a list in that order.
+                files: a dict from each circuit's name to its counts.
             big_endian: Whether bit 0 is written first, as by Braket, Cirq and pytket.
             verify: False skips the check that the results are of this batch.
 
@@ -83,8 +82,6 @@ class PreparedBatch(Generic[Result]):
                 numbers, as an integer seed can make it do.
             NoiseError: If the device cannot tell identical from orthogonal states.
         """
-        if self._lists_each_circuit(results):
-            results = dict(zip(chain(*openqasm.circuit_names(self.batch)), results, strict=True))
         if isinstance(results, Mapping):
             found = openqasm.from_named_counts(self.batch, results)
         else:
@@ -103,11 +100,6 @@ class PreparedBatch(Generic[Result]):
                 f"{left_out:,} shots beyond those planned would bias this, and are unused."
             )
         return rounds.result(notes, other_shots=rounds.data.other_shots + left_out)
-
-    def _lists_each_circuit(self, results: Any) -> bool:
-        if not isinstance(results, list) or len(results) != self.num_circuits:
-            return False
-        return all(isinstance(each, Mapping) for each in results)
 
     def save(self, path: storage.PathLike) -> None:
         """Write all that `analyze` needs, for `load_batch` to read in any later process.

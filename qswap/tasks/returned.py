@@ -119,15 +119,17 @@ def _checked(counts: Any, num_bits: int) -> Iterator[tuple[int, int]]:
     for outcome, count in counts.items():
         if not isinstance(count, numbers.Real) or count < 0 or not float(count).is_integer():
             raise ValueError(f"{count!r:.60} is no count. Give whole numbers, not probabilities.")
+        if isinstance(outcome, tuple):
+            outcome = "".join(map(str, outcome))
         if isinstance(outcome, str):
-            digits = outcome.replace(" ", "")
-            readable = re.fullmatch(rf"[01]{{{num_bits}}}|0x[0-9a-fA-F]+", digits) is not None
+            outcome = re.sub(r"[ ,()]", "", outcome)  # pytket's tuples, as text.
+            readable = re.fullmatch(rf"[01]{{{num_bits}}}|0[xX][0-9a-fA-F]+", outcome) is not None
         else:
             readable = isinstance(outcome, numbers.Integral)
         if not readable or not 0 <= outcome_value(outcome) < 2**num_bits:
             raise ValueError(
-                f"{outcome!r:.60} is no outcome of the circuit's {num_bits} classical bits. Give "
-                "those alone, and not a bit for each qubit."
+                f"{outcome!r:.60} is no outcome of the circuit's {num_bits} classical bits. Write "
+                "those as zeros and ones, and not a bit for each qubit."
             )
         yield outcome_value(outcome), int(float(count))
 

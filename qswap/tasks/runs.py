@@ -6,6 +6,7 @@ from typing import Any
 
 from qswap._internal.storage import PathLike
 from qswap.execution.connect import connect
+from qswap.execution.device import Device
 from qswap.execution.folder import Folder
 from qswap.execution.queue import Ruling
 from qswap.execution.rounds import Rounds, conditions_of
@@ -65,7 +66,13 @@ def submit(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) ->
     if run.store.path is None:
         raise ValueError("A simulator has no queue to leave jobs in. Call the function itself.")
     run.drive()
-    return status(run.store.path, run.device)
+    found = status(run.store.path, run.device)
+    if found.ids and isinstance(run.device, Device) and not run.device.keeps_jobs:
+        found.notes.append(
+            "This backend can give no job back to another process. Keep this one and its backend "
+            "object until qswap.resume(folder, backend) has fetched them."
+        )
+    return found
 
 
 def resume(

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from qswap._internal.errors import JobInDoubt
+from qswap._internal.errors import BackendError
 from qswap._internal.storage import PathLike
 from qswap.execution.connect import connect, is_device_name
 from qswap.execution.device import Device
@@ -73,7 +73,7 @@ def status(folder: PathLike, backend: Any = None) -> RunStatus:
     Raises:
         FileNotFoundError: If the folder holds no run.
         ValueError: If its task or a plan is damaged.
-        BackendError: If the device cannot be reached.
+        BackendError: If the device cannot be found.
     """
     stored = Folder(folder)
     if backend is None and is_device_name(_device_name(stored)):
@@ -94,7 +94,7 @@ def cancel(folder: PathLike, backend: Any = None) -> RunStatus:
     Raises:
         FileNotFoundError: If the folder holds no run.
         ValueError: If there are jobs to cancel, and the backend must be given.
-        BackendError: If the device cannot be reached.
+        BackendError: If the device cannot be found.
     """
     stored = Folder(folder)
     return _Survey(stored, _device_name(stored) if backend is None else backend, True).status()
@@ -133,7 +133,7 @@ class _Survey:
             batch = folder.batch(number)
             assert batch is not None
             for index in range(len(batch.jobs)):
-                state = self._state(number, index)
+                state = self._state(number, index, batch.jobs.total(index))
                 states[state] += 1
                 planned += batch.jobs.total(index)
                 if state == "saved":
@@ -150,11 +150,11 @@ class _Survey:
             notes=self._notes,
         )
 
-    def _state(self, number: int, index: int) -> str:
+    def _state(self, number: int, index: int, shots: int) -> str:
         attempts = self._folder.attempts(number, index)
         self._notes += [line for attempt in attempts for line in attempt.incidents]
         try:
-            if self._folder.bits(number, index) is not None:
+            if self._folder.bits(number, index, shots) is not None:
                 return "saved"
         except ValueError as error:
             self._notes.append(str(error))
@@ -163,18 +163,21 @@ class _Survey:
             return "not submitted"
         if attempts[-1].end:
             return attempts[-1].end
-        try:
-            return self._ask_device(attempts[-1])
-        except JobInDoubt as error:
-            self._notes.append(str(error))
-            return "in doubt"
-
-    def _ask_device(self, attempt: Attempt) -> str:
-        known = [] if attempt.id is None else [attempt.id]
+        attempt = attempts[-1]
         if self._backend is None:
-            self._ids += known
-            return "submitted" if known else "in doubt"
+            if attempt.id is None:
+                return "in doubt"
+            self._ids.append(attempt.id)
+            return "submitted"
         device = self._device()
+        try:
+            return self._ask(device, attempt)
+        except BackendError as error:  # The other jobs are still to be seen, or cancelled.
+            self._notes.append(str(error))
+            return "out of reach"
+
+    def _ask(self, device: Device, attempt: Attempt) -> str:
+        known = [] if attempt.id is None else [attempt.id]
         found = device.find(attempt.tag)
         ids = list(dict.fromkeys(known + (found or [])))
         self._ids += ids

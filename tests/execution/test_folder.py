@@ -105,7 +105,7 @@ def test_a_stored_circuit_with_a_condition(function, condition, tmp_path):
     assert qs.resume(tmp_path).get_counts() == {"11": 9}
 
 
-def test_a_stored_circuit_of_many_kinds_of_instruction(tmp_path):
+def of_many_kinds():
     circuit = QuantumCircuit(3)
     circuit.initialize(haar(1, 2, 0).states[0], [0, 1])
     circuit.unitary(random_unitary(4, 0), [1, 2])
@@ -115,8 +115,12 @@ def test_a_stored_circuit_of_many_kinds_of_instruction(tmp_path):
     circuit.mcx([0, 1], 2, ctrl_state=1)
     with circuit.for_loop(range(2)) as turn:
         circuit.ry(turn, 1)
-    circuit.measure_all()
-    assert qs.measure_circuit(circuit, 50, store=tmp_path) == qs.resume(tmp_path)
+    return circuit.measure_all(inplace=False)
+
+
+def test_a_stored_circuit_of_many_kinds_of_instruction(tmp_path):
+    first, again = (qs.measure_circuit(of_many_kinds(), 50, store=tmp_path) for _ in range(2))
+    assert first == again == qs.resume(tmp_path)
 
 
 def test_a_folder_without_its_task_is_refused(tmp_path):
@@ -147,6 +151,14 @@ def test_the_bits_of_another_job_or_format_are_refused(tmp_path):
         shutil.copy(source, tmp_path / "run-bits-0-0.npz")
         with pytest.raises(ValueError, match="another run, or to another job"):
             run(tmp_path)
+
+
+def test_bits_of_the_wrong_size_in_a_version_1_folder_are_refused(tmp_path):
+    released = ROOT / "tests" / "stored" / "v1"
+    folder = shutil.copytree(released / "run", tmp_path / "run")
+    shutil.copy(released / "clifford" / "run-bits-0-0.npz", folder)
+    with pytest.raises(ValueError, match=r"run-bits-0-0\.npz.*it has 100 shots"):
+        qs.resume(folder)
 
 
 def test_a_lost_plan_is_refused(tmp_path):

@@ -109,6 +109,8 @@ def test_a_hidden_seed_that_repeats_shots_is_refused(inner, a, options, repeat):
     run = {"backend": Opaque(inner), "mitigate": False, "rng": 0}
     with pytest.raises(ValueError, match=f"not independent.*{repeat}"):
         qs.estimate_mmd(a, haar(2, 2, 1), **options, **run)
+    mended = run | {"backend": Opaque(AerSampler())}
+    assert qs.estimate_mmd(a, haar(2, 2, 1), **options, **mended).shots > 200
 
 
 @pytest.mark.parametrize("sampler", [AerSampler(), StatevectorSampler(), Opaque(AerSampler())])

@@ -134,7 +134,7 @@ def test_a_failed_job_is_retried_once_in_each_call(cloud, fault, reason):
 def test_a_job_that_cannot_be_got_back_is_paid_again_only_if_asked(cloud):
     cloud.hold = True
     backend = Forgetful(cloud)
-    submit(backend)
+    assert "no job back" in repr(submit(backend))
     submit(Forgetful(other := Cloud(hold=True)), store="other")
     cloud.hold = other.hold = False
     check(qs.resume("run", backend), cloud)
@@ -198,3 +198,47 @@ def test_a_prepared_batch_keeps_to_the_vendors_shots(cloud):
     backend.configuration = lambda: SimpleNamespace(max_shots=200)
     batch = qs.prepare(qs.estimate_mmd, A, B, shots=10**6, backend=backend, mitigate=False)
     assert {shots for _, _, shots in batch.pubs} == {200}
+
+
+def test_results_in_another_order_are_sorted_by_name(cloud):
+    cloud.reverses = True
+    check(call(Vendor(cloud)), cloud)
+
+
+def test_the_id_of_another_runs_job_is_refused_and_can_be_mended(cloud):
+    call(Vendor(cloud), store="other")
+    others, cloud.faults = len(cloud.jobs), ["drop"]
+    with pytest.raises(qs.BackendError, match="may or may not"):
+        call(Vendor(cloud))
+    with pytest.raises(qs.BackendError, match="job that was fetched is"):
+        qs.resume("run", Vendor(cloud), job_id="job0")
+    estimate = qs.resume("run", Vendor(cloud), job_id=f"job{others}")
+    assert len(cloud.jobs) == 2 * others and 2 * estimate.shots == cloud.shots
+
+
+def test_a_lost_record_of_attempts_is_not_paid_again(cloud, tmp_path):
+    cloud.hold = True
+    submit(Vendor(cloud))
+    posted = len(cloud.jobs)
+    (tmp_path / "run" / "run-attempts-0-0.npz").unlink()
+    with pytest.raises(qs.BackendError, match=r"run-attempts-0-0\.npz is missing"):
+        call(Vendor(cloud))
+    assert len(cloud.jobs) == posted
+
+
+def test_jobs_without_an_id_or_a_known_status(cloud):
+    class Plain(Forgetful):
+        def run(self, circuits, shots, **_):
+            job = super().run(circuits, shots)
+            return SimpleNamespace(
+                job_id=lambda: None, status=lambda: "finished", result=job.result
+            )
+
+    check(call(Plain(cloud)), cloud)
+
+
+def test_one_job_out_of_reach_does_not_keep_the_others_from_being_cancelled(cloud):
+    cloud.hold = True
+    submit(Vendor(cloud))
+    del cloud.jobs["job0"]
+    assert qs.cancel("run", Vendor(cloud)).jobs == {"out of reach": 1, "cancelled": len(cloud.jobs)}

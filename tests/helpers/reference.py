@@ -1,6 +1,7 @@
 """Plain, slow answers to test against, and the tolerances of statistical tests."""
 
 import numpy as np
+from qiskit.quantum_info import Statevector
 from scipy import optimize, stats
 
 import qswap as qs
@@ -70,3 +71,7 @@ def stim_samples(circuit, shots, seed, depolarizing=0.0, readout=0.0):
         lines += [f"DEPOLARIZE2({depolarizing}) {qubits}"] * (step.name == "cx")
     lines.append(f"M({readout}) " + " ".join(map(str, range(circuit.num_qubits))))
     return stim.Circuit("\n".join(lines)).compile_sampler(seed=seed).sample(shots)[:, ::-1]
+
+
+def chance_of_zero(circuit):
+    return Statevector(circuit.remove_final_measurements(inplace=False)).probabilities([0])[0]

@@ -30,6 +30,7 @@ class Cloud:
     hold: bool = False
     memory: str = "hex"
     drops_unmeasured: bool = False
+    reverses: bool = False
 
     @property
     def tags(self):
@@ -61,7 +62,16 @@ class Cloud:
             data = {"counts": {word: words.count(word) for word in set(words)}}
             if self.memory:
                 data["memory"] = words
-            experiments.append({"shots": job.shots, "success": True, "data": data})
+            experiments.append(
+                {
+                    "shots": job.shots,
+                    "success": True,
+                    "data": data,
+                    "header": {"name": circuit.name},
+                }
+            )
+        if self.reverses:
+            experiments.reverse()
         return Result.from_dict({"success": True, "results": experiments})
 
 

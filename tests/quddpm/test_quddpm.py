@@ -5,28 +5,18 @@ import warnings
 import numpy as np
 import pytest
 from helpers import ROOT, reference
-from qiskit.quantum_info import Operator, SparsePauliOp
+from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 
 import qswap as qs
 from qswap.ensembles import circular, cluster, haar, ising
 from qswap.quddpm import Model, training
 from qswap.quddpm.losses import objective
-from qswap.variational.ansatz import Ansatz
 from qswap.variational.optimize import double_precision, jax
 
 
 def random_model(qubits, ancillas, steps):
     return Model(qubits, np.random.default_rng(0).normal(size=(steps, 2, qubits + ancillas, 2)))
-
-
-@pytest.mark.parametrize("qubits", [2, 5])
-def test_one_ansatz_for_qiskit_and_arrays(qubits):
-    ansatz = Ansatz(qubits, 3)
-    angles = np.random.default_rng(0).normal(size=ansatz.shape)
-    np.testing.assert_allclose(
-        ansatz.columns(angles, 4), Operator(ansatz.circuit(angles)).data[:, :4], atol=1e-12
-    )
 
 
 @pytest.mark.parametrize(("qubits", "k"), [(1, 1), (1, 3), (2, 5), (2, None)])

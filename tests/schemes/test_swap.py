@@ -1,34 +1,12 @@
-import json
-
 import numpy as np
 import pytest
-from helpers import ROOT, reference
-from helpers.reference import Z, agrees, z_for
-from qiskit import QuantumCircuit, qasm2
+from helpers import reference
+from helpers.reference import Z, agrees, chance_of_zero, z_for
+from qiskit import QuantumCircuit
 from qiskit.circuit.random import random_circuit
-from qiskit.quantum_info import Statevector
 
 import qswap as qs
 from qswap.execution.fast import FastPath
-from qswap.readers.circuits import read_circuits
-
-CIRCUITS = ROOT / "circuits"
-EXPECTED = json.loads((CIRCUITS / "expected.json").read_text())
-
-
-def chance_of_zero(circuit):
-    return Statevector(circuit.remove_final_measurements(inplace=False)).probabilities([0])[0]
-
-
-@pytest.mark.parametrize("name", EXPECTED)
-def test_reference_circuits(name):
-    case, (circuit,) = EXPECTED[name], read_circuits(CIRCUITS / name)
-    built = qs.swap_test(*(qs.Ensemble(case[side], normalize=True) for side in "ab"))
-    assert chance_of_zero(circuit) == pytest.approx((1 + case["overlap"]) / 2)
-    assert Statevector(circuit.remove_final_measurements(inplace=False)).equiv(
-        Statevector(built.remove_final_measurements(inplace=False))
-    )
-    assert qasm2.dumps(built).count("cswap ") == circuit.count_ops()["cswap"]
 
 
 @pytest.mark.parametrize(

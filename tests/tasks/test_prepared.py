@@ -173,13 +173,28 @@ def test_export_and_analyze_on_the_command_line(backend, cli, tmp_path):
     assert reference.agrees(qs.load_tallies(tmp_path / "t.npz").mmd(), qs.mmd(A, B))
     assert result["shots"] == json.loads(out)["shots"] and result["raw"] != result["value"]
     assert analyzed({f"circuits/{name}.qasm": counts[name] for name in reversed(counts)}) == result
-    assert analyzed(list(counts.values())) == result
+    assert "under its name" in analyzed(list(counts.values()))
     mirrored = {name: {key[::-1]: n for key, n in own.items()} for name, own in counts.items()}
     assert "--big-endian" in analyzed(mirrored)
     assert analyzed(mirrored, "--big-endian")["raw"] == result["raw"]
-    assert "in another order" in analyzed(list(counts.values())[::-1])
-    assert "no counts for c000" in analyzed(dict(list(counts.items())[1:]))
+    tuples = {
+        name: {str(tuple(map(int, key))): n for key, n in own.items()}
+        for name, own in mirrored.items()
+    }
+    assert analyzed(tuples, "--big-endian")["raw"] == result["raw"]
+    assert f"no counts for {min(counts)}" in analyzed(dict(list(counts.items())[1:]))
     assert "takes no --metric" in analyzed(counts, "--k", 3)
+
+
+def test_stale_counts_of_another_export_are_refused(tmp_path):
+    batches = [
+        prepared(a, mitigate=False) for a in (A, qs.Ensemble(haar(4, rng=5).states, A.weights))
+    ]
+    for name, batch in zip("ab", batches, strict=True):
+        batch.export(tmp_path / name)
+    stale, fresh = counted(tmp_path / "a"), counted(tmp_path / "b")
+    with pytest.raises(ValueError, match="counts of another"):
+        batches[1].analyze(stale | dict(list(fresh.items())[:40]))
 
 
 def test_one_seed_for_every_file_is_refused(tmp_path):
