@@ -33,7 +33,9 @@ def numbers(content: str) -> tuple[list[str], ComplexArray, float]:
     if any(part[0] != _joined(part) for part in _SECOND_PART.finditer(head)):
         content = _SECOND_PART.sub(_joined, content)
     table = text.table(content, _is_data, spaced=True)
-    names, columns, lines = table.names, table.columns, table.lines
+    names = table.names
+    columns = table.columns
+    lines = table.lines
     # NumPy's savetxt writes its header as a comment.
     comments = re.findall(r"(?m)^#(.*)", head[:10_000])
     above = re.split(r"[\s,;]+", comments[-1].strip() if comments else "")
