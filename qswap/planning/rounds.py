@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import FloatArray, IntArray
 from qswap.exact.solver import Transport
 from qswap.planning import designs
 from qswap.planning.plans import Design, Pairing, Pairs, Side
@@ -20,20 +21,34 @@ class Purpose(Enum):
     PRICE = "spent on the best plan alone"
 
 
+class Round(NamedTuple):
+    """A round's share of the shots, and what they are for."""
+
+    share: float
+    purpose: Purpose
+
+
+# The next eight are empirical: `python -m tuning.wasserstein` refits them.
+#
 # The shares of the shots that the first and last of the adaptive rounds get.
 SURVEY_SHARE = 0.3
 PRICE_SHARE = 0.15
 # The rounds between them share the rest.
 FOCUS_SHARES = (0.2, 0.18, 0.17)
-# With fewer states a side, or fewer shots in all or for each state, one survey does as well.
+# With fewer states a side, or fewer shots in all or for each state, there is only a survey.
 FEWEST_STATES = 5
 FEWEST_SHOTS = 2000
 FEWEST_SHOTS_A_STATE = 30
 # The purities of a mixed ensemble get one shot in this many.
 PURITY_PART = 10
+# A survey of every pair spreads one shot in this many evenly, and the rest by weight.
+_EVEN_PART = 2
 
-Rounds = list[tuple[float, Purpose]]
-ONE_ROUND: Rounds = [(1.0, Purpose.SURVEY)]
+# A plan's masses may sum to over 1 by rounding. Scaled down by this, they cannot pass a budget.
+_MASS_ROUNDING = 1e-9
+
+Rounds = list[Round]
+ONE_ROUND: Rounds = [Round(1.0, Purpose.SURVEY)]
 
 
 def adaptive_rounds(a: Side, b: Side, shots: int) -> Rounds:
@@ -41,8 +56,8 @@ def adaptive_rounds(a: Side, b: Side, shots: int) -> Rounds:
     sizes = len(a.weights), len(b.weights)
     if min(sizes) < FEWEST_STATES or shots < max(FEWEST_SHOTS, FEWEST_SHOTS_A_STATE * sum(sizes)):
         return ONE_ROUND
-    focusing = [(share, Purpose.FOCUS) for share in FOCUS_SHARES]
-    return [(SURVEY_SHARE, Purpose.SURVEY), *focusing, (PRICE_SHARE, Purpose.PRICE)]
+    focusing = [Round(share, Purpose.FOCUS) for share in FOCUS_SHARES]
+    return [Round(SURVEY_SHARE, Purpose.SURVEY), *focusing, Round(PRICE_SHARE, Purpose.PRICE)]
 
 
 def purities(a: Side, b: Side, shots: int) -> dict[Pairing, Pairs]:
@@ -62,8 +77,8 @@ def survey(population: Population, shots: int, access: str, rng: np.random.Gener
         return designs.random_pairs(population, shots, rng)
     if shots < population.size:
         return replace(designs.random_pairs(population, shots, rng), design=Design.DRAWN)
-    half_evenly = max(1, shots // population.size // 2)
-    return designs.every_pair(population, shots, half_evenly)
+    least = max(1, shots // population.size // _EVEN_PART)
+    return designs.every_pair(population, shots, least)
 
 
 def focus(
@@ -79,17 +94,21 @@ def focus(
     reduced_costs = (-overlaps - plan.row_prices[:, None] - plan.column_prices).clip(0)
     mass = np.minimum(a.weights[:, None], b.weights)
     shares = (mass * np.sqrt(stderr) * np.exp(-reduced_costs / stderr)).ravel()
-    # Systematic sampling rounds the shares to whole shots that add up.
-    ends = np.floor(np.cumsum(shares) * ((shots - 1) / shares.sum()) + rng.random()).astype(int)
-    counts = np.diff(ends, prepend=0)
+    counts = _systematic_sample(shares, shots, rng)
     chosen = np.flatnonzero(counts)
     rows, columns = np.divmod(chosen, overlaps.shape[1])
     return Pairs(Design.ADAPTIVE, rows, columns, counts[chosen], counts[chosen])
 
 
+def _systematic_sample(shares: FloatArray, shots: int, rng: np.random.Generator) -> IntArray:
+    """Round shares to whole shots, without bias. One is kept back, so rounding cannot overspend."""
+    totals = np.cumsum(shares) * ((shots - 1) / shares.sum())
+    return np.diff(np.floor(totals + rng.random()).astype(int), prepend=0)
+
+
 def price(plan: Transport, shots: int) -> Pairs:
     """Measure a plan's own cells, each by the mass that it moves."""
     order = np.lexsort([plan.columns, plan.rows])
-    # The masses may sum to a little over 1, which must not pass the budget.
-    counts = 1 + (plan.mass[order] * (shots - len(order)) * (1 - 1e-9)).astype(int)
+    spare = shots - len(order)
+    counts = 1 + (plan.mass[order] * spare * (1 - _MASS_ROUNDING)).astype(int)
     return Pairs(Design.ADAPTIVE, plan.rows[order], plan.columns[order], counts, counts)
