@@ -1,54 +1,75 @@
-"""Limits on the best mean overlap of a transport plan, which is 1 - W for pure states."""
+"""Limits on the best mean overlap of a transport plan, which is 1 - W for pure states.
+
+The solver favours cells whose noise is upward, so the best plan for noisy overlaps is optimistic:
+its mean overlap is biased high. Any plan that is priced on other shots is biased low.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray, IntArray
+from qswap._internal.arguments import FloatArray
 from qswap.analysis import lowrank
-from qswap.analysis.blocks import Block
-from qswap.analysis.cells import Cells
-from qswap.analysis.noise import Drift, Response
-from qswap.analysis.powers import noise_bound
+from qswap.analysis.cells import Cells, Grid
+from qswap.analysis.means import Mean
+from qswap.analysis.powers import TINY
 from qswap.analysis.tallies import Tallies
 from qswap.exact.solver import Transport, solve
 from qswap.planning.plans import Design, Pairing
 
+# The constants down to the next heading are empirical: `python -m tuning.wasserstein` refits them.
+#
+# In rounds, a cell that began badly gets fewer shots to recover with, which biases its mean low.
+# The optimistic plan raises it by this share of the excess of its standard error.
+_STARVED_CELL_BONUS = 0.3
+# Where the value lies, from the low end (0) to the high end (1): after a round that priced a plan,
+# and where two halves priced each other's plans.
+_PRICED_POSITION = 0.35
+_CROSSED_POSITION = 0.45
+# The variance of the mean of two halves' prices is the sum of their variances over this. It would
+# be 4 if they were independent, and 2 if they moved as one; each half chose the other's plan.
+_CROSSED_VARIANCE_DIVISOR = 3
+# A fit is dropped if held-out shots show this many times its expected mean square error, by this
+# many standard errors.
+_MISFIT_RATIO = 3
+_MISFIT_STDERRS = 3
+# Least squares weakens real structure by about this times the square of the noise's share in it.
+_ATTENUATION = 1.5
+# At one qubit, least squares overstates what noise could hide. The high end gives up this share of
+# its lead over the posterior's draws.
+_QUBIT_DISCOUNT = 0.4
+# In more dimensions, the prior mutes directions that are real but faint. The value moves this share
+# of the way to least squares, and the high end rises by this many mean square errors.
+_LEAST_SQUARES_SHARE = 0.25
+_HIGH_END_SQUARE_ERRORS = 3
+# A fit's low end falls by this many mean square errors.
+_LOW_END_SQUARE_ERRORS = 0.5
 
-@dataclass(frozen=True, eq=False)
-class Mean:
-    """A weighted sum of measured overlaps."""
+# Limits on cost.
+#
+# Only this many of the latest pricing rounds give a low end. Each takes a transport problem, and
+# the earlier ones are of smaller stages.
+_PRICING_ROUNDS = 2
+# Draws of a fit after the first are solved up to this many cells in all. With many states, the
+# draws' distances hardly differ.
+_MOST_DRAWN_CELLS = 10**5
 
-    value: float
-    variance: float = 0.0
-    drift: Drift = Drift()  # noqa: RUF009
-
-    @classmethod
-    def of(
-        cls, response: Response, weights: FloatArray, shots: IntArray, zeros: IntArray
-    ) -> "Mean":
-        """Sum cells that each have a shot."""
-        overlaps = response.overlaps(2 * zeros / shots - 1)
-        variance = (weights / response.gain[response.circuits]) ** 2 @ noise_bound(shots, zeros)
-        drift = response.drift(weights, weights * overlaps)
-        return cls(float(weights @ overlaps), float(variance), drift)
-
-    def __add__(self, other: "Mean") -> "Mean":
-        return Mean(
-            self.value + other.value, self.variance + other.variance, self.drift + other.drift
-        )
-
-    def __neg__(self) -> "Mean":
-        return Mean(-self.value, self.variance, -1 * self.drift)
-
-    def edge(self, z: float) -> float:
-        """Return the limit `z` standard deviations above, or below if z is negative."""
-        return self.value + float(np.copysign(self.drift.reach(self.variance, abs(z)), z))
+# The largest variance of a number in [0, 1].
+_MOST_OVERLAP_VARIANCE = 1 / 4
 
 
 @dataclass(frozen=True, eq=False)
 class Bracket:
-    """The best mean overlap: a guess, an estimate that is biased high, and some biased low."""
+    """Estimates of the best mean overlap.
+
+    Attributes:
+        method: The estimator's name.
+        value: The best single estimate.
+        high: An estimate that is biased high.
+        lows: Some that are biased low.
+        plan: The best plan found.
+    """
 
     method: str
     value: float
@@ -57,22 +78,12 @@ class Bracket:
     plan: Transport
 
 
-def cells(data: Tallies, block: Block | None = None) -> Cells:
-    """Return the main block between a and b, or another."""
-    block = data.block(Pairing.AB) if block is None else block
-    response = Response.of(data, Pairing.AB, block)
-    return Cells(block.rows, block.columns, block.shots, block.zeros, response)
+class Guess(NamedTuple):
+    """An estimate of every overlap, its standard error, and the best plan for those overlaps."""
 
-
-def all_cells(data: Tallies) -> list[Cells]:
-    """Return the main block between a and b, and then those that each price one plan."""
-    return [cells(data, block) for block in (data.block(Pairing.AB), *data.pricing)]
-
-
-def best_guess(data: Tallies) -> tuple[FloatArray, FloatArray, Transport]:
-    """Return a guess at every overlap from all shots, its standard error, and its best plan."""
-    overlaps, stderr = shrunk(*grids(data, all_cells(data)))
-    return overlaps, stderr, best_plan(data, overlaps)
+    overlaps: FloatArray
+    stderr: FloatArray
+    plan: Transport
 
 
 def best_plan(data: Tallies, overlaps: FloatArray) -> Transport:
@@ -80,131 +91,182 @@ def best_plan(data: Tallies, overlaps: FloatArray) -> Transport:
     return solve(-overlaps, data.a.weights, data.b.weights)
 
 
-def grids(data: Tallies, parts: list[Cells]) -> tuple[FloatArray, FloatArray]:
-    """Return the matrices of measured overlaps, 0 where there is none, and of their shots' worth."""
-    sums, worth = np.zeros((2, len(data.a.weights), len(data.b.weights)))
-    for part in parts:
-        sums[part.rows, part.columns] += part.worth * part.overlaps
-        worth[part.rows, part.columns] += part.worth
-    return sums / np.maximum(worth, 1e-300), worth
-
-
-def shrunk(means: FloatArray, worth: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return each overlap drawn toward its row's and column's mean, and its remaining doubt."""
-    weights = worth / (1 + worth / 10)
-    centre = np.full(means.shape, (weights * means).sum() / max(weights.sum(), 1e-300))
-    for axis in (0, 1):
-        gaps = (weights * (means - centre)).sum(axis, keepdims=True)
-        centre = centre + gaps / (weights.sum(axis, keepdims=True) + 30)
-    noise = (1.05 - centre.clip(0, 1) ** 2) / np.maximum(worth, 1e-9)
-    spread = max(
-        0.004, (weights * ((means - centre) ** 2 - noise)).sum() / max(weights.sum(), 1e-300)
-    )
-    trust = spread / (spread + noise)
-    return centre + trust * (means - centre), np.sqrt(spread * (1 - trust))
-
-
-def priced(part: Cells, plan: Transport, missing: float) -> Mean:
-    """Return a plan's mean overlap by some tallies, with `missing` for cells that have no shot."""
-    width = len(plan.column_prices)
-    keys, wanted = part.rows * width + part.columns, plan.rows * width + plan.columns
-    at = np.searchsorted(keys, wanted).clip(0, len(keys) - 1)
-    known = (keys[at] == wanted) & (part.shots[at] > 0)
-    at = at[known]
-    measured = Mean.of(part.response.take(at), plan.mass[known], part.shots[at], part.zeros[at])
-    return measured + Mean(missing * float(plan.mass[~known].sum()))
-
-
-def _unplanned(data: Tallies, part: Cells) -> Mean:
-    """Return the mean overlap of the plan that pairs states at random."""
-    if data.block(Pairing.AB).design is Design.ALL:
-        weights = data.a.weights[part.rows] * data.b.weights[part.columns]
-        return Mean.of(part.response, weights, part.shots, part.zeros)
-    draws = data.block(Pairing.AB).draws
-    mean = Mean.of(part.response, draws / draws.sum(), part.shots, part.zeros)
-    return mean + Mean(0, float(draws @ (part.shots > draws)) / float(draws.sum()) ** 2 / 4)
+def best_guess(data: Tallies) -> Guess:
+    """Estimate every overlap from all shots so far, for planning the next round."""
+    shrunk = Grid.of(data, Cells.of(data), *_pricing_rounds(data)).shrunk()
+    return Guess(shrunk.overlaps, shrunk.stderr, best_plan(data, shrunk.overlaps))
 
 
 def by_cells(data: Tallies, rng: np.random.Generator) -> Bracket:
-    """Bracket with no model: the solver picks lucky cells, and other shots price a plan fairly."""
-    parts = all_cells(data)
-    adaptive = data.block(Pairing.AB).design is Design.ADAPTIVE
-    means, worth = grids(data, parts[:-1] if len(parts) > 1 else parts)
-    hopes = np.where(worth > 0, means, 1)
-    if adaptive:
-        # Cells that began badly got fewer shots to recover with, which biases their means low.
-        doubt = 1 / np.sqrt(np.maximum(worth, 1))
-        hopes += (worth > 0) * 0.3 * (doubt - np.maximum(doubt.min(0), doubt.min(1)[:, None]))
-    lucky = best_plan(data, hopes)
-    at = lucky.rows, lucky.columns
-    noise = priced(parts[0], lucky, 1)
-    high = Mean(-lucky.value, noise.variance, noise.drift)
-    if len(parts) > 1:
-        # Each pricing round measured one plan's cells, and no other plan fits on them.
-        plans = [
-            best_plan(data, grids(data, [part])[1].astype(bool) * 1.0) for part in parts[:0:-1]
-        ]
-        plan, lows = (
-            plans[0],
-            [priced(x, y, 0) for x, y in zip(parts[:0:-1][:2], plans, strict=False)],
-        )
-        seen = float(plan.mass @ means[plan.rows, plan.columns])
-        value = lows[0].value + 0.35 * max(0, seen - lows[0].value)
-    else:
-        first, second = parts[0].halves(rng)
-        crossed = [
-            priced(other, best_plan(data, shrunk(*grids(data, [one]))[0]), 0)
-            for one, other in ((first, second), (second, first))
-        ]
-        # Each half is priced by the other's shots, so their errors may be alike.
-        both = crossed[0] + crossed[1]
-        lows = [Mean(both.value / 2, both.variance / 3, 0.5 * both.drift)]
-        lows += [] if adaptive else [_unplanned(data, parts[0])]
-        plan, low = best_plan(data, shrunk(means, worth)[0]), max(low.value for low in lows)
-        value = low + 0.45 * (min(float(lucky.mass @ hopes[at]), 1) - low)
-    return Bracket("bracket", value, high, lows, plan)
+    """Bracket with no model, between the optimistic plan and plans that other shots price."""
+    main = Cells.of(data)
+    pricing = _pricing_rounds(data)
+    # The last pricing round stays out, to be independent of all that chose its plan.
+    grid = Grid.of(data, main, *pricing[:-1])
+    high = _optimistic(data, main, grid)
+    if pricing:
+        return _with_pricing_rounds(data, pricing, grid, high)
+    return _with_halves(data, main, grid, high, rng)
+
+
+def _pricing_rounds(data: Tallies) -> list[Cells]:
+    """Return the cells of each round that priced one plan, in the order of their measurement."""
+    return [Cells.of(data, block) for block in data.pricing]
+
+
+def _is_adaptive(data: Tallies) -> bool:
+    return data.block(Pairing.AB).design is Design.ADAPTIVE
+
+
+def _mean_overlap(plan: Transport, overlaps: FloatArray) -> float:
+    return float(plan.mass @ overlaps[plan.rows, plan.columns])
+
+
+def _optimistic(data: Tallies, main: Cells, grid: Grid) -> Mean:
+    """Return the best mean of the overlaps as they were measured, with 1 for those that were not."""
+    overlaps = grid.overlaps
+    if _is_adaptive(data):
+        stderr = 1 / np.sqrt(np.maximum(grid.shots, 1))
+        # A cell is compared with the best-measured one of its row, or of its column.
+        reference = np.maximum(stderr.min(axis=0), stderr.min(axis=1)[:, None])
+        overlaps = overlaps + _STARVED_CELL_BONUS * (stderr - reference)
+    plan = best_plan(data, np.where(grid.shots > 0, overlaps, 1))
+    measured = _priced(plan, main)
+    return Mean(-plan.value, measured.variance, measured.calibration)
+
+
+def _with_pricing_rounds(data: Tallies, pricing: list[Cells], grid: Grid, high: Mean) -> Bracket:
+    """Take the low ends from the rounds that measured one plan afresh."""
+    latest, *earlier = reversed(pricing[-_PRICING_ROUNDS:])
+    plan = _plan_of(data, latest)
+    low = _priced(plan, latest)
+    earlier_lows = [_priced(_plan_of(data, cells), cells) for cells in earlier]
+    as_chosen = _mean_overlap(plan, grid.overlaps)  # By the shots that chose it, so biased high.
+    value = low.value + _PRICED_POSITION * max(0, as_chosen - low.value)
+    return Bracket("bracket", value, high, [low, *earlier_lows], plan)
+
+
+def _plan_of(data: Tallies, pricing: Cells) -> Transport:
+    """Recover the plan that a round priced: no other plan fits on its cells."""
+    return best_plan(data, np.where(Grid.of(data, pricing).shots > 0, 1.0, 0.0))
+
+
+def _with_halves(
+    data: Tallies, main: Cells, grid: Grid, high: Mean, rng: np.random.Generator
+) -> Bracket:
+    """Take the low ends from halves that price each other's plans, and from no plan at all."""
+    first, second = main.halves(rng)
+    both = _cross_priced(data, first, second) + _cross_priced(data, second, first)
+    lows = [Mean(both.value / 2, both.variance / _CROSSED_VARIANCE_DIVISOR, 0.5 * both.calibration)]
+    if not _is_adaptive(data):
+        lows.append(_independent_coupling(data, main))
+    low = max(each.value for each in lows)
+    value = low + _CROSSED_POSITION * (min(high.value, 1) - low)
+    return Bracket("bracket", value, high, lows, best_plan(data, grid.shrunk().overlaps))
+
+
+def _cross_priced(data: Tallies, training: Cells, held_out: Cells) -> Mean:
+    """Choose a plan by some shots, and return its mean overlap by others."""
+    plan = best_plan(data, Grid.of(data, training).shrunk().overlaps)
+    return _priced(plan, held_out)
+
+
+def _priced(plan: Transport, cells: Cells) -> Mean:
+    """Return a plan's mean overlap by some tallies, with 0 for cells that have no shot."""
+    width = len(plan.column_prices)
+    keys = cells.rows * width + cells.columns
+    wanted = plan.rows * width + plan.columns
+    positions = np.searchsorted(keys, wanted).clip(0, len(keys) - 1)
+    measured = (keys[positions] == wanted) & (cells.shots[positions] > 0)
+    found = positions[measured]
+    response = cells.response.take(found)
+    return Mean.of(response, plan.mass[measured], cells.shots[found], cells.zeros[found])
+
+
+def _independent_coupling(data: Tallies, cells: Cells) -> Mean:
+    """Return the mean overlap of the plan that pairs states at random."""
+    block = data.block(Pairing.AB)
+    if block.design is Design.ALL:
+        weights = data.a.weights[cells.rows] * data.b.weights[cells.columns]
+        return Mean.of(cells.response, weights, cells.shots, cells.zeros)
+    total = float(block.draws.sum())
+    mean = Mean.of(cells.response, block.draws / total, cells.shots, cells.zeros)
+    # With one shot a draw, the shots' variance stands for that of the draws too.
+    repeated = float(block.draws[cells.shots > block.draws].sum())
+    return mean + Mean(0, _MOST_OVERLAP_VARIANCE * repeated / total**2)
 
 
 def by_fit(data: Tallies, rng: np.random.Generator) -> Bracket | None:
     """Bracket with fitted states; None if shots are too few, or held-out ones reject the fit."""
-    whole, sizes = cells(data), (len(data.a.weights), len(data.b.weights))
-    counts = [
-        np.bincount(x, whole.worth, n)
-        for x, n in zip((whole.rows, whole.columns), sizes, strict=True)
-    ]
-    loose = lowrank.looseness(data, *counts)
-    if loose > lowrank.LOOSEST:
+    cells = Cells.of(data)
+    row_shots = np.bincount(cells.rows, cells.effective_shots, len(data.a.weights))
+    column_shots = np.bincount(cells.columns, cells.effective_shots, len(data.b.weights))
+    square_error = lowrank.expected_square_error(data, row_shots, column_shots)
+    if square_error > lowrank.MOST_SQUARE_ERROR:
         return None
-    sweeps = 120 if data.dimension < 8 else 60
+    cross_validated = _cross_validated(data, cells, square_error, rng)
+    if cross_validated is None:
+        return None
 
-    def matrix(factors: lowrank.Factors) -> FloatArray:
-        return 1 / data.dimension + factors[0] @ factors[1].T
+    posterior = lowrank.fit(data, cells, rng, lowrank.sweeps_for(data.dimension))
+    plan = best_plan(data, posterior.mean.overlaps(data.dimension))
+    drawn = _mean_over_draws(data, posterior)
+    value, high = _value_and_high_end(data, posterior, drawn, square_error)
+    of_posterior_mean = -plan.value
+    low = (cross_validated + of_posterior_mean) / 2 - _LOW_END_SQUARE_ERRORS * square_error
 
-    halves = whole.halves(rng)
-    first, second = (matrix(lowrank.fit(data, half, rng, sweeps // 2).mean) for half in halves)
-    crossed = 0.0
-    for chooser, judge, held_out in ((first, second, halves[1]), (second, first, halves[0])):
-        error, doubt = held_out.misfit(chooser)
-        if error - 3 * doubt > 3 * loose:
-            return None
-        chosen = best_plan(data, chooser)
-        crossed += float(chosen.mass @ judge[chosen.rows, chosen.columns]) / 2
-    posterior = lowrank.fit(data, whole, rng, sweeps)
-    plain, p, q = matrix(posterior.plain), data.a.weights, data.b.weights
-    plan, lucky = best_plan(data, matrix(posterior.mean)), -best_plan(data, plain).value
-    draws = posterior.draws[: 1 + 10**5 // plain.size]  # Many states make one draw enough.
-    value = -float(np.mean([best_plan(data, matrix(draw)).value for draw in draws]))
-    shares, sides = whole.shots / whole.shots.sum(), zip((data.a, data.b), counts, strict=True)
-    drift = whole.response.drift(shares, shares * value)
-    variance = sum(float(side.weights**2 @ (1 / np.maximum(c, 1))) for side, c in sides)
-    # Least squares weakens real structure by the square of the noise's share.
-    share = min(1, loose / max(p @ (plain - p @ plain @ q) ** 2 @ q, 1e-300))
-    high = lucky + 1.5 * share**2 * (lucky - p @ plain @ q)
-    if data.dimension == 2:  # It makes noise look twice as strong as what could hide in it.
-        high -= 0.4 * max(0, lucky - value)
-    else:  # With many directions, the prior mutes real but faint ones.
-        high, value = high + 3 * loose, value + (lucky - value) / 4
-    low = (crossed - plan.value - loose) / 2
-    return Bracket(
-        "low rank", value, Mean(high, variance, drift), [Mean(low, variance, drift)], plan
-    )
+    # Each state's overlap with its partners is known as well as its own shots allow.
+    from_rows = data.a.weights**2 @ (1 / np.maximum(row_shots, 1))
+    from_columns = data.b.weights**2 @ (1 / np.maximum(column_shots, 1))
+    variance = float(from_rows + from_columns)
+    shares = cells.shots / cells.shots.sum()
+    calibration = cells.response.propagate(shares, shares * drawn)
+    lows = [Mean(low, variance, calibration)]
+    return Bracket("low rank", value, Mean(high, variance, calibration), lows, plan)
+
+
+def _cross_validated(
+    data: Tallies, cells: Cells, square_error: float, rng: np.random.Generator
+) -> float | None:
+    """Price each half's plan by the other half's fit; None if a half rejects the other's fit."""
+    first, second = cells.halves(rng)
+    sweeps = lowrank.sweeps_for(data.dimension) // 2
+    first_fit = lowrank.fit(data, first, rng, sweeps).mean.overlaps(data.dimension)
+    second_fit = lowrank.fit(data, second, rng, sweeps).mean.overlaps(data.dimension)
+    if _rejects(second, first_fit, square_error) or _rejects(first, second_fit, square_error):
+        return None
+    first_price = _mean_overlap(best_plan(data, first_fit), second_fit)
+    second_price = _mean_overlap(best_plan(data, second_fit), first_fit)
+    return (first_price + second_price) / 2
+
+
+def _rejects(held_out: Cells, fitted: FloatArray, square_error: float) -> bool:
+    """Say whether shots show a fit to be surely worse than its expected mean square error."""
+    misfit = held_out.misfit(fitted)
+    least_error = misfit.mean_square_error - _MISFIT_STDERRS * misfit.stderr
+    return least_error > _MISFIT_RATIO * square_error
+
+
+def _mean_over_draws(data: Tallies, posterior: lowrank.Posterior) -> float:
+    """Return the best mean overlap, averaged over draws of the overlap matrix."""
+    count = 1 + _MOST_DRAWN_CELLS // (len(data.a.weights) * len(data.b.weights))
+    plans = [best_plan(data, draw.overlaps(data.dimension)) for draw in posterior.draws[:count]]
+    return -float(np.mean([plan.value for plan in plans]))
+
+
+def _value_and_high_end(
+    data: Tallies, posterior: lowrank.Posterior, drawn: float, square_error: float
+) -> tuple[float, float]:
+    """Weigh the optimistic plan of least squares against the posterior's `drawn` mean overlap."""
+    p = data.a.weights
+    q = data.b.weights
+    overlaps = posterior.least_squares.overlaps(data.dimension)
+    optimistic = -best_plan(data, overlaps).value
+    unplanned = p @ overlaps @ q
+    variance = p @ (overlaps - unplanned) ** 2 @ q
+    noise_share = min(1, square_error / max(variance, TINY))
+    high = optimistic + _ATTENUATION * noise_share**2 * (optimistic - unplanned)
+    lead = optimistic - drawn
+    if data.dimension == 2:
+        return drawn, high - _QUBIT_DISCOUNT * max(0, lead)
+    return drawn + _LEAST_SQUARES_SHARE * lead, high + _HIGH_END_SQUARE_ERRORS * square_error

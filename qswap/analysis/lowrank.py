@@ -5,6 +5,7 @@ which the states do not vary are not fitted to noise. Gibbs sampling gives the p
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,119 +15,273 @@ from qswap._internal.progress import progress
 from qswap.analysis.cells import Cells
 from qswap.analysis.tallies import Tallies
 
-Factors = tuple[FloatArray, FloatArray]
-LOOSEST = 0.06
-_PARTNERS = 4
+# The next five are empirical: `python -m tuning.wasserstein` refits them.
+#
+# No fit is tried if its overlaps are expected to have a larger mean square error than this.
+MOST_SQUARE_ERROR = 0.06
+# A survey is planned for a fit only below this share of that, since its shots fall unevenly.
+_PLANNING_MARGIN = 0.8
+# A fit needs this many times d^2 states a side, so that a row has more cells than unknowns.
+_STATES_PER_UNKNOWN = 4
+# The scale of the Wishart hyperprior, as a share of a Haar state's variance in one direction.
+_HYPERPRIOR_SHARE = 0.15
+# Added to a shot's variance, which would vanish at a fitted overlap of 1.
+_ADDED_SHOT_VARIANCE = 0.1
+
+# The next five trade time for convergence. The same script shows what other values would change.
+#
+# The subspace iterations that find the chain's start.
+_START_ITERATIONS = 5
+# While the chain settles, the cells' variances are updated once in this many sweeps.
+_SWEEPS_PER_REWEIGHTING = 4
+# Least squares takes d - 1 alternating steps for each this many sweeps of the chain.
+_SWEEPS_PER_LEAST_SQUARES = 30
+# The draws that are kept of the posterior. Each costs a transport problem.
 _DRAWS = 4
+# The sweeps of a fit to all shots. At the largest dimension, where they cost most, it takes half.
+_SWEEPS = 120
+
+# A limit on cost: each sweep solves d^2 - 1 equations for each state, in a time that grows as d^6.
+_LARGEST_DIMENSION = 8
+# A matter of speed: matrices are dense if more than one cell in this many was measured.
+_DENSE_PART = 16
 
 
-def is_low_rank(data: Tallies) -> bool:
-    """Whether the dimension is small against the numbers of states."""
-    partners = min(int(np.count_nonzero(side.weights)) for side in (data.a, data.b))
-    return 2 <= data.dimension <= 8 and _PARTNERS * data.dimension**2 <= partners
+class Factors(NamedTuple):
+    """The overlap matrix less 1/d, as the product a b^T of a row for each state."""
 
+    a: FloatArray
+    b: FloatArray
 
-def looseness(data: Tallies, row_shots: FloatArray, column_shots: FloatArray) -> float:
-    """Return about the mean square error of a fitted overlap, given each state's shots."""
-    rank, sides = data.dimension**2 - 1, ((data.a, row_shots), (data.b, column_shots))
-    return sum(float(side.weights @ (rank / np.maximum(shots, rank))) for side, shots in sides)
-
-
-def will_fit(data: Tallies, shots: int) -> bool:
-    """Say whether a survey of this many shots will give a fit that rounds could not better."""
-    expected = looseness(data, shots * data.a.weights, shots * data.b.weights)
-    return data.dimension == 2 and is_low_rank(data) and expected < 0.8 * LOOSEST
+    def overlaps(self, dimension: int) -> FloatArray:
+        """Return the overlap matrix."""
+        return 1 / dimension + self.a @ self.b.T
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """The overlap matrix less 1/d, each time as two factors with a row for each state.
+    """Fits of the overlap matrix.
 
     Attributes:
-        mean, draws: of the posterior, which leaves out what the shots cannot show.
-        plain: the least-squares fit, which leaves nothing out and so follows the noise.
+        mean: The posterior's mean, which leaves out what the shots cannot show.
+        draws: Some draws from the posterior.
+        least_squares: The fit without a prior, which leaves nothing out and so follows the noise.
     """
 
     mean: Factors
     draws: list[Factors]
-    plain: Factors
+    least_squares: Factors
+
+
+class _Likelihood(NamedTuple):
+    """The data as matrices, dense or sparse, with a row for each state of the side to be fitted.
+
+    Attributes:
+        weights: Each cell's inverse variance.
+        sums: That times its measured overlap less 1/d.
+    """
+
+    weights: FloatArray
+    sums: FloatArray
+
+    def transposed(self) -> "_Likelihood":
+        """Return the same data, for fitting the other side."""
+        return _Likelihood(self.weights.T, self.sums.T)
+
+
+@dataclass(frozen=True, eq=False)
+class _Observations:
+    """Measured cells, laid out for a fit.
+
+    Attributes:
+        cells: The tallies.
+        dimension: The states' dimension d.
+        shape: The numbers of states.
+        excess: Each cell's measured overlap less 1/d.
+        row_starts: Where each row's cells begin.
+    """
+
+    cells: Cells
+    dimension: int
+    shape: tuple[int, int]
+    excess: FloatArray
+    row_starts: np.ndarray
+
+    @classmethod
+    def of(cls, data: Tallies, cells: Cells) -> "_Observations":
+        """Lay out some cells of these tallies."""
+        rows = len(data.a.weights)
+        columns = len(data.b.weights)
+        excess = cells.overlaps - 1 / data.dimension
+        row_starts = np.searchsorted(cells.rows, np.arange(rows + 1))
+        return cls(cells, data.dimension, (rows, columns), excess, row_starts)
+
+    def weighted_by_shots(self) -> _Likelihood:
+        """Weight the cells as if each ideal shot had a variance of 1."""
+        shots = self.cells.effective_shots
+        return _Likelihood(self._matrix(shots), self._matrix(shots * self.excess))
+
+    def weighted_by_variance(self, fitted_excess: FloatArray) -> _Likelihood:
+        """Weight the cells by their variance at fitted overlaps."""
+        overlaps = (fitted_excess + 1 / self.dimension).clip(0, 1)
+        variance = self.cells.response.shot_variance(overlaps) + _ADDED_SHOT_VARIANCE
+        scale = 1 + _ADDED_SHOT_VARIANCE  # An ideal shot at overlap 0 keeps its weight of 1.
+        weights = self.cells.shots / variance * scale
+        sums = self.cells.shots * self.excess / variance * scale
+        return _Likelihood(self._matrix(weights), self._matrix(sums))
+
+    def fitted_excess(self, factors: Factors) -> FloatArray:
+        """Return a_i . b_j for each measured cell."""
+        of_rows = factors.a.take(self.cells.rows, axis=0)
+        of_columns = factors.b.take(self.cells.columns, axis=0)
+        return np.einsum("ij,ij->i", of_rows, of_columns)
+
+    def _matrix(self, values: FloatArray) -> FloatArray:
+        rows, columns = self.shape
+        sparse = csr_array((values, self.cells.columns, self.row_starts), shape=self.shape)
+        if _DENSE_PART * len(values) > rows * columns:
+            return sparse.toarray()
+        return sparse
+
+
+def is_low_rank(data: Tallies) -> bool:
+    """Say whether the dimension is small against the numbers of states."""
+    if not 2 <= data.dimension <= _LARGEST_DIMENSION:
+        return False
+    states = min(int(np.count_nonzero(side.weights)) for side in (data.a, data.b))
+    return states >= _STATES_PER_UNKNOWN * data.dimension**2
+
+
+def expected_square_error(data: Tallies, row_shots: FloatArray, column_shots: FloatArray) -> float:
+    """Return about the mean square error of a fitted overlap: its states' unknowns per shot."""
+    unknowns = data.dimension**2 - 1
+    from_rows = data.a.weights @ (unknowns / np.maximum(row_shots, unknowns))
+    from_columns = data.b.weights @ (unknowns / np.maximum(column_shots, unknowns))
+    return float(from_rows + from_columns)
+
+
+def will_fit(data: Tallies, shots: int) -> bool:
+    """Say whether a survey of this many shots will give a fit that rounds could not better."""
+    if data.dimension != 2 or not is_low_rank(data):
+        return False
+    square_error = expected_square_error(data, shots * data.a.weights, shots * data.b.weights)
+    return square_error < _PLANNING_MARGIN * MOST_SQUARE_ERROR
+
+
+def sweeps_for(dimension: int) -> int:
+    """Return the Gibbs sweeps of a fit to all shots."""
+    return _SWEEPS if dimension < _LARGEST_DIMENSION else _SWEEPS // 2
 
 
 def fit(data: Tallies, cells: Cells, rng: np.random.Generator, sweeps: int) -> Posterior:
-    """Sample the posterior. The first half of the sweeps only settles it."""
-    d, shape = data.dimension, (len(data.a.weights), len(data.b.weights))
-    rank, gaps, worth = d * d - 1, cells.overlaps - 1 / d, cells.worth
-    starts, dense = (
-        np.searchsorted(cells.rows, np.arange(shape[0] + 1)),
-        16 * len(gaps) > shape[0] * shape[1],
-    )
-
-    def matrix(values: FloatArray) -> FloatArray:
-        sparse = csr_array((values, cells.columns, starts), shape=shape)
-        return sparse.toarray() if dense else sparse
-
-    # The chain starts from the leading singular vectors.
-    weights, sums = matrix(worth), matrix(worth * gaps)
-    b = rng.normal(size=(shape[1], rank))
-    for _ in range(5):
-        b = np.linalg.qr(sums.T @ (sums @ b))[0]
-    b = b * np.sqrt(shape[1] * (1 - 1 / d) / rank)
-    a = rng.normal(size=(shape[0], rank)) * b.std()
-    kept, fitted = [], np.zeros(len(gaps))
-    scale = 0.15 * (1 - 1 / d) / rank
+    """Sample the posterior. The first half of the sweeps is burn-in, and learns the variances."""
+    observations = _Observations.of(data, cells)
+    likelihood = observations.weighted_by_shots()
+    factors = _start(likelihood, data.dimension, rng)
+    burn_in = sweeps // 2
+    fitted = None
+    chain = []
     with progress(sweeps, "sweeps", "Fitting overlaps") as bar:
-        for sweep in range(sweeps):
-            a = _redrawn(a, b, weights, sums, scale, rng)
-            b = _redrawn(b, a, weights.T, sums.T, scale, rng)
-            if sweep % 4 == 0 and sweep < sweeps // 2:
-                now = np.einsum("ij,ij->i", a.take(cells.rows, 0), b.take(cells.columns, 0))
-                fitted = (fitted + now) / 2 if sweep else now
-                noise = cells.response.shot_variance((fitted + 1 / d).clip(0, 1)) + 0.1
-                weights, sums = (
-                    matrix(cells.shots / noise * 1.1),
-                    matrix(cells.shots * gaps / noise * 1.1),
-                )
-            kept += [(a, b)] * (sweep >= sweeps // 2)
+        for sweep in range(burn_in):
+            factors = _gibbs_sweep(factors, likelihood, data.dimension, rng)
+            if sweep % _SWEEPS_PER_REWEIGHTING == 0:
+                # A running mean keeps one draw's noise out of the variances.
+                latest = observations.fitted_excess(factors)
+                fitted = latest if fitted is None else (fitted + latest) / 2
+                likelihood = observations.weighted_by_variance(fitted)
             bar.update()
-    left, right = (np.hstack(parts) for parts in zip(*kept, strict=True))
-    for _ in range(sweeps // 30 * (d - 1)):
-        a = _least_squares(b, weights, sums)
-        b = _least_squares(a, weights.T, sums.T)
-    return Posterior(
-        (left, right / len(kept)), kept[:: -max(1, len(kept) // _DRAWS)][:_DRAWS], (a, b)
-    )
+        for _ in range(sweeps - burn_in):
+            factors = _gibbs_sweep(factors, likelihood, data.dimension, rng)
+            chain.append(factors)
+            bar.update()
+    steps = sweeps // _SWEEPS_PER_LEAST_SQUARES * (data.dimension - 1)
+    least_squares = _alternating_least_squares(factors, likelihood, steps)
+    return Posterior(_mean(chain), _spaced_draws(chain), least_squares)
 
 
-def _precisions(other: FloatArray, weights: FloatArray) -> FloatArray:
-    rank = other.shape[1]
-    return (weights @ (other[:, :, None] * other[:, None]).reshape(-1, rank**2)).reshape(
-        -1, rank, rank
-    )
+def _start(likelihood: _Likelihood, dimension: int, rng: np.random.Generator) -> Factors:
+    """Start b at the leading singular vectors, and a at random, both as long as pure states'."""
+    rows, columns = likelihood.sums.shape
+    rank = dimension**2 - 1
+    b = rng.normal(size=(columns, rank))
+    for _ in range(_START_ITERATIONS):
+        b = np.linalg.qr(likelihood.sums.T @ (likelihood.sums @ b)).Q
+    b = b * np.sqrt(columns * (1 - 1 / dimension) / rank)
+    a = rng.normal(size=(rows, rank)) * b.std()
+    return Factors(a, b)
 
 
-def _least_squares(other: FloatArray, weights: FloatArray, sums: FloatArray) -> FloatArray:
-    """Fit one side's vectors. The weight of one shot holds those that have no others."""
-    precision = _precisions(other, weights) + other.T @ other / len(other)
-    return np.linalg.solve(precision, (sums @ other)[..., None])[..., 0]
+def _gibbs_sweep(
+    factors: Factors, likelihood: _Likelihood, dimension: int, rng: np.random.Generator
+) -> Factors:
+    """Draw a's prior and vectors given b's, and then b's given a's."""
+    hyperprior = _HYPERPRIOR_SHARE * (1 - 1 / dimension) / (dimension**2 - 1)
+    prior_a = _drawn_prior(factors.a, hyperprior, rng)
+    a = _drawn_vectors(prior_a, factors.b, likelihood, rng)
+    prior_b = _drawn_prior(factors.b, hyperprior, rng)
+    b = _drawn_vectors(prior_b, a, likelihood.transposed(), rng)
+    return Factors(a, b)
 
 
-def _redrawn(
-    own: FloatArray,
-    other: FloatArray,
-    weights: FloatArray,
-    sums: FloatArray,
-    scale: float,
-    rng: np.random.Generator,
+class _Prior(NamedTuple):
+    """The Gaussian from which one side's vectors come."""
+
+    mean: FloatArray
+    precision: FloatArray
+
+
+def _drawn_prior(vectors: FloatArray, hyperprior: float, rng: np.random.Generator) -> _Prior:
+    """Draw a side's prior given its vectors, from the normal-Wishart distribution."""
+    count, rank = vectors.shape
+    centre = vectors.mean(0)
+    scatter = (vectors - centre).T @ (vectors - centre) + hyperprior * np.eye(rank)
+    root = np.linalg.cholesky(np.linalg.inv(scatter)) @ rng.normal(size=(rank, count + rank))
+    precision = root @ root.T
+    deviation = np.linalg.solve(precision, root @ rng.normal(size=count + rank))
+    return _Prior(centre + deviation / np.sqrt(count), precision)
+
+
+def _drawn_vectors(
+    prior: _Prior, other: FloatArray, likelihood: _Likelihood, rng: np.random.Generator
 ) -> FloatArray:
-    """Draw one side's prior given its vectors, and then new vectors given the other side's."""
-    count, rank = own.shape
-    centre = own.mean(0)
-    scatter = np.linalg.cholesky(
-        np.linalg.inv((own - centre).T @ (own - centre) + scale * np.eye(rank))
-    )
-    root = scatter @ rng.normal(size=(rank, count + rank))
-    prior = root @ root.T
-    centre = centre + np.linalg.solve(prior, root @ rng.normal(size=count + rank)) / np.sqrt(count)
-    precision = _precisions(other, weights) + prior
-    noise = np.linalg.cholesky(precision) @ rng.normal(size=(count, rank, 1))
-    return np.linalg.solve(precision, (sums @ other + prior @ centre)[..., None] + noise)[..., 0]
+    """Draw one side's vectors from their Gaussian posterior, given the other side's."""
+    precisions = _precisions(other, likelihood) + prior.precision
+    count, rank, _ = precisions.shape
+    targets = likelihood.sums @ other + prior.precision @ prior.mean
+    noise = np.linalg.cholesky(precisions) @ rng.normal(size=(count, rank, 1))
+    return np.linalg.solve(precisions, targets[..., None] + noise)[..., 0]
+
+
+def _precisions(other: FloatArray, likelihood: _Likelihood) -> FloatArray:
+    """Return for each state i the sum over j of w_ij v_j v_j^T, for the other side's vectors v."""
+    count, rank = other.shape
+    outer_products = (other[:, :, None] * other[:, None]).reshape(count, rank**2)
+    return (likelihood.weights @ outer_products).reshape(-1, rank, rank)
+
+
+def _mean(chain: list[Factors]) -> Factors:
+    """Return the mean of the chain's matrices, with its factors side by side."""
+    a = np.hstack([factors.a for factors in chain])
+    b = np.hstack([factors.b for factors in chain])
+    return Factors(a, b / len(chain))
+
+
+def _spaced_draws(chain: list[Factors]) -> list[Factors]:
+    """Return a few draws that lie far apart in the chain, the last one first."""
+    spacing = max(1, len(chain) // _DRAWS)
+    return chain[::-spacing][:_DRAWS]
+
+
+def _alternating_least_squares(factors: Factors, likelihood: _Likelihood, steps: int) -> Factors:
+    """Fit each side to the other in turn, without the prior."""
+    a, b = factors
+    for _ in range(steps):
+        a = _least_squares(b, likelihood)
+        b = _least_squares(a, likelihood.transposed())
+    return Factors(a, b)
+
+
+def _least_squares(other: FloatArray, likelihood: _Likelihood) -> FloatArray:
+    """Fit one side's vectors. A ridge with the weight of one shot holds those that have no others."""
+    precisions = _precisions(other, likelihood) + other.T @ other / len(other)
+    return np.linalg.solve(precisions, (likelihood.sums @ other)[..., None])[..., 0]

@@ -4,18 +4,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qswap._internal.arguments import one_of
+from qswap._internal.arguments import FloatArray, one_of
 from qswap.analysis import bracket, lowrank
-from qswap.analysis.bracket import Bracket, Mean
+from qswap.analysis.bracket import Bracket
+from qswap.analysis.cells import Cells, Grid
 from qswap.analysis.estimate import Estimate, Limits
-from qswap.analysis.noise import Drift, Response
+from qswap.analysis.means import Mean
+from qswap.analysis.noise import CalibrationUncertainty, Response
 from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
-from qswap.planning.plans import Design, Pairing
+from qswap.planning.plans import Design, Pairing, Side
 from qswap.planning.population import Population, check_pairs
 from qswap.planning.repeats import check_covered
 
 METHODS = ("auto", "plugin")
-_WIDE = 0.2
+
+# Each end of an interval is the tightest of several, so each of those goes this many times as many
+# standard deviations out. Empirical: `python -m tuning.wasserstein` refits it.
+_SELECTION_FACTOR = 1.1
+# A limit on cost. Beside a fit, the model-free bracket is skipped from this many cells on, if they
+# have no more than this many shots each: it takes four transport problems, and would be wide.
+_MANY_CELLS = 10**5
+_FEW_SHOTS_A_CELL = 5
+# The standard error is that of a normal estimate whose 95% interval is as wide.
+_Z_95 = 1.96
+# Above this standard error, the interval spans about a fifth of the distance's range, and a note
+# says so. No number depends on it.
+_ROUGH_STDERR = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +41,9 @@ class _BracketLimits:
     upper_ends: list[Mean]
 
     def at(self, z: float) -> tuple[float, float]:
-        z *= 1.1  # Each end is the tightest of several.
-        low = max(end.edge(-z) for end in self.lower_ends)
-        high = min(end.edge(z) for end in self.upper_ends)
+        z *= _SELECTION_FACTOR
+        low = max(end.limit(-z) for end in self.lower_ends)
+        high = min(end.limit(z) for end in self.upper_ends)
         return max(0, min(low, self.value)), min(1, max(high, self.value))
 
 
@@ -45,87 +59,102 @@ class _WidenedLimits:
         return min(self.value, low), max(self.value, high)
 
 
-def plugin_value(data: Tallies) -> float:
-    """Solve the transport problem for the measured costs, as the paper does. This is biased low."""
-    refuse_adaptive("the plug-in estimate", data)
-    check_covered(Population.of(Pairing.AB, data.a, data.b), data.block(Pairing.AB))
-    means = bracket.grids(data, [bracket.cells(data)])[0]
-    return _mean_purity(data).value + bracket.best_plan(data, means).value
-
-
 def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
     """Estimate the Wasserstein distance, with an interval that includes the bias."""
     refuse_unlabelled("The Wasserstein distance", data.a, data.b)
     check_pairs(len(data.a.weights) * len(data.b.weights))
-    plugin = plugin_value(data) if one_of("method", method, METHODS) == "plugin" else None
-    rng, purity = np.random.default_rng(data.runs), _mean_purity(data)
-    brackets, cells = list[Bracket](), len(data.a.weights) * len(data.b.weights)
-    if (
-        plugin is None
-        and data.block(Pairing.AB).design is not Design.ADAPTIVE
-        and lowrank.is_low_rank(data)
-    ):
-        brackets += filter(None, [bracket.by_fit(data, rng)])
-    # Beside a fit, cells with few shots each would cost three transport problems and add nothing.
-    if not brackets or cells < 10**5 or data.shots > 5 * cells:
-        brackets.insert(0, bracket.by_cells(data, rng))
-    best = _estimate(data, purity, brackets)
-    if plugin is None:
+    rng = np.random.default_rng(data.runs)
+    if one_of("method", method, METHODS) == "plugin":
+        return _plugin_estimate(data, rng)
+    purity = _mean_purity(data)
+    best, *others = _brackets(data, rng)
+    estimate = _estimate(data, purity, best, *others)
+    if estimate.stderr > _ROUGH_STDERR:
         note = "The shots are too few for more than a rough value; go by the interval."
-        return replace(best, notes=(note,) * (4 * best.stderr > _WIDE))
-    high = brackets[0].high + -purity
+        return replace(estimate, notes=(note,))
+    return estimate
+
+
+def _brackets(data: Tallies, rng: np.random.Generator) -> list[Bracket]:
+    """Return the brackets that are worth their cost, with the one that gives the value first."""
+    fitted = None
+    if data.block(Pairing.AB).design is not Design.ADAPTIVE and lowrank.is_low_rank(data):
+        fitted = bracket.by_fit(data, rng)
+    if fitted is None:
+        return [bracket.by_cells(data, rng)]
+    cells = len(data.a.weights) * len(data.b.weights)
+    if cells >= _MANY_CELLS and data.shots <= _FEW_SHOTS_A_CELL * cells:
+        return [fitted]
+    return [fitted, bracket.by_cells(data, rng)]
+
+
+def _estimate(data: Data, purity: Mean, best: Bracket, *others: Bracket) -> Estimate[Data]:
+    """Take the value of the best bracket, within one standard deviation of the ends of them all."""
+    brackets = best, *others
+    lower_ends = [purity - each.high for each in brackets]
+    upper_ends = [purity - low for each in brackets for low in each.lows]
+    value = purity.value - best.value
+    value = max(value, *(end.limit(-1) for end in lower_ends))
+    value = min(value, *(end.limit(1) for end in upper_ends))
+    value = float(np.clip(value, 0, 1))
+    limits = _BracketLimits(value, lower_ends, upper_ends)
+    low, high = limits.at(_Z_95)
+    stderr = float(high - low) / (2 * _Z_95)
+    plan = best.plan.matrix()
+    return Estimate("Wasserstein", value, stderr, best.method, data, limits, plan=plan)
+
+
+def _plugin_estimate(data: Data, rng: np.random.Generator) -> Estimate[Data]:
+    """Solve the transport problem for the measured costs, as the paper does. This is biased low."""
+    refuse_adaptive("the plug-in estimate", data)
+    check_covered(Population.of(Pairing.AB, data.a, data.b), data.block(Pairing.AB))
+    overlaps = Grid.of(data, Cells.of(data)).overlaps
+    purity = _mean_purity(data)
+    value = purity.value + bracket.best_plan(data, overlaps).value
+    model_free = bracket.by_cells(data, rng)
+    bracketed = _estimate(data, purity, model_free)
+    optimistic = purity - model_free.high
+    note = "The plug-in estimate is biased low; the interval allows for that, the ± does not."
     return replace(
-        best,
-        value=plugin,
-        stderr=high.edge(1) - high.value - high.drift.bias,
+        bracketed,
+        value=value,
+        stderr=optimistic.limit(1) - optimistic.value - optimistic.calibration.bias,
         method="plugin",
-        _limits=_WidenedLimits(plugin, best._limits),
-        notes=(
-            "The plug-in estimate is biased low; the interval allows for that, the ± does not.",
-        ),
+        _limits=_WidenedLimits(value, bracketed._limits),
+        notes=(note,),
     )
-
-
-def _estimate(data: Data, purity: Mean, brackets: list[Bracket]) -> Estimate[Data]:
-    """Take the value of the last bracket, within the limits of them all."""
-    found = brackets[-1]
-    ends = [
-        [purity + -each.high for each in brackets],
-        [purity + -x for each in brackets for x in each.lows],
-    ]
-    value = purity.value - found.value
-    value = float(
-        np.clip(
-            min(max(value, *(x.edge(-1) for x in ends[0])), *(x.edge(1) for x in ends[1])), 0, 1
-        )
-    )
-
-    limits = _BracketLimits(value, *ends)
-    plan = found.plan.matrix()
-    stderr = float(np.ptp(limits.at(1.96))) / 3.92
-    return Estimate("Wasserstein", value, stderr, found.method, data, limits, plan=plan)
 
 
 def _mean_purity(data: Tallies) -> Mean:
-    """Return the part of the cost that no plan changes."""
+    """Return the part of the cost that no plan changes, with the error of any counted weights."""
     total = Mean(0.0)
-    for index, (name, side) in enumerate(((Pairing.AA, data.a), (Pairing.BB, data.b))):
-        if side.counted:
-            # No cost passes 1, so the distance moves by at most the weights' total variation.
-            shots = label_counts(data)[index].sum()
-            moved = np.sqrt(side.weights * (1 - side.weights) / (2 * np.pi * shots)).sum()
-            total += Mean(0, 0.25 / shots, Drift(bias=float(moved)))
-        if side.radius:
-            raise ValueError("Grouped tallies serve MMD-k only. Use the tallies before grouping.")
-        if side.pure:
-            total += Mean(0.5)
-            continue
-        block = data.block(name)
-        own = block.rows == block.columns
-        if block.design is not Design.ALL:
-            raise ValueError(
-                "Mixed states need the purity of each; estimate_wasserstein measures it."
-            )
-        response, weights = Response.of(data, name).take(own), side.weights[block.rows[own]] / 2
-        total += Mean.of(response, weights, block.shots[own], block.zeros[own])
-    return total
+    if data.a.counted or data.b.counted:
+        for side, counts in zip((data.a, data.b), label_counts(data), strict=True):
+            if side.counted:
+                total += _counting_error(side.weights, counts.sum())
+    return total + _half_purity(data, Pairing.AA, data.a) + _half_purity(data, Pairing.BB, data.b)
+
+
+def _counting_error(weights: FloatArray, labels: float) -> Mean:
+    """Return 0, with the error of weights counted from some labels: at most their total variation."""
+    # The expected total variation, for normal errors. It is carried with the calibration's
+    # allowance, since both widen an interval by the same amount at every level.
+    variation = np.sqrt(weights * (1 - weights) / (2 * np.pi * labels)).sum()
+    # One label moves the total variation by at most 1 / labels, which bounds its variance.
+    variance = 1 / (4 * labels)
+    return Mean(0, variance, CalibrationUncertainty(bias=float(variation)))
+
+
+def _half_purity(data: Tallies, pairing: Pairing, side: Side) -> Mean:
+    """Return half the mean purity of one ensemble's states."""
+    if side.radius:
+        raise ValueError("Grouped tallies serve MMD-k only. Use the tallies before grouping.")
+    if side.pure:
+        return Mean(1 / 2)
+    block = data.block(pairing)
+    if block.design is not Design.ALL:
+        raise ValueError("Mixed states need the purity of each; estimate_wasserstein measures it.")
+    diagonal = block.rows == block.columns
+    response = Response.of(data, pairing).take(diagonal)
+    weights = side.weights[block.rows[diagonal]] / 2
+    return Mean.of(response, weights, block.shots[diagonal], block.zeros[diagonal])

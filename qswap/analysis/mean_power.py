@@ -1,0 +1,343 @@
+"""The mean of overlap^k over one block of pairs, and its variance under the block's design."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qswap._internal.arguments import FloatArray, IntArray
+from qswap.analysis.blocks import Block
+from qswap.analysis.noise import CalibrationUncertainty, Response
+from qswap.analysis.powers import exact_limits, power_variance, wilson
+from qswap.analysis.tallies import Tallies
+from qswap.planning.plans import Design, Pairing
+from qswap.planning.population import Population
+from qswap.planning.repeats import chance_of_at_least
+
+# The next four are empirical: `python -m tuning.mmd_interval` refits them.
+#
+# The pairs' possible rises in shot variance are combined in this norm, a power of two. At 1 all
+# pairs would be off at once, and at infinity only one.
+_HIDDEN_VARIANCE_NORM = 4
+# Pairs of which n are expected in the sample are all missed with chance exp(-n). An interval of z
+# standard deviations allows for that up to n = this times z^2.
+_MISSED_PAIRS_PER_Z_SQUARED = 0.65
+# With random shots, the lightest pairs of which this many are expected count in full as a bias.
+_UNSEEN_PAIRS = 0.5
+# The spread between pairs can stand in for their shot variance if no coefficient reaches this.
+_SMALL_COEFFICIENT = 0.1
+
+# A Wilson interval is searched at this many points, each at the cost of a variance. The number is
+# odd, so that the middle point is the observed mean.
+_WILSON_POINTS = 9
+# Jeffreys' prior, half a shot of each outcome, keeps a plug-in variance above 0.
+_PRIOR_SHOTS = 1
+# Keys that identify tallies must fit a signed integer of 64 bits.
+_LARGEST_KEY = 2**62
+# A sum less one of its terms is known only to about this share of the sum.
+_ROUNDING = 1e-15
+
+
+class _Outcomes(NamedTuple):
+    """The tallies of some pairs, with the calibration of each one's circuit."""
+
+    shots: IntArray
+    zeros: IntArray
+    response: Response
+
+    def take(self, pairs: np.ndarray) -> "_Outcomes":
+        """Return some of the tallies."""
+        return _Outcomes(self.shots[pairs], self.zeros[pairs], self.response.take(pairs))
+
+    def power(self, k: int) -> FloatArray:
+        """Return each tally's U-statistic for overlap^k."""
+        return self.response.power(self.shots, self.zeros, k)
+
+    def variance_at(self, means: FloatArray, k: int) -> FloatArray:
+        """Return the variance of each U-statistic, were `means` the true mean outcomes."""
+        overlaps = self.response.overlaps(means).clip(0, 1)
+        return power_variance(self.shots, overlaps, k, self.response.shot_variance(overlaps))
+
+
+class _MissedWeight(NamedTuple):
+    """The weight that a design may miss, as running totals over its pairs, lightest first.
+
+    Attributes:
+        expected_pairs: How many of the pairs so far are expected in the sample.
+        weight: Their share of the block's weight.
+    """
+
+    expected_pairs: FloatArray
+    weight: FloatArray
+
+    def at(self, expected_pairs: float) -> float:
+        """Return the weight of the lightest pairs, of which this many are expected in the sample."""
+        return float(np.interp(expected_pairs, self.expected_pairs, self.weight))
+
+
+class _Weighting(NamedTuple):
+    """How a design averages the pairs in its sample.
+
+    Attributes:
+        coefficients: Each pair's part in the mean.
+        residuals: Each pair's U-statistic, less what the other pairs predict for it.
+        inclusion_variance: The variance of how often a pair enters the sample, as a share of its
+            mean square: 0 for a pair that is certain to, and near 1 for a rare one.
+        missed: The weight that the sample may lack.
+    """
+
+    coefficients: FloatArray
+    residuals: FloatArray
+    inclusion_variance: FloatArray
+    missed: _MissedWeight
+
+
+@dataclass(frozen=True, eq=False)
+class MeanPower:
+    """An estimate of the weighted sum of overlap^k over one block, with what its error depends on.
+
+    Attributes:
+        k: The power.
+        value: The estimate.
+        variance: The estimate of its variance, which a small sample can put too low.
+        calibration: The error that the calibration adds.
+        unseen_bias: The most that pairs which random shots will probably all miss can bias it.
+        tallies: Each distinct tally.
+        influence: For each of those, the sum of its pairs' coefficient^2 to the power of the norm.
+        missed: The weight that the sample may lack.
+        missed_scale: The most that the value moves for each unit of that weight.
+        heaviest: The tally of the pair with the largest coefficient.
+        heaviest_coefficient: That coefficient.
+    """
+
+    k: int
+    value: float
+    variance: float
+    calibration: CalibrationUncertainty
+    unseen_bias: float
+    tallies: _Outcomes
+    influence: FloatArray
+    missed: _MissedWeight
+    missed_scale: float
+    heaviest: _Outcomes
+    heaviest_coefficient: float
+
+    def variance_at(self, z: float) -> float:
+        """Return the variance, raised by what a fluctuation of `z` standard deviations could hide."""
+        raised = self.variance + self._hidden_shot_variance(z) + self._missed_pairs_variance(z)
+        return max(self._heaviest_pair_variance(z), raised)
+
+    def _hidden_shot_variance(self, z: float) -> float:
+        """Return the rise in shot variance if pairs lie at the worst of their Wilson intervals."""
+        deviations = np.linspace(-z, z, _WILSON_POINTS)[:, None]
+        means = wilson(self.tallies.shots, self.tallies.zeros, deviations)
+        variances = self.tallies.variance_at(means, self.k)
+        rises = variances.max(0) - variances[_WILSON_POINTS // 2]
+        return (self.influence @ rises**_HIDDEN_VARIANCE_NORM) ** (1 / _HIDDEN_VARIANCE_NORM)
+
+    def _missed_pairs_variance(self, z: float) -> float:
+        """Return the variance at which `z` standard deviations span the pairs that may be missed."""
+        weight = self.missed.at(_MISSED_PAIRS_PER_Z_SQUARED * z * z)
+        return (self.missed_scale * weight / z) ** 2
+
+    def _heaviest_pair_variance(self, z: float) -> float:
+        """Return the variance that spans one pair's exact limits, as its estimate is not normal."""
+        pair = self.heaviest
+        tail = math.erfc(z / math.sqrt(2)) / 2
+        means = np.array(exact_limits(pair.shots, pair.zeros, tail))
+        limits = pair.response.overlaps(means).clip(0, 1) ** self.k
+        farthest = abs(limits - pair.power(self.k)).max()
+        return (self.heaviest_coefficient * farthest / z) ** 2
+
+
+def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -> MeanPower:
+    """Estimate the weighted sum of overlap^k over the pairs of a block that are not known already."""
+    block = data.block(pairing)
+    population = Population.of(pairing, data.a, data.b, diagonal)
+    weights = population.weights(block.rows, block.columns)
+    _check_sample(pairing, block, population, weights, k)
+
+    used = (block.shots >= k) & (weights > 0)
+    pairs = _Outcomes(block.shots, block.zeros, Response.of(data, pairing)).take(used)
+    tallies, tally_of_pair = _distinct(pairs)
+    powers = tallies.power(k)
+    values = powers[tally_of_pair]
+
+    mass = population.mass
+    weights = weights[used] / mass
+    if block.design is Design.ALL:
+        weighting = _every_pair(weights, values)
+    elif block.design is Design.DRAWN:
+        weighting = _drawn_pairs(block.draws[used], values)
+    else:
+        weighting = _random_pairs(population, int(block.shots.sum()), weights, values, k)
+    mean = float(weighting.coefficients @ values)
+    shot_variances = _shot_variances(tallies, tally_of_pair, powers, weighting, k)
+
+    # A missed pair's power lies in [0, 1], so it is at most this far from the mean.
+    missed_scale = mass * min(max(mean, 1 - mean), 1)
+    unseen_bias = 0.0
+    if block.design is Design.RANDOM:
+        unseen_bias = missed_scale * weighting.missed.at(_UNSEEN_PAIRS)
+    coefficients = mass * weighting.coefficients
+    heaviest = weighting.coefficients.argmax()
+    return MeanPower(
+        k=k,
+        value=mass * mean,
+        variance=mass**2 * _variance(weighting, shot_variances),
+        calibration=_propagated(tallies, np.bincount(tally_of_pair, coefficients), powers, k),
+        unseen_bias=unseen_bias,
+        tallies=tallies,
+        influence=np.bincount(tally_of_pair, _influence(coefficients)),
+        missed=weighting.missed,
+        missed_scale=missed_scale,
+        heaviest=pairs.take(np.array([heaviest])),
+        heaviest_coefficient=coefficients[heaviest],
+    )
+
+
+def _check_sample(
+    pairing: Pairing, block: Block, population: Population, weights: FloatArray, k: int
+) -> None:
+    """Refuse chosen pairs that have too few shots, or that leave some out."""
+    if block.design is not Design.RANDOM and block.shots.min() < k:
+        raise ValueError(
+            f"MMD-{k} needs {k} shots of each chosen pair, and some have {block.shots.min()}. "
+            f"Measure again with max_k={k}."
+        )
+    if block.design is Design.ALL and np.count_nonzero(weights) < population.size:
+        raise ValueError(
+            f"Block {pairing!r} lacks pairs that MMD needs; estimate_mmd measures them."
+        )
+
+
+def _distinct(pairs: _Outcomes) -> tuple[_Outcomes, IntArray]:
+    """Return the distinct tallies, which are few, and which of them each pair has."""
+    circuits = pairs.response.circuits
+    base = int(pairs.shots.max()) + 1
+    if base**2 * (int(circuits.max()) + 1) > _LARGEST_KEY:
+        return pairs, np.arange(len(circuits))
+    keys = (circuits * base + pairs.shots) * base + pairs.zeros
+    distinct_keys, tally_of_pair = np.unique(keys, return_inverse=True)
+    examples = np.empty(len(distinct_keys), int)
+    examples[tally_of_pair] = np.arange(len(keys))
+    return pairs.take(examples), tally_of_pair
+
+
+def _every_pair(weights: FloatArray, values: FloatArray) -> _Weighting:
+    """Weight a sample that is certain to hold every pair."""
+    return _Weighting(
+        coefficients=weights,
+        residuals=values - weights @ values,
+        inclusion_variance=np.zeros(len(weights)),
+        missed=_MissedWeight(np.zeros(1), np.zeros(1)),
+    )
+
+
+def _drawn_pairs(draws: IntArray, values: FloatArray) -> _Weighting:
+    """Weight pairs that were drawn by weight, each by its share of the draws (Hansen-Hurwitz)."""
+    total = draws.sum()
+    coefficients = draws / total
+    bessel_correction = math.sqrt(total / max(total - 1, 1))
+    return _Weighting(
+        coefficients=coefficients,
+        residuals=(values - coefficients @ values) * bessel_correction,
+        inclusion_variance=1 / draws,
+        missed=_MissedWeight(np.array([0.0, total]), np.array([0.0, 1.0])),
+    )
+
+
+def _random_pairs(
+    population: Population, shots: int, weights: FloatArray, values: FloatArray, k: int
+) -> _Weighting:
+    """Weight the pairs that random shots happened to meet k times."""
+    inclusion = chance_of_at_least(k, shots, weights * population.mass)
+    coefficients, predictions = _difference_estimator(weights, inclusion, values)
+    return _Weighting(
+        coefficients=coefficients,
+        residuals=values - predictions,
+        inclusion_variance=1 - inclusion,
+        missed=_missed_by_random_shots(population, shots, k, absent=1 - weights.sum()),
+    )
+
+
+def _difference_estimator(
+    weights: FloatArray, inclusion: FloatArray, values: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Predict each pair by the mean of the others, and correct that by a Horvitz-Thompson sum.
+
+    With equal weights this is the plain mean of the sample.
+
+    Args:
+        weights: The weight of each pair in the sample.
+        inclusion: The chance that it had to be there.
+        values: Its U-statistic.
+
+    Returns:
+        Each pair's coefficient, and its prediction.
+    """
+    if len(values) == 1:
+        return np.ones(1), values
+    inflated = weights / inclusion
+    total = inflated.sum()
+    others = (total - inflated).clip(_ROUNDING * total)
+    predictions = (inflated @ values - inflated * values) / others
+    # A pair also enters through the predictions: of the absent pairs, and of the others present.
+    through_absent = (1 - weights.sum()) / total
+    corrections = (inflated - weights) / others
+    through_present = corrections.sum() - corrections
+    return inflated * (1 + through_absent - through_present), predictions
+
+
+def _missed_by_random_shots(
+    population: Population, shots: int, k: int, absent: float
+) -> _MissedWeight:
+    """Total the pairs by classes of weight, up to the weight that is `absent` from the sample."""
+    weights, sizes = population.classes()
+    order = np.argsort(weights)
+    weights = weights[order]
+    sizes = sizes[order]
+    expected_pairs = np.cumsum(sizes * chance_of_at_least(k, shots, weights))
+    weight = np.cumsum(sizes * weights) / population.mass
+    return _MissedWeight(np.append(0, expected_pairs), np.append(0, weight).clip(0, max(absent, 0)))
+
+
+def _shot_variances(
+    tallies: _Outcomes, tally_of_pair: IntArray, powers: FloatArray, weighting: _Weighting, k: int
+) -> FloatArray:
+    """Estimate the variance of each pair's U-statistic: by Z_k^2 - Z_2k, if it has 2k shots."""
+    enough = tallies.shots >= 2 * k
+    variances = np.zeros(len(powers))
+    variances[enough] = powers[enough] ** 2 - tallies.take(enough).power(2 * k)
+    # With fewer shots a pair cannot show its own variance, but the spread of many bounds it.
+    if weighting.coefficients.max() < _SMALL_COEFFICIENT:
+        stand_ins = weighting.residuals**2
+    else:
+        means = (2 * tallies.zeros - tallies.shots) / (tallies.shots + _PRIOR_SHOTS)
+        stand_ins = tallies.variance_at(means, k)[tally_of_pair]
+    return np.where(enough[tally_of_pair], variances[tally_of_pair], stand_ins)
+
+
+def _variance(weighting: _Weighting, shot_variances: FloatArray) -> float:
+    """Add the variance from which pairs entered the sample to that from their shots."""
+    from_inclusion = weighting.inclusion_variance * weighting.residuals**2
+    # The residuals hold shot noise too, which is not counted again.
+    from_shots = (1 - weighting.inclusion_variance) * shot_variances
+    return max(0.0, float(weighting.coefficients**2 @ (from_inclusion + from_shots)))
+
+
+def _propagated(
+    tallies: _Outcomes, coefficients: FloatArray, powers: FloatArray, k: int
+) -> CalibrationUncertainty:
+    """Return the error that the calibration adds to a sum of the tallies' powers."""
+    slopes = k * coefficients * tallies.power(k - 1)
+    return tallies.response.propagate(slopes, k * coefficients * powers, k)
+
+
+def _influence(coefficients: FloatArray) -> FloatArray:
+    """Raise coefficients^2 to the power of the norm, by squarings, which are quicker than a power."""
+    influence = np.square(coefficients)
+    for _ in range(round(math.log2(_HIDDEN_VARIANCE_NORM))):
+        influence = np.square(influence)
+    return influence
