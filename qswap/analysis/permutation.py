@@ -1,11 +1,14 @@
 """A two-sample test from tallies, by relabelling the states of the pairs that were measured."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from qswap._internal.arguments import MAX_K, FloatArray, IntArray, whole
+from qswap.analysis.blocks import Block
+from qswap.analysis.mmd import MMD_FACTORS
 from qswap.analysis.noise import Response
 from qswap.analysis.powers import some_shots
 from qswap.analysis.tallies import Tallies, refuse_adaptive
@@ -13,29 +16,41 @@ from qswap.planning.plans import Pairing
 from qswap.planning.population import Population
 from qswap.verdicts import TestResult, check_samples, relabellings
 
-_BLOCKS = tuple(Pairing)
+# A matter of speed: a graph is held as a dense matrix if more than one entry in this many is an edge.
+_DENSE_PART = 10
 
 
-def _alike(data: Tallies, rng: np.random.Generator) -> dict[Pairing, IntArray]:
-    """Return shots to keep of each pair, such that their counts are spread alike in all blocks.
+class _Ranking(NamedTuple):
+    """A block's pairs of two different states, from the most shots to the fewest.
 
-    Only then do the tallies look the same under any relabelling, which makes the test exact.
+    Attributes:
+        order: Their positions in the block.
+        shots: Their shots.
+        size: The number of such pairs, measured or not.
     """
-    ranked, kept = {}, {}
-    for name in _BLOCKS:
-        block = data.block(name)
-        shots = block.shots * ((block.rows != block.columns) | (not name.within))
-        order = np.lexsort([rng.random(len(shots)), -shots])
-        size = Population.of(name, data.a, data.b, diagonal=False).size
-        ranked[name] = order, np.append(shots[order], 0), size
-    for name, (order, own, size) in ranked.items():
-        # The pairs' ranks, as independent uniform numbers would give them.
-        places = np.cumsum(rng.exponential(size=len(order)))
-        places /= places[min(size, len(order)) - 1] + rng.gamma(max(size - len(order), 0) + 1)
-        others = (entry for other, entry in ranked.items() if other != name)
-        quantiles = [s.take((places * n).astype(int), mode="clip") for _, s, n in others]
-        kept[name] = np.min([own[:-1], *quantiles], axis=0)[np.argsort(order)]
-    return kept
+
+    order: IntArray
+    shots: IntArray
+    size: int
+
+    def shots_at(self, quantiles: FloatArray) -> IntArray:
+        """Return the shots at some quantiles of all the pairs; 0 past those that were measured."""
+        ranks = (quantiles * self.size).astype(int)
+        return np.append(self.shots, 0).take(ranks, mode="clip")
+
+
+class _Thinned(NamedTuple):
+    """The shots that are kept of each pair of a block, and the zeros among them."""
+
+    shots: IntArray
+    zeros: IntArray
+
+
+class _Graph(NamedTuple):
+    """The pooled states, with each measured pair's U-statistic, less their mean, on an edge."""
+
+    matrix: csr_array | FloatArray
+    edges: int
 
 
 def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[TestResult]:
@@ -44,34 +59,95 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
     refuse_adaptive("a test", data)
     if data.a.counted or data.b.counted or data.a.radius or data.b.radius:
         raise ValueError("A test of samples needs one known label for each state.")
-    rng, start = np.random.default_rng(data.runs), {"a": 0, "b": len(data.a.weights)}
-    kept, total = _alike(data, rng), len(data.a.weights) + len(data.b.weights)
-    zeros = {n: some_shots(data.block(n).shots, data.block(n).zeros, kept[n], rng) for n in _BLOCKS}
-    results, sizes = [], [Population.of(name, data.a, data.b, False).size for name in _BLOCKS]
-    for k in (whole("k", k, 1, MAX_K) for k in orders):
-        rows, columns, values = [], [], []
-        for name in _BLOCKS:
-            used = kept[name] >= k
-            rows.append(start[name[0]] + data.block(name).rows[used])
-            columns.append(start[name[1]] + data.block(name).columns[used])
-            values.append(
-                Response.of(data, name).take(used).power(kept[name][used], zeros[name][used], k)
-            )
-        edges, powers = (np.concatenate(rows), np.concatenate(columns)), np.concatenate(values)
-        if not len(powers):
-            raise ValueError(f"The test at k = {k} needs pairs with {k} shots. Use more shots.")
-        # Each pair is measured with one chance, so a block's sum stands for all its pairs.
-        graph = csr_array((powers - powers.mean(), edges), (total, total))
-        graph = graph.toarray() if 10 * len(powers) > total**2 else graph
-        scales = np.array([-2, 1, 1]) / sizes * sum(sizes) / len(powers)
-        found = [scales @ _by_block(graph, x) for x in relabellings(start["b"], total, count, rng)]
-        title = f"MMD-{k} without the diagonal"
-        results.append(TestResult(title, float(found[0][0]), np.concatenate(found[1:]), data))
+    rng = np.random.default_rng(data.runs)
+    sizes = {
+        pairing: Population.of(pairing, data.a, data.b, diagonal=False).size for pairing in Pairing
+    }
+    thinned = _thinned(data, sizes, rng)
+    size_a = len(data.a.weights)
+    pooled = size_a + len(data.b.weights)
+    results = []
+    for order in orders:
+        k = whole("k", order, 1, MAX_K)
+        graph = _graph(data, thinned, k)
+        observed, *null = [
+            _statistics(graph, sizes, in_a) for in_a in relabellings(size_a, pooled, count, rng)
+        ]
+        name = f"MMD-{k} without the diagonal"
+        results.append(TestResult(name, observed.item(), np.concatenate(null), data))
     return results
 
 
-def _by_block(graph: csr_array | FloatArray, labels: FloatArray) -> FloatArray:
-    """Sum the edges across, within the marked states, and within the others."""
-    within = np.einsum("ij,ij->j", labels, graph @ labels)
-    across = (graph.sum(0) + graph.sum(1)) @ labels - 2 * within
-    return np.array([across, within, graph.sum() - across - within])
+def _thinned(
+    data: Tallies, sizes: Mapping[Pairing, int], rng: np.random.Generator
+) -> dict[Pairing, _Thinned]:
+    """Drop shots until their counts are spread alike in all blocks, which makes the test exact."""
+    rankings = {
+        pairing: _ranking(pairing, data.block(pairing), sizes[pairing], rng) for pairing in Pairing
+    }
+    kept = {}
+    for pairing, own in rankings.items():
+        quantiles = _random_quantiles(own, rng)
+        others = [other.shots_at(quantiles) for other in rankings.values() if other is not own]
+        fewest = np.min([own.shots, *others], axis=0)
+        kept[pairing] = fewest[np.argsort(own.order)]
+    thinned = {}
+    for pairing, shots in kept.items():
+        block = data.block(pairing)
+        thinned[pairing] = _Thinned(shots, some_shots(block.shots, block.zeros, shots, rng))
+    return thinned
+
+
+def _ranking(pairing: Pairing, block: Block, size: int, rng: np.random.Generator) -> _Ranking:
+    """Rank a block's pairs by their shots, with ties in random order. The diagonal counts as 0."""
+    shots = block.shots
+    if pairing.within:
+        shots = np.where(block.rows == block.columns, 0, shots)
+    order = np.lexsort([rng.random(len(shots)), -shots])
+    return _Ranking(order, shots[order], size)
+
+
+def _random_quantiles(ranking: _Ranking, rng: np.random.Generator) -> FloatArray:
+    """Draw the least of `size` uniform numbers, in order, as partial sums of exponential gaps."""
+    measured = len(ranking.order)
+    sums = np.cumsum(rng.exponential(size=measured))
+    remaining_gaps = rng.gamma(max(ranking.size - measured, 0) + 1)
+    return sums / (sums[min(ranking.size, measured) - 1] + remaining_gaps)
+
+
+def _graph(data: Tallies, thinned: Mapping[Pairing, _Thinned], k: int) -> _Graph:
+    """Join the pairs that kept k shots. The states of a come first, and then those of b."""
+    size_a = len(data.a.weights)
+    pooled = size_a + len(data.b.weights)
+    rows = []
+    columns = []
+    by_block = []
+    for pairing, kept in thinned.items():
+        block = data.block(pairing)
+        used = kept.shots >= k
+        first_row, first_column = pairing.pick(0, size_a)
+        rows.append(first_row + block.rows[used])
+        columns.append(first_column + block.columns[used])
+        response = Response.of(data, pairing).take(used)
+        by_block.append(response.power(kept.shots[used], kept.zeros[used], k))
+    powers = np.concatenate(by_block)
+    if not len(powers):
+        raise ValueError(f"The test at k = {k} needs pairs with {k} shots. Use more shots.")
+    edges = np.concatenate(rows), np.concatenate(columns)
+    matrix = csr_array((powers - powers.mean(), edges), (pooled, pooled))
+    if _DENSE_PART * len(powers) > pooled**2:
+        matrix = matrix.toarray()
+    return _Graph(matrix, len(powers))
+
+
+def _statistics(graph: _Graph, sizes: Mapping[Pairing, int], in_a: FloatArray) -> FloatArray:
+    """Return MMD-k for each column of `in_a`, which marks with 1 the states that count as a's."""
+    matrix = graph.matrix
+    within_a = np.einsum("ij,ij->j", in_a, matrix @ in_a)
+    across = (matrix.sum(0) + matrix.sum(1)) @ in_a - 2 * within_a
+    within_b = matrix.sum() - across - within_a
+    sums = {Pairing.AB: across, Pairing.AA: within_a, Pairing.BB: within_b}
+    # After thinning all pairs have one chance to be an edge, so these are Horvitz-Thompson sums.
+    factors = np.array([MMD_FACTORS[pairing] for pairing in sums])
+    scales = factors / [sizes[pairing] for pairing in sums] * sum(sizes.values()) / graph.edges
+    return scales @ np.array(list(sums.values()))
