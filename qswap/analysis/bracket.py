@@ -18,7 +18,7 @@ from qswap.analysis.tallies import Tallies
 from qswap.exact.solver import Transport, solve
 from qswap.planning.plans import Design, Pairing
 
-# The constants down to the next heading are empirical: `python -m tuning.wasserstein` refits them.
+# The next eleven are empirical: `python -m tuning.wasserstein` refits them.
 #
 # In rounds, a cell that began badly gets fewer shots to recover with, which biases its mean low.
 # The optimistic plan raises it by this share of the excess of its standard error.
@@ -46,7 +46,7 @@ _HIGH_END_SQUARE_ERRORS = 3
 # A fit's low end falls by this many mean square errors.
 _LOW_END_SQUARE_ERRORS = 0.5
 
-# Limits on cost.
+# The next two are limits on cost.
 #
 # Only this many of the latest pricing rounds give a low end. Each takes a transport problem, and
 # the earlier ones are of smaller stages.

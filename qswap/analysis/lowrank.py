@@ -19,7 +19,7 @@ from qswap.analysis.tallies import Tallies
 #
 # No fit is tried if its overlaps are expected to have a larger mean square error than this.
 MOST_SQUARE_ERROR = 0.06
-# A survey is planned for a fit only below this share of that, since its shots fall unevenly.
+# A run is planned for a fit only below this share of that. Noise and purities take some shots.
 _PLANNING_MARGIN = 0.8
 # A fit needs this many times d^2 states a side, so that a row has more cells than unknowns.
 _STATES_PER_UNKNOWN = 4
