@@ -26,7 +26,7 @@ MMD_FACTORS = {Pairing.AB: -2, Pairing.AA: 1, Pairing.BB: 1}
 # The least variance granted to the states' own means, where a block's mean is measured near 0 or 1.
 _LEAST_STATE_VARIANCE = 0.01
 # How far a block's mean is taken to move, for each unit of weight on labels that were never seen.
-_UNSEEN_LABEL_BIAS = 0.25
+_UNSEEN_LABEL_BIAS = 0.5
 
 # A bias from unseen pairs gets a note above this, a tenth of an overlap's range. No number depends
 # on it.

@@ -58,9 +58,10 @@ class OverlapEstimate(Generic[Data]):
         z = z_score(level)
         value = self.value.ravel()
         gain_error = (np.hypot(*response.errors) / response.gain)[response.circuits]
-        drift = z * np.sqrt(response.overlap_variance(value)) * np.exp(z * gain_error)
+        calibration = z * np.sqrt(response.overlap_variance(value)) * np.exp(z * gain_error)
         below, above = (
-            np.hypot(response.overlaps(limit) - value, drift) + response.residual[response.circuits]
+            np.hypot(response.overlaps(limit) - value, calibration)
+            + response.residual[response.circuits]
             for limit in exact_limits(block.shots, block.zeros, (1 - level) / 2)
         )
         return (value - below).reshape(self.value.shape), (value + above).reshape(self.value.shape)
