@@ -1,5 +1,7 @@
 """The command line: parse, call, print. Commands import what they need, so that help is instant."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -9,6 +11,8 @@ import typer
 
 from qswap._internal.errors import Pending
 from qswap.cli import analyze, clifford, distance, export, models, runs, studies, verdicts
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="Distances between ensembles of quantum states, from SWAP-test circuits.",
@@ -48,6 +52,10 @@ def main() -> None:
     # POT would spend seconds importing any of these that is installed.
     for library in ("JAX", "PYTORCH", "TENSORFLOW", "CUPY"):
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
+    # Importing Qiskit makes so many objects that Python would spend a sixth of a short command
+    # searching them for garbage, while it runs and again as it exits.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="qswap")
     except (ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:

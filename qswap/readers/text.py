@@ -75,10 +75,11 @@ def table(text: str, is_data: Callable[[list[str]], object], spaced: bool = Fals
     lines = [every[n - 1] for n in numbers]
     delimiter = next((mark for mark in ";\t|," if mark in "".join(lines[-3:])), None)
 
-    def cells(some: list[str]) -> list[list[str]]:
+    def cells(some: list[str]) -> list[tuple[str, ...]]:
+        # The garbage collector passes over tuples of text, and would search lists again and again.
         if spaced and not delimiter:
-            return [line.split() for line in some]
-        rows = list(csv.reader(some, delimiter=delimiter or ",", skipinitialspace=True))
+            return [tuple(line.split()) for line in some]
+        rows = list(map(tuple, csv.reader(some, delimiter=delimiter or ",", skipinitialspace=True)))
         if len(rows) != len(some):
             raise ValueError("a quotation mark is never closed.")
         return rows

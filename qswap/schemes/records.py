@@ -77,17 +77,18 @@ def tallied(tables: Mapping[Pairing, Records], dimension: int | None, pure: bool
     """Count each block's records."""
     tables = {name: _with_counts(name, records) for name, records in tables.items()}
     zero = _outcome_of_bit_0(tables)
+    texts = {name: (each.first.tolist(), each.second.tolist()) for name, each in tables.items()}
     seen: tuple[set[str], set[str]] = set(), set()
-    for pairing, records in tables.items():
-        first, second = pairing.pick(*seen)
-        first.update(records.first.tolist())
-        second.update(records.second.tolist())
+    for pairing, columns_of_text in texts.items():
+        for side, column in zip(pairing.pick(*seen), columns_of_text, strict=True):
+            side.update(column)
     a_labels, b_labels = map(_in_order, seen)
     blocks = {}
     for pairing, records in tables.items():
         first_labels, second_labels = pairing.pick(a_labels, b_labels)
-        rows = _indices(records.first, first_labels)
-        columns = _indices(records.second, second_labels)
+        first, second = texts[pairing]
+        rows = _indices(first, first_labels)
+        columns = _indices(second, second_labels)
         shots = records.counts.astype(int)
         zeros = np.where(records.outcomes == zero, shots, 0)
         blocks[pairing] = Block.of_records(pairing, rows, columns, shots, zeros)
@@ -117,9 +118,9 @@ def _in_order(labels: set[str]) -> list[str]:
     return sorted(labels, key=key)
 
 
-def _indices(column: np.ndarray, labels: list[str]) -> IntArray:
+def _indices(column: list[str], labels: list[str]) -> IntArray:
     index = {label: place for place, label in enumerate(labels)}
-    return np.array([index[label] for label in column.tolist()])
+    return np.fromiter(map(index.__getitem__, column), int, len(column))
 
 
 def _side(texts: list[str], pure: bool) -> Side:
