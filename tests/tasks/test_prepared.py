@@ -229,19 +229,21 @@ def test_exported_gates_are_those_that_every_reader_knows(tmp_path):
 @pytest.mark.acceptance
 @pytest.mark.parametrize("test", ["cswap", "bell"])
 def test_a_weighted_corrected_mmd_covers_by_every_route(test, tmp_path):
+    # Strong enough that its bias, even in the Bell test's one gate, dwarfs the shot noise.
+    strong = noise(0.02, (0.06, 0.12))
     trials, found = 200, {"direct": [], "sampler": [], "openqasm": []}
     for seed in range(trials):
         a = reference.skewed(cluster(5, rng=seed, scale=0.3), seed + 1000, 1)
         b = reference.skewed(haar(4, rng=seed + 2000), seed + 3000, 1)
         call = {"k": 2, "shots": 30_000, "test": test, "rng": seed}
         # Gates are written as the noise model names them, for the same noise on every route.
-        qs.prepare(qs.estimate_mmd, a, b, backend=NOISE, **call).save(tmp_path / "b.npz")
+        qs.prepare(qs.estimate_mmd, a, b, backend=strong, **call).save(tmp_path / "b.npz")
         batch = qs.load_batch(tmp_path / "b.npz")
         qs.prepare(qs.estimate_mmd, a, b, **call).export(folder := tmp_path / str(seed))
         estimates = (
-            qs.estimate_mmd(a, b, backend=NOISE, **call),
-            batch.analyze(sampled(batch, 10**9 * seed, NOISE)),
-            qs.load_batch(folder).analyze(counted(folder, seed, NOISE)),
+            qs.estimate_mmd(a, b, backend=strong, **call),
+            batch.analyze(sampled(batch, 10**9 * seed, strong)),
+            qs.load_batch(folder).analyze(counted(folder, seed, strong)),
         )
         for rows, estimate in zip(found.values(), estimates, strict=True):
             truth = qs.mmd(a, b)
@@ -251,9 +253,12 @@ def test_a_weighted_corrected_mmd_covers_by_every_route(test, tmp_path):
     for route, rows in found.items():
         covered, errors, raw, widths = np.transpose(rows)
         rms = np.sqrt(np.mean(errors**2))
+        raw_rms = np.sqrt(np.mean(raw**2))
         print(
-            f"{test}, {route}: covered {covered.mean():.1%}, error {rms:.4f}, width {widths.mean():.4f}"
+            f"{test}, {route}: covered {covered.mean():.1%}, error {raw_rms:.4f} to {rms:.4f}, "
+            f"half-width {widths.mean():.4f}"
         )
-        assert covered.mean() >= 0.92 and rms < np.sqrt(np.mean(raw**2)) / 2
+        assert covered.mean() >= 0.92
+        assert rms < raw_rms / 2
         assert rms < 1.3 * np.sqrt(np.mean(direct[:, 1] ** 2))
         assert widths.mean() < 1.15 * direct[:, 3].mean()
