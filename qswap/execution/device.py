@@ -1,7 +1,8 @@
 """The one protocol through which every backend and sampler is used."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -76,6 +77,10 @@ class Destination:
 
     machine = Machine("your own sampler", paid=False)
     witnessed = False
+
+    def restrict(self, qubits: Iterable[int]) -> None:
+        """Keep all circuits to some of the machine's physical qubits."""
+        self.machine = replace(self.machine, qubits=tuple(sorted(map(int, qubits))))
 
     def compile(self, sweep: Sweep) -> QuantumCircuit:
         """Return a sweep's circuit as the machine will get it."""

@@ -84,6 +84,7 @@ class Machine:
         noisy: Whether its results need correcting.
         target: What circuits are compiled for; None where any circuit runs.
         pause: The seconds from the end of one shot to the next, where it states them.
+        qubits: The physical qubits that may be used; None for any.
     """
 
     name: str
@@ -91,6 +92,7 @@ class Machine:
     noisy: bool = True
     target: Target | None = None
     pause: float | None = None
+    qubits: tuple[int, ...] | None = None
 
     def shot_seconds(self, circuit: QuantumCircuit) -> float | None:
         """Return the time from one shot of a compiled circuit to the next, if that is known."""

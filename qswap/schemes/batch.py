@@ -100,6 +100,7 @@ class Sweep:
         level: The transpiler's optimisation level. At 0 the gates stay as they were written.
         readout_errors: Once it is compiled, the chance that the device states for each
             classical bit to be misread.
+        laid_out: Whether the circuit's qubits are the device's own, so that none may be moved.
     """
 
     circuit: QuantumCircuit
@@ -108,6 +109,7 @@ class Sweep:
     method: str = AUTOMATIC
     level: int = 2
     readout_errors: FloatArray | None = None
+    laid_out: bool = False
 
     def with_rows(self, rows: Rows) -> "Sweep":
         """Return the same circuit with another table."""
