@@ -4,10 +4,11 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit import CircuitInstruction
 from qiskit.quantum_info import Clifford
 from qiskit.quantum_info.operators.symplectic.clifford_circuits import _append_operation
+from qiskit.transpiler import Layout, TranspileLayout
 
 Sampler = TypeVar("Sampler")
 
@@ -45,6 +46,40 @@ def append_unchecked(circuit: QuantumCircuit, instruction: CircuitInstruction) -
         instruction: An operation on distinct bits of that circuit.
     """
     circuit._append(instruction)
+
+
+def set_layout(
+    circuit: QuantumCircuit, source: QuantumCircuit, starts: Sequence[int], ends: Sequence[int]
+) -> None:
+    """Give a circuit of our own a `.layout`, which otherwise only the transpiler can.
+
+    Args:
+        circuit: The circuit on the chip's qubits.
+        source: The circuit as it was written.
+        starts: The physical qubit on which each of the source's starts, and then all the others.
+        ends: For each physical qubit, where routing takes its state.
+    """
+    name = "ancilla"
+    while any(register.name == name for register in source.qregs):
+        name += "_"
+    spare = QuantumRegister(circuit.num_qubits - source.num_qubits, name)
+    virtual = [*source.qubits, *spare]
+    initial = Layout(dict(zip(virtual, starts, strict=True)))
+    for register in (*source.qregs, spare):
+        if len(register):
+            initial.add_register(register)
+    circuit._layout = TranspileLayout(
+        initial,
+        {qubit: index for index, qubit in enumerate(virtual)},
+        Layout(dict(zip(circuit.qubits, ends, strict=True))),
+        source.num_qubits,
+        list(circuit.qubits),
+    )
+
+
+def copy_layout(circuit: QuantumCircuit, source: QuantumCircuit) -> None:
+    """Give a circuit of our own the `.layout` of another on the same qubits."""
+    circuit._layout = source.layout
 
 
 def apply_gates(clifford: Clifford, gates: Iterable[tuple[str, Sequence[int]]]) -> None:

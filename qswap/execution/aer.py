@@ -89,7 +89,8 @@ class AerDevice(HandleDevice):
         joining = {name for name in noisy if gates[name].num_qubits == 2} or {"cx"}
         turning = ({"u", "u3", "rx", "ry"} & noisy) or {"sx"}
         basis = sorted(noisy | joining | turning | {"rz"})
-        return transpile(sweep.circuit, basis_gates=basis, optimization_level=1)
+        level = 0 if sweep.laid_out else min(sweep.level, 1)
+        return transpile(sweep.circuit, basis_gates=basis, optimization_level=level)
 
     def limits(self, batch: Batch) -> JobLimits:
         """Keep rows from sharing seeds. A call that loads a whole device's noise is worth saving."""

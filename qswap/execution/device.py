@@ -9,6 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
+from qswap._internal.arguments import whole
 from qswap.hardware.compiling import compile_for
 from qswap.hardware.dealing import JobLimits
 from qswap.hardware.preview import Machine
@@ -79,14 +80,37 @@ class Destination:
     witnessed = False
 
     def restrict(self, qubits: Iterable[int]) -> None:
-        """Keep all circuits to some of the machine's physical qubits."""
-        self.machine = replace(self.machine, qubits=tuple(sorted(map(int, qubits))))
+        """Keep all circuits to some of the machine's physical qubits.
+
+        Args:
+            qubits: Their numbers, in any order.
+
+        Raises:
+            TypeError: If they are no list of integers.
+            ValueError: If there are none, one repeats or does not exist, or the machine has no
+                numbered qubits to choose from.
+        """
+        name, target = self.machine.name, self.machine.target
+        if target is None or not target.num_qubits:
+            raise ValueError(
+                f"qubits= chooses among a device's physical qubits, and {name} has none. Leave it "
+                'out, or use a backend such as "fake_torino".'
+            )
+        if isinstance(qubits, str | bytes) or not isinstance(qubits, Iterable):
+            raise TypeError(f"qubits must list physical qubits, as [0, 1, 2] does, not {qubits!r}.")
+        last = target.num_qubits - 1
+        chosen = sorted(whole(f"A qubit of {name} in qubits=", each, 0, last) for each in qubits)
+        if not chosen:
+            raise ValueError("qubits is empty. List some physical qubits, or leave it out.")
+        if len(set(chosen)) < len(chosen):
+            raise ValueError(f"qubits names a qubit twice: {chosen}.")
+        self.machine = replace(self.machine, qubits=tuple(chosen))
 
     def compile(self, sweep: Sweep) -> QuantumCircuit:
         """Return a sweep's circuit as the machine will get it."""
         if self.machine.target is None:
             return sweep.circuit
-        return compile_for(sweep, self.machine.target, self.machine.name)
+        return compile_for(sweep, self.machine.target, self.machine.name, self.machine.qubits)
 
     def limits(self, batch: Batch) -> JobLimits:
         """Say what one job of a compiled batch may hold."""

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -58,6 +58,12 @@ class SamplerDevice(HandleDevice):
             text = json.dumps(options, sort_keys=True, default=lambda each: type(each).__name__)
             name += f" with options {hashlib.sha256(text.encode()).hexdigest()[:8]}"
         return name
+
+    def restrict(self, qubits: Iterable[int]) -> None:
+        """Keep to some qubits, also in the device that compiles for the sampler."""
+        super().restrict(qubits)
+        if self._behind is not None:
+            self._behind.restrict(self.machine.qubits or ())
 
     def compile(self, sweep: Sweep) -> QuantumCircuit:
         """Compile as for the sampler's backend."""

@@ -1,21 +1,37 @@
 """Circuits for a device's target: each template is compiled once, and checked."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import RZGate
-from qiskit.transpiler import Target, TranspilerError
+from qiskit.transpiler import (
+    StagedPassManager,
+    Target,
+    TranspilerError,
+    generate_preset_pass_manager,
+)
 
 from qswap._internal.errors import BackendError
+from qswap._internal.private_api import copy_layout
 from qswap._internal.walk import with_replaced
-from qswap.hardware.figures import operations, readout_errors, survival, two_qubit_gates
+from qswap.hardware.figures import (
+    operations,
+    readout_errors,
+    survival,
+    two_qubit_gates,
+    used_qubits,
+)
+from qswap.hardware.placement import Errors, in_u_and_cz, regions, without_idle_qubits
+from qswap.hardware.preview import Machine
 from qswap.schemes.batch import STABILIZER, Batch, Role, Sweep
 
 # Routing is random, so a circuit of fewer gates than this is compiled several times over.
 _SHORT_CIRCUIT = 300
-_TRIES = 6
+_TRIES = 24
+# Below this optimisation level, the transpiler takes the first qubits whatever their errors.
+_PLACING_LEVEL = 2
 # Aer takes a rotation as a Clifford only if it is exact, and the transpiler is off by up to this.
 _ROUNDING = 1e-9
 # With fewer shots than this share free of errors, the gain is far below the least that is usable.
@@ -41,27 +57,138 @@ def compiled(
     return batch.with_sweeps(sweeps)
 
 
-def compile_for(sweep: Sweep, target: Target, name: str) -> QuantumCircuit:
-    """Return the best of a few transpilations, after checking it against the target."""
+def compile_for(
+    sweep: Sweep, target: Target, name: str, qubits: Collection[int] | None = None
+) -> QuantumCircuit:
+    """Return a sweep's circuit in a target's gates and on good qubits, after checking it.
+
+    Args:
+        sweep: The circuit. One that is laid out stays where it is, and keeps every gate.
+        target: The device's gates, couplers and errors.
+        name: What to call the device in an error.
+        qubits: The physical qubits that may be used; None for any.
+
+    Raises:
+        BackendError: If the device, or that part of it, cannot run the circuit.
+    """
     circuit = sweep.circuit
     if circuit.num_qubits > (target.num_qubits or math.inf):
         raise BackendError(
             f"The circuit needs {circuit.num_qubits} qubits, and {name} has {target.num_qubits}."
         )
-    for needed in {"reset", "if_else"} & {step.name for step, _ in operations(circuit)}:
+    names = {step.name for step, _ in operations(circuit)}
+    for needed in {"reset", "if_else"} & names:
         if needed not in target:
             raise BackendError(f"The circuit needs {needed}, which {name} does not offer.")
+    is_native = circuit.num_qubits == target.num_qubits and all(each in target for each in names)
     try:
-        tries = [
-            transpile(circuit, target=target, optimization_level=sweep.level, seed_transpiler=seed)
-            for seed in range(_TRIES if len(circuit) < _SHORT_CIRCUIT else 1)
-        ]
+        if sweep.laid_out or (sweep.level == 0 and is_native):
+            _check_places(circuit, target, name, qubits)
+            result = _translated(circuit, target)
+        else:
+            result = _placed(sweep, target, name, qubits)
     except TranspilerError as error:
         raise BackendError(f"The circuit cannot be compiled for {name}: {error}") from error
-    best = max(tries, key=lambda each: (survival(each, target), -two_qubit_gates(each)))
-    best.global_phase = 0
-    check_target(best, target, name)
-    return with_replaced(best, ["rz"], _snapped) if sweep.method == STABILIZER else best
+    result.global_phase = 0
+    check_target(result, target, name)
+    return with_replaced(result, ["rz"], _snapped) if sweep.method == STABILIZER else result
+
+
+def routed(sweep: Sweep, machine: Machine) -> QuantumCircuit:
+    """Place and route a sweep's circuit as `compile_for` does, but with u and cz as its only gates.
+
+    Args:
+        sweep: The circuit. Each of its u gates that has parameters is kept whole.
+        machine: The device. Without a target, the qubits stay as they are.
+
+    Returns:
+        A circuit as wide as the device and without barriers, whose cz gates are on coupled pairs
+        in either direction. Measurements, resets, delays and control flow stay.
+    """
+    if machine.target is None:
+        result = transpile(
+            sweep.circuit,
+            basis_gates=["u", "cz"],
+            optimization_level=0 if sweep.laid_out else sweep.level,
+            routing_method="none",  # Or it would drop a SWAP, and rename the qubits.
+            seed_transpiler=0,
+        )
+        result.global_phase = 0
+    else:
+        result = compile_for(sweep, in_u_and_cz(machine.target), machine.name, machine.qubits)
+    result.data = [step for step in result.data if step.name != "barrier"]
+    return result
+
+
+def _placed(
+    sweep: Sweep, target: Target, name: str, qubits: Collection[int] | None
+) -> QuantumCircuit:
+    """Compile for the choosiest region of the chip in which the circuit fits."""
+    if not target.num_qubits:
+        return _best_try(sweep.circuit, target, sweep.level)
+    circuit = without_idle_qubits(sweep.circuit)
+    refusal = None
+    for region in regions(target, circuit.num_qubits, qubits):
+        try:
+            return region.on_chip(_best_try(circuit, region.target, sweep.level), sweep.circuit)
+        except TranspilerError as error:
+            if region.is_connected:
+                raise
+            refusal = error
+    among = "" if qubits is None else f" among qubits={sorted(qubits)}"
+    raise BackendError(
+        f"The circuit needs {circuit.num_qubits} qubits that work and are joined by couplers that "
+        f"work, and {name} does not have them{among}."
+    ) from refusal
+
+
+def _best_try(circuit: QuantumCircuit, target: Target, level: int) -> QuantumCircuit:
+    seeds = range(_TRIES if len(circuit) < _SHORT_CIRCUIT else 1)
+    tries = [_passes(target, level, seed).run(circuit) for seed in seeds]
+    return max(tries, key=lambda each: (survival(each, target), -two_qubit_gates(each)))
+
+
+def _passes(target: Target, level: int, seed: int) -> StagedPassManager:
+    passes = generate_preset_pass_manager(level, target=target, seed_transpiler=seed)
+    if level < _PLACING_LEVEL:
+        placing = generate_preset_pass_manager(_PLACING_LEVEL, target=target, seed_transpiler=seed)
+        passes.layout = placing.layout
+        passes.routing = placing.routing
+    return passes
+
+
+def _check_places(
+    circuit: QuantumCircuit, target: Target, name: str, qubits: Collection[int] | None
+) -> None:
+    """Refuse a circuit that is laid out where it may not be, or cannot be."""
+    if qubits is not None and (outside := used_qubits(circuit) - set(qubits)):
+        raise BackendError(
+            f"The circuit is laid out on qubits {sorted(outside)}, which are not among "
+            f"qubits={sorted(qubits)}. Leave that keyword out, or lay the circuit out on those."
+        )
+    couplers = Errors.of(target).couplers
+    for instruction, own in operations(circuit):
+        is_joint = len(own) > 1 and not instruction.is_control_flow()
+        if not (couplers and is_joint) or target.instruction_supported(instruction.name, own):
+            continue
+        if tuple(sorted(own)) not in couplers:
+            raise BackendError(
+                f"The circuit is laid out already, and has {instruction.name} on qubits {own}, "
+                f"which {name} does not couple. Transpile it for {name}, or pass it as it was "
+                "before it was laid out."
+            )
+
+
+def _translated(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """Replace each gate that the target lacks by its own, on the same qubits."""
+    if all(target.instruction_supported(step.name, own) for step, own in operations(circuit)):
+        return circuit.copy()
+    passes = generate_preset_pass_manager(0, target=target)
+    passes.layout = None
+    passes.routing = None
+    result = passes.run(circuit)
+    copy_layout(result, circuit)
+    return result
 
 
 def _snapped(gate: RZGate) -> RZGate:

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction
+from qiskit.circuit import CircuitInstruction, Delay
 from qiskit.transpiler import InstructionProperties, Target
+from qiskit.utils import apply_prefix
 
 from qswap._internal.arguments import FloatArray
 from qswap._internal.walk import walk
+
+# A target gives what is out of order an error of 1. At 0.5 a gate or a readout is a coin toss.
+DEAD_ERROR = 0.45
 
 
 def operations(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
@@ -30,13 +34,25 @@ def two_qubit_gates(circuit: QuantumCircuit) -> int:
     return sum(len(qubits) > 1 for qubits in gates)
 
 
-def _stated(target: Target, name: str, qubits: tuple[int, ...]) -> InstructionProperties | None:
+def stated_figures(
+    target: Target, name: str, qubits: tuple[int, ...]
+) -> InstructionProperties | None:
+    """Return the duration and the error that a target gives an instruction, if any."""
     return target[name].get(qubits) if name in target else None
+
+
+def delay_seconds(delay: Delay, target: Target) -> float | None:
+    """Return a delay's length; None if only the device can work it out."""
+    if not isinstance(delay.duration, int | float):
+        return None
+    if delay.unit == "dt":
+        return delay.duration * target.dt if target.dt else None
+    return float(apply_prefix(delay.duration, delay.unit))
 
 
 def survival(circuit: QuantumCircuit, target: Target) -> float:
     """Return the chance of a shot without an error."""
-    stated = (_stated(target, step.name, qubits) for step, qubits in operations(circuit))
+    stated = (stated_figures(target, step.name, qubits) for step, qubits in operations(circuit))
     return math.prod(1 - figures.error for figures in stated if figures and figures.error)
 
 
@@ -45,7 +61,7 @@ def readout_errors(circuit: QuantumCircuit, target: Target) -> FloatArray:
     errors = np.zeros(circuit.num_clbits)
     for instruction, qubits, clbits in walk(circuit):
         if instruction.name == "measure":
-            figures = _stated(target, "measure", tuple(qubits))
+            figures = stated_figures(target, "measure", tuple(qubits))
             errors[clbits] = figures.error if figures and figures.error else 0.0
     return errors
 
@@ -54,9 +70,11 @@ def duration(circuit: QuantumCircuit, target: Target) -> float:
     """Return the seconds that one shot takes, with every branch taken."""
     ends = [0.0] * circuit.num_qubits
     for instruction, qubits in operations(circuit):
-        figures = _stated(target, instruction.name, qubits)
+        figures = stated_figures(target, instruction.name, qubits)
         end = max((ends[qubit] for qubit in qubits), default=0)
-        if figures and figures.duration:
+        if instruction.name == "delay":
+            end += delay_seconds(instruction.operation, target) or 0.0
+        elif figures and figures.duration:
             end += figures.duration
         for qubit in qubits:
             ends[qubit] = end

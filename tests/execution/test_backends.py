@@ -61,7 +61,7 @@ def test_far_physical_qubits_and_a_compiler_that_misses_the_target(monkeypatch):
         patch.setattr(device, "compile_for", laid_out)
         estimate = qs.estimate_overlaps(one, one, 300, backend=backend)
     assert (estimate.value, estimate.shots) == (1, 300)
-    monkeypatch.setattr("qswap.hardware.compiling.transpile", lambda circuit, **_: circuit)
+    monkeypatch.setattr("qswap.hardware.compiling._best_try", lambda circuit, *_: circuit)
     with pytest.raises(qs.BackendError, match="has no u on"):
         qs.estimate_overlaps(one, one, backend=backend)
 
