@@ -1,16 +1,14 @@
-"""Sparse counts of SWAP-test outcomes, and the calibration that goes with them."""
+"""Sparse counts of SWAP-test outcomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from qswap._internal.arguments import BoolArray, FloatArray, IntArray
 from qswap._internal.values import storable
+from qswap.analysis.twirls import Twirls
 from qswap.planning.plans import Design, Pairing, Pairs
-
-# Two calibrations of one circuit that differ by more standard errors than this show drift. Chance
-# does that to one comparison in 150,000.
-_DRIFT_STDERRS = 4.5
 
 
 @storable
@@ -22,11 +20,16 @@ class Block(Pairs):
         zeros: For each pair, how many of its shots gave 0.
         bits: Every shot's outcome, pair after pair. None where only counts were drawn.
         as_read: Where readout errors were undone shot by shot, the outcomes before that.
+        twirls: The counts of each twirl; None where no two shots share one.
+        common_design_effect: What multiplies every variance, where one twirl's shots fall on many
+            pairs, as they do with measured labels.
     """
 
     zeros: IntArray
     bits: BoolArray | None = None
     as_read: "Block | None" = None
+    twirls: Twirls | None = None
+    common_design_effect: float = 1.0
 
     @classmethod
     def of(cls, pairs: Pairs, zeros: IntArray, bits: BoolArray | None = None) -> "Block":
@@ -44,9 +47,15 @@ class Block(Pairs):
         bits: BoolArray | None = None,
     ) -> "Block":
         """Add up random pairs that come in any order, and more than once."""
+        return cls(Design.RANDOM, rows, columns, shots, shots, zeros, bits).renamed(
+            pairing, rows, columns
+        )
+
+    def renamed(self, pairing: Pairing, rows: IntArray, columns: IntArray) -> "Block":
+        """Give each pair other states, and add up those that then have the same."""
         if pairing.within:
             rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
-        return _merged(cls(Design.RANDOM, rows, columns, shots, shots, zeros, bits))
+        return _merged(replace(self, rows=rows, columns=columns))
 
     @property
     def means(self) -> FloatArray:
@@ -56,8 +65,30 @@ class Block(Pairs):
     @property
     def stderr(self) -> FloatArray:
         """The means' standard errors. Half a shot of each outcome keeps them above zero."""
-        smoothed = (self.zeros + 0.5) / (self.shots + 1)
-        return 2 * np.sqrt(smoothed * (1 - smoothed) / self.shots)
+        shots, zeros = self.effective_counts
+        smoothed = (zeros + 0.5) / (shots + 1)
+        return 2 * np.sqrt(smoothed * (1 - smoothed) / shots)
+
+    @property
+    def independent_draws(self) -> IntArray:
+        """Each pair's number of twirls, or of shots where those are independent."""
+        return self.shots if self.twirls is None else self.twirls.counts
+
+    @cached_property
+    def effective_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The shots and zeros that would give each mean and its variance, were shots independent."""
+        if self.twirls is None:
+            return self.shots, self.zeros
+        shots = np.maximum(self.shots / self.twirls.design_effects(), self.twirls.counts)
+        return shots, self.zeros / self.shots * shots
+
+    def whole_effective_counts(self, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
+        """Round the effective counts at random, which keeps each mean unbiased."""
+        if self.twirls is None:
+            return self.shots, self.zeros
+        shots = np.round(self.effective_counts[0]).astype(int)
+        zeros = np.floor(self.zeros * shots / self.shots + rng.random(len(self))).astype(int)
+        return shots, zeros
 
     @property
     def raw(self) -> "Block":
@@ -87,8 +118,22 @@ class Block(Pairs):
             np.append(self.zeros, other.zeros),
             bits,
             as_read,
+            _joint_twirls(self, other),
+            max(self.common_design_effect, other.common_design_effect),
         )
         return _merged(both)
+
+
+def _joint_twirls(first: Block, second: Block) -> Twirls | None:
+    """Return the twirls of one block's pairs, followed by the other's."""
+    if first.twirls is None and second.twirls is None:
+        return None
+    x, y = (own.twirls or Twirls.of_single_shots(own.shots, own.zeros) for own in (first, second))
+    return Twirls(
+        np.append(x.pairs, len(first) + y.pairs),
+        np.append(x.shots, y.shots),
+        np.append(x.zeros, y.zeros),
+    )
 
 
 def _joint_design(first: Design, second: Design) -> Design:
@@ -113,6 +158,11 @@ def _merged(block: Block) -> Block:
     if bits is not None:
         bits = bits[np.argsort(np.repeat(keys, block.shots), kind="stable")]
 
+    twirls = block.twirls
+    if twirls is not None:
+        places = np.searchsorted(keys[order[starts]], keys)
+        twirls = Twirls.of(places[twirls.pairs], twirls.shots, twirls.zeros)
+
     def summed(counts: IntArray) -> IntArray:
         return np.add.reduceat(counts[order], starts, dtype=int)
 
@@ -125,47 +175,6 @@ def _merged(block: Block) -> Block:
         summed(block.zeros),
         bits,
         block.as_read,
+        twirls,
+        block.common_design_effect,
     )
-
-
-@storable
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """What each compiled circuit made of known overlaps. Its row and column are its two skeletons.
-
-    Attributes:
-        identical: Its tests of a state against itself.
-        orthogonal: Its tests of orthogonal states.
-        skeletons: The skeleton of each state; first a's, then b's.
-        allowance: How far a corrected overlap may be off for its state's own sake, in units of
-            (1 - gain) / gain.
-    """
-
-    identical: Block
-    orthogonal: Block
-    skeletons: IntArray
-    allowance: float
-
-    @property
-    def shots(self) -> int:
-        """The number of shots that it took."""
-        return int(self.identical.shots.sum() + self.orthogonal.shots.sum())
-
-    @property
-    def circuits(self) -> set[tuple[int, int]]:
-        """The two skeletons of each circuit that it covers."""
-        return set(zip(self.identical.rows.tolist(), self.identical.columns.tolist(), strict=True))
-
-    def __add__(self, other: "Calibration") -> "Calibration":
-        identical = self.identical + other.identical
-        orthogonal = self.orthogonal + other.orthogonal
-        return Calibration(identical, orthogonal, self.skeletons, self.allowance)
-
-    def differs_from(self, other: "Calibration") -> bool:
-        """Say whether two calibrations of one circuit differ by more than chance allows."""
-        for x, y in ((self.identical, other.identical), (self.orthogonal, other.orthogonal)):
-            i, j = np.nonzero((x.rows[:, None] == y.rows) & (x.columns[:, None] == y.columns))
-            gaps = abs(x.means[i] - y.means[j])
-            if (gaps > _DRIFT_STDERRS * np.hypot(x.stderr[i], y.stderr[j])).any():
-                return True
-        return False

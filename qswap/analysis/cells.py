@@ -38,7 +38,10 @@ class Misfit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Tallies of a's states against b's, with the mean outcome that an overlap X gives in each."""
+    """Tallies of a's states against b's, with the mean outcome that an overlap X gives in each.
+
+    Where shots share twirls, the counts are those of independent shots that would tell as much.
+    """
 
     rows: IntArray
     columns: IntArray
@@ -52,7 +55,8 @@ class Cells:
         if block is None:
             block = data.block(Pairing.AB)
         response = Response.of(data, Pairing.AB, block)
-        return cls(block.rows, block.columns, block.shots, block.zeros, response)
+        shots, zeros = block.whole_effective_counts(np.random.default_rng([*data.runs, len(block)]))
+        return cls(block.rows, block.columns, shots, zeros, response)
 
     @property
     def overlaps(self) -> FloatArray:
@@ -62,7 +66,7 @@ class Cells:
     @property
     def effective_shots(self) -> FloatArray:
         """Each cell's shots, counted as those of an ideal device."""
-        return self.shots * self.response.gain[self.response.circuits] ** 2
+        return self.shots * self.response.gain**2
 
     def halves(self, rng: np.random.Generator) -> tuple["Cells", "Cells"]:
         """Deal the shots into two independent halves. An odd one goes to either."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -14,6 +15,8 @@ Spent = TypeVar("Spent", bound=RunData)
 # A p-value is found by bisection, up to this many standard deviations, to a thousandth of one.
 _LARGEST_Z = 10.0
 _BISECTIONS = 14
+# What an error exceeds this many times its random part by is a bias that shots will not shrink.
+_SHRINKING_STDERRS = 8
 
 
 class Limits(Protocol):
@@ -36,7 +39,6 @@ class Estimate(Generic[Spent]):
     Attributes:
         name: What was estimated, such as "MMD-2".
         value: The estimate. It is not clipped, so an unbiased MMD can be negative.
-        stderr: Its standard error.
         method: The estimator.
         data: The shots that it came from.
         notes: What a reader of the number should know.
@@ -46,7 +48,6 @@ class Estimate(Generic[Spent]):
 
     name: str
     value: float
-    stderr: float
     method: str
     data: Spent
     _limits: Limits
@@ -58,6 +59,11 @@ class Estimate(Generic[Spent]):
     def shots(self) -> int:
         """The number of shots spent."""
         return self.data.shots
+
+    @cached_property
+    def stderr(self) -> float:
+        """The printed ±, with every part of the error: the 95% interval lies within 1.96 of it."""
+        return self.error(0.95) / z_score(0.95)
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """Give a confidence interval, bias included.
@@ -144,6 +150,14 @@ class Estimate(Generic[Spent]):
             "method": self.method,
             "notes": list(self.notes),
         }
+
+
+def lasting_error(estimate: Estimate[Spent]) -> float:
+    """Return a part of an estimate's error that more shots will surely leave."""
+    one, two = (
+        max(abs(limit - estimate.value) for limit in estimate._limits.at(z)) for z in (1, 2)
+    )
+    return two - _SHRINKING_STDERRS * (two - one)
 
 
 def with_raw(estimator: Callable[[Data], Estimate[Data]], data: Data) -> Estimate[Data]:

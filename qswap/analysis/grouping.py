@@ -55,7 +55,7 @@ def _grouped_block(pairing: Pairing, block: Block, first: Balls, second: Balls) 
         raise ValueError('Only random pairs can be grouped. Measure with access="random".')
     rows = first.labels[block.rows]
     columns = second.labels[block.columns]
-    merged = Block.of_records(pairing, rows, columns, block.shots, block.zeros)
+    merged = replace(block, bits=None).renamed(pairing, rows, columns)
     if block.as_read is None:
         return merged
     return replace(merged, as_read=_grouped_block(pairing, block.as_read, first, second))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap.analysis.blocks import Block
 from qswap.analysis.noise import CalibrationUncertainty, Response
-from qswap.analysis.powers import exact_limits, power_variance, wilson
+from qswap.analysis.powers import exact_limits, overlap_power, power_variance, wilson
 from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Design, Pairing
 from qswap.planning.population import Population
@@ -40,19 +41,43 @@ _ROUNDING = 1e-15
 
 
 class _Outcomes(NamedTuple):
-    """The tallies of some pairs, with the calibration of each one's circuit."""
+    """The tallies of some pairs.
 
-    shots: IntArray
-    zeros: IntArray
+    Attributes:
+        shots: Each pair's effective shots.
+        zeros: Its effective zeros.
+        response: Its calibration.
+        draws: How many of its outcomes can be multiplied: its twirls, or else its shots.
+        across_twirls: Where shots share twirls, the raw Z_j in row j.
+    """
+
+    shots: np.ndarray
+    zeros: np.ndarray
     response: Response
+    draws: IntArray
+    across_twirls: FloatArray | None
+
+    @classmethod
+    def of(cls, block: Block, response: Response, highest_order: int) -> "_Outcomes":
+        """Return all the tallies of a block."""
+        shots, zeros = block.effective_counts
+        powers = None if block.twirls is None else block.twirls.powers(highest_order)
+        return cls(shots, zeros, response, block.independent_draws, powers)
 
     def take(self, pairs: np.ndarray) -> "_Outcomes":
         """Return some of the tallies."""
-        return _Outcomes(self.shots[pairs], self.zeros[pairs], self.response.take(pairs))
+        shots = self.shots[pairs]
+        response = self.response.take(pairs)
+        if self.across_twirls is None:
+            return _Outcomes(shots, self.zeros[pairs], response, shots, None)
+        powers = self.across_twirls[:, pairs]
+        return _Outcomes(shots, self.zeros[pairs], response, self.draws[pairs], powers)
 
     def power(self, k: int) -> FloatArray:
         """Return each tally's U-statistic for overlap^k."""
-        return self.response.power(self.shots, self.zeros, k)
+        if self.across_twirls is None:
+            return self.response.power(partial(overlap_power, self.shots, self.zeros), k)
+        return self.response.power(self.across_twirls.__getitem__, k)
 
     def variance_at(self, means: FloatArray, k: int) -> FloatArray:
         """Return the variance of each U-statistic, were `means` the true mean outcomes."""
@@ -158,8 +183,8 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
     weights = population.weights(block.rows, block.columns)
     _check_sample(pairing, block, population, weights, k)
 
-    used = (block.shots >= k) & (weights > 0)
-    pairs = _Outcomes(block.shots, block.zeros, Response.of(data, pairing)).take(used)
+    used = (block.independent_draws >= k) & (weights > 0)
+    pairs = _Outcomes.of(block, Response.of(data, pairing), 2 * k).take(used)
     tallies, tally_of_pair = _distinct(pairs)
     powers = tallies.power(k)
     values = powers[tally_of_pair]
@@ -171,7 +196,7 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
     elif block.design is Design.DRAWN:
         weighting = _drawn_pairs(block.draws[used], values)
     else:
-        weighting = _random_pairs(population, int(block.shots.sum()), weights, values, k)
+        weighting = _random_pairs(population, int(block.draws.sum()), weights, values, k)
     mean = float(weighting.coefficients @ values)
     shot_variances = _shot_variances(tallies, tally_of_pair, powers, weighting, k)
 
@@ -185,7 +210,7 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
     return MeanPower(
         k=k,
         value=mass * mean,
-        variance=mass**2 * _variance(weighting, shot_variances),
+        variance=mass**2 * block.common_design_effect * _variance(weighting, shot_variances),
         calibration=_propagated(tallies, np.bincount(tally_of_pair, coefficients), powers, k),
         unseen_bias=unseen_bias,
         tallies=tallies,
@@ -206,17 +231,28 @@ def _check_sample(
             f"MMD-{k} needs {k} shots of each chosen pair, and some have {block.shots.min()}. "
             f"Measure again with max_k={k}."
         )
+    if block.twirls is not None and (block.twirls.counts < np.minimum(block.draws, k)).any():
+        raise _too_few_twirls(block, k)
+    if block.design is not Design.RANDOM and block.independent_draws.min() < k:
+        raise _too_few_twirls(block, k)
     if block.design is Design.ALL and np.count_nonzero(weights) < population.size:
         raise ValueError(
             f"Block {pairing!r} lacks pairs that MMD needs; estimate_mmd measures them."
         )
 
 
+def _too_few_twirls(block: Block, k: int) -> ValueError:
+    return ValueError(
+        f"MMD-{k} multiplies shots from {k} different twirls of a pair, and some pairs have "
+        f"{block.independent_draws.min()}. Measure again with max_k={k}."
+    )
+
+
 def _distinct(pairs: _Outcomes) -> tuple[_Outcomes, IntArray]:
     """Return the distinct tallies, which are few, and which of them each pair has."""
     circuits = pairs.response.circuits
     base = int(pairs.shots.max()) + 1
-    if base**2 * (int(circuits.max()) + 1) > _LARGEST_KEY:
+    if pairs.across_twirls is not None or base**2 * (int(circuits.max()) + 1) > _LARGEST_KEY:
         return pairs, np.arange(len(circuits))
     keys = (circuits * base + pairs.shots) * base + pairs.zeros
     distinct_keys, tally_of_pair = np.unique(keys, return_inverse=True)
@@ -307,7 +343,7 @@ def _shot_variances(
     tallies: _Outcomes, tally_of_pair: IntArray, powers: FloatArray, weighting: _Weighting, k: int
 ) -> FloatArray:
     """Estimate the variance of each pair's U-statistic: by Z_k^2 - Z_2k, if it has 2k shots."""
-    enough = tallies.shots >= 2 * k
+    enough = tallies.draws >= 2 * k
     variances = np.zeros(len(powers))
     variances[enough] = powers[enough] ** 2 - tallies.take(enough).power(2 * k)
     # With fewer shots a pair cannot show its own variance, but the spread of many bounds it.

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
-from qswap._internal.arguments import FloatArray, IntArray
+import numpy as np
+
+from qswap._internal.arguments import FloatArray
 from qswap.analysis.noise import CalibrationUncertainty, Response
 from qswap.analysis.powers import variance_bound
 
@@ -24,11 +26,11 @@ class Mean:
 
     @classmethod
     def of(
-        cls, response: Response, weights: FloatArray, shots: IntArray, zeros: IntArray
+        cls, response: Response, weights: FloatArray, shots: np.ndarray, zeros: np.ndarray
     ) -> "Mean":
         """Sum the overlaps of pairs that each have a shot."""
         overlaps = response.overlaps(2 * zeros / shots - 1)
-        variance = (weights / response.gain[response.circuits]) ** 2 @ variance_bound(shots, zeros)
+        variance = (weights / response.gain) ** 2 @ variance_bound(shots, zeros)
         calibration = response.propagate(weights, weights * overlaps)
         return cls(float(weights @ overlaps), float(variance), calibration)
 

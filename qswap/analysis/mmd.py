@@ -10,7 +10,7 @@ import numpy as np
 from qswap._internal.arguments import MAX_K, whole
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.mean_power import MeanPower, mean_power
-from qswap.analysis.noise import CalibrationUncertainty
+from qswap.analysis.noise import CalibrationUncertainty, label_error
 from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
 from qswap.formulas import ball_bias
 from qswap.planning.plans import Pairing
@@ -28,8 +28,7 @@ _LEAST_STATE_VARIANCE = 0.01
 # How far a block's mean is taken to move, for each unit of weight on labels that were never seen.
 _UNSEEN_LABEL_BIAS = 0.5
 
-# A bias from unseen pairs gets a note above this, a tenth of an overlap's range. No number depends
-# on it.
+# A bias gets a note above this, a tenth of an overlap's range. No number depends on it.
 _NOTABLE_BIAS = 0.1
 
 
@@ -122,15 +121,15 @@ def power_estimate(
     unseen_bias = sum(abs(part.factor) * part.power.unseen_bias for part in parts)
     guess_error = sum(term.guess_error for term in terms)
     labels = _label_error(data, terms, k)
-    limits = _SumLimits(
-        value, parts, calibration, labels.variance + guess_error**2, labels.bias + unseen_bias
-    )
+    misreading = _misread_label_bound(data, terms, k)
+    bias = labels.bias + unseen_bias + misreading
+    limits = _SumLimits(value, parts, calibration, labels.variance + guess_error**2, bias)
 
-    _, one_stderr_up = limits.at(1)
-    stderr = one_stderr_up - value - calibration.bias - labels.bias
     method = next((block.design.value for block in data.blocks.values()), "no pair to measure")
     notes = _notes(data, k, diagonal, unseen_bias, labels.bias)
-    return Estimate(name, value, stderr, method, data, limits, notes)
+    if misreading > _NOTABLE_BIAS:
+        notes += (f"Misread labels can move this by {misreading:.2g}; the ± includes that.",)
+    return Estimate(name, value, method, data, limits, notes)
 
 
 def _check_usable(
@@ -188,6 +187,20 @@ def _label_error(data: Tallies, terms: list[_Term], k: int) -> _LabelError:
             unseen_weight = np.count_nonzero(counts == 1) / counts.sum()  # Good-Turing.
             bias += _UNSEEN_LABEL_BIAS * sum(slopes) * unseen_weight
     return _LabelError(variance, float(bias))
+
+
+def _misread_label_bound(data: Tallies, terms: list[_Term], k: int) -> float:
+    """Bound what wrong labels do, which mix each state with others and move the weights."""
+    lowered = [0.0, 0.0]
+    moved = 0.0
+    for term in terms:
+        error = abs(term.factor) * label_error(data, term.pairing)
+        # Mixing lowers a mean of a convex power, so blocks of opposite sign do not add up.
+        lowered[term.factor > 0] += (k - 1) * error
+        # A mean overlap needs no label, but for the states that are taken to meet themselves.
+        by_shots = term.scale * term.measured.value if k == 1 and term.measured else 0
+        moved += error * min(abs(term.mean - by_shots), 1)
+    return max(lowered) + moved
 
 
 def _slope_in_weights(term: _Term, own: Pairing) -> float:

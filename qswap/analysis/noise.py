@@ -1,24 +1,26 @@
 """Correction of device noise, which turns an overlap X into a mean outcome gain * X + offset."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
-from qswap.analysis.blocks import Block, Calibration
-from qswap.analysis.powers import TINY, overlap_power
+from qswap.analysis.blocks import Block
+from qswap.analysis.calibration import Calibration
+from qswap.analysis.data import RunData
+from qswap.analysis.drift import Lines, own_lines
+from qswap.analysis.powers import TINY
+from qswap.analysis.residual import Residual, label_errors
 from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Pairing
 
 # A correction divides by the gain, so that must be clear of 0 by this many standard errors.
 _GAIN_STDERRS = 3
 # Below this gain an overlap costs 100 times the shots, and its allowance is most of its range.
-_LEAST_GAIN = 0.1
-# A scheme's allowance scales with the loss of gain, which is taken this many standard errors high:
-# about the upper end of its 95% interval.
-_LOSS_STDERRS = 2
+LEAST_GAIN = 0.1
 # Keeps an exponential and its square finite. An interval so wide already says nothing.
 _LARGEST_EXPONENT = 50
 # No raw Z_j passes 1, so a term with a coefficient below this is lost in rounding.
@@ -30,10 +32,10 @@ class NoiseError(ValueError):
 
     Args:
         message: What the calibration gave.
-        data: The tallies, so that no shot is lost. They are kept as `.data`.
+        data: The shots, so that none is lost. They are kept as `.data`.
     """
 
-    def __init__(self, message: str, data: Tallies) -> None:
+    def __init__(self, message: str, data: RunData) -> None:
         super().__init__(message)
         self.data = data
 
@@ -48,60 +50,75 @@ class CalibrationUncertainty:
     Attributes:
         shifts: The number's change when each calibrated mean moves by one standard error. They
             keep their signs, since numbers that share a calibration move together.
-        bias: The allowance for noise that depends on the state.
+        bias: The allowance for what no measurement shows. Those of a sum add in quadrature.
         curvature: The relative growth of `shifts` for each standard error that the gain is off.
+        bound: The most that the device's measured departures move it. These add up in full.
+        bound_stderr: The standard error of that, and of any line of single rounds.
     """
 
     shifts: FloatArray = field(default_factory=lambda: np.zeros(1))
     bias: float = 0.0
     curvature: float = 0.0
+    bound: float = 0.0
+    bound_stderr: float = 0.0
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
             shifts=self.shifts + other.shifts,
             bias=math.hypot(self.bias, other.bias),
             curvature=max(self.curvature, other.curvature),
+            bound=self.bound + other.bound,
+            bound_stderr=self.bound_stderr + other.bound_stderr,
         )
 
     def __rmul__(self, factor: float) -> Self:
-        return type(self)(factor * self.shifts, abs(factor) * self.bias, self.curvature)
+        return type(self)(
+            shifts=factor * self.shifts,
+            bias=abs(factor) * self.bias,
+            curvature=self.curvature,
+            bound=abs(factor) * self.bound,
+            bound_stderr=abs(factor) * self.bound_stderr,
+        )
 
     def half_width(self, variance: float, z: float) -> float:
         """Return an interval's half-width, given the variance that the data alone cause."""
         growth = math.exp(min(z * self.curvature, _LARGEST_EXPONENT))
-        own_variance = float(self.shifts @ self.shifts) * growth**2
-        return z * math.sqrt(variance + own_variance) + self.bias
+        own_variance = float(self.shifts @ self.shifts) * growth**2 + self.bound_stderr**2
+        return z * math.sqrt(variance + own_variance) + self.bias + self.bound
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The calibration of each compiled circuit, and which circuit each pair of a block ran on.
+    """The line by which each pair of a block is corrected, and the errors of its circuit's line.
 
     Without a calibration there is one circuit, of gain 1 and offset 0.
 
     Attributes:
-        circuits: Each pair's circuit.
-        gain: For each circuit, the mean outcome of identical states less that of orthogonal ones.
-        offset: The mean outcome of orthogonal states.
-        errors: The standard errors of those two means, in two rows: identical, then orthogonal.
-        residual: How far noise that depends on the state may move a corrected overlap.
+        circuits: Each pair's compiled circuit.
+        gain: Each pair's gain: the mean outcome of identical states less that of orthogonal ones.
+        offset: Its offset: the mean outcome of orthogonal states.
+        errors: For each circuit, the standard errors of those two means over the gain, in two
+            rows: identical, then orthogonal.
+        residual: For each circuit, how far the device departs from the line.
+        error_factor: What multiplies `errors`, where lines are those of single rounds.
     """
 
     circuits: IntArray
     gain: FloatArray
     offset: FloatArray
     errors: FloatArray
-    residual: FloatArray
+    residual: Residual
+    error_factor: float = 1.0
 
     @classmethod
     def ideal(cls, pairs: int) -> "Response":
         """Return the response that corrects nothing, for this many pairs."""
         return cls(
             circuits=np.broadcast_to(0, pairs),
-            gain=np.ones(1),
-            offset=np.zeros(1),
+            gain=np.broadcast_to(1.0, pairs),
+            offset=np.broadcast_to(0.0, pairs),
             errors=np.zeros((2, 1)),
-            residual=np.zeros(1),
+            residual=Residual.none(),
         )
 
     @classmethod
@@ -112,45 +129,51 @@ class Response:
         calibration = data.calibration
         if calibration is None:
             return cls.ideal(len(block))
-        gain = calibration.identical.means - calibration.orthogonal.means
+        _check_gain(data, calibration)
+        circuits = calibration.circuits_of(pairing, block, len(data.a.weights))
+        pooled = Lines(calibration.gain[circuits], calibration.offset[circuits], 1.0)
+        lines = own_lines(data, pairing, block) or pooled
         errors = np.array([calibration.identical.stderr, calibration.orthogonal.stderr])
-        gain_stderr = np.hypot(*errors)
-        _check_gain(data, calibration, gain, gain_stderr)
-        most_loss = (1 - gain + _LOSS_STDERRS * gain_stderr).clip(0, 1)
         return cls(
-            circuits=_circuits(calibration, pairing, block, len(data.a.weights)),
-            gain=gain,
-            offset=calibration.orthogonal.means,
-            errors=errors,
-            residual=calibration.allowance * most_loss / gain,
+            circuits=circuits,
+            gain=lines.gain,
+            offset=lines.offset,
+            errors=errors / calibration.gain,
+            residual=Residual.of(calibration),
+            error_factor=lines.error_factor,
         )
+
+    @property
+    def corrects(self) -> bool:
+        """Whether there is a calibration."""
+        return bool(self.errors.any())
 
     def take(self, pairs: np.ndarray) -> "Response":
         """Return the response of some of the pairs."""
-        return Response(self.circuits[pairs], self.gain, self.offset, self.errors, self.residual)
+        circuits = self.circuits[pairs]
+        if not self.corrects:
+            return self.ideal(len(circuits))
+        return replace(self, circuits=circuits, gain=self.gain[pairs], offset=self.offset[pairs])
 
     def overlaps(self, means: FloatArray) -> FloatArray:
         """Return the overlaps for which the pairs' mean outcomes stand."""
-        if len(self.gain) == 1:
-            return (means - self.offset[0]) / self.gain[0]
-        return (means - self.offset[self.circuits]) / self.gain[self.circuits]
+        return (means - self.offset) / self.gain if self.corrects else means
 
     def shot_variance(self, overlaps: FloatArray) -> FloatArray:
         """Return the variance of one corrected outcome, at the pairs' true overlaps."""
-        gain = self.gain[self.circuits]
-        means = gain * overlaps + self.offset[self.circuits]
-        return (1 - means**2).clip(0) / gain**2
+        means = self.gain * overlaps + self.offset
+        return (1 - means**2).clip(0) / self.gain**2
 
-    def power(self, shots: IntArray, zeros: IntArray, k: int) -> FloatArray:
+    def power(self, raw_power: Callable[[int], FloatArray], k: int) -> FloatArray:
         """Estimate overlap^k as gain^-k sum_j C(k, j) (-offset)^(k - j) Z_j, of the raw Z_j."""
-        total = overlap_power(shots, zeros, k)
-        coefficient = np.ones(len(shots))
+        total = raw_power(k)
+        coefficient = np.ones(len(total))
         for j in reversed(range(k)):
-            coefficient = coefficient * -self.offset[self.circuits] * (j + 1) / (k - j)
+            coefficient = coefficient * -self.offset * (j + 1) / (k - j)
             if abs(coefficient).max(initial=0) < _NEGLIGIBLE_COEFFICIENT:
                 break
-            total = total + coefficient * overlap_power(shots, zeros, j)
-        return total / self.gain[self.circuits] ** k
+            total = total + coefficient * raw_power(j)
+        return total / self.gain**k
 
     def propagate(
         self, slopes: FloatArray, moments: FloatArray, k: int = 1
@@ -165,40 +188,39 @@ class Response:
         Returns:
             The error that the calibration adds to it.
         """
-        slopes = np.bincount(self.circuits, slopes, len(self.gain))
-        moments = np.bincount(self.circuits, moments, len(self.gain))
+        count = self.errors.shape[1]
+        slopes = np.bincount(self.circuits, slopes, count)
+        moments = np.bincount(self.circuits, moments, count)
         # X falls by X / gain with the identical mean, and by (1 - X) / gain with the orthogonal.
-        shifts = -np.array([moments, slopes - moments]) * self.errors / self.gain
+        shifts = -np.array([moments, slopes - moments]) * self.errors
         sizes = np.hypot(*shifts)
-        relative_errors = np.hypot(*self.errors) / self.gain
-        relative_error = sizes @ relative_errors / max(sizes.sum(), TINY)
-        # In (1 - e)^-k, the term in e^2 is e (k + 1) / 2 times the term in e.
-        curvature = relative_error * (k + 1) / 2
-        bias = float(abs(slopes) @ self.residual)
-        return CalibrationUncertainty(shifts.ravel(), bias, curvature)
+        relative_error = sizes @ np.hypot(*self.errors) / max(sizes.sum(), TINY)
+        # The bound is concave in X, so its value at the mean X is no less than its mean.
+        mean_overlaps = np.divide(moments, slopes, np.zeros(count), where=slopes != 0)
+        departure = self.residual.at(mean_overlaps, np.arange(count))
+        of_rounds = math.sqrt(self.error_factor**2 - 1) * np.linalg.norm(shifts)
+        return CalibrationUncertainty(
+            shifts=shifts.ravel(),
+            bias=float(abs(slopes) @ self.residual.allowance_at(mean_overlaps, np.arange(count))),
+            # In (1 - e)^-k, the term in e^2 is e (k + 1) / 2 times the term in e.
+            curvature=relative_error * (k + 1) / 2,
+            bound=float(abs(slopes) @ departure.value),
+            bound_stderr=math.hypot(abs(slopes) @ departure.stderr, of_rounds),
+        )
 
     def overlap_variance(self, overlaps: FloatArray) -> FloatArray:
-        """Return the variance that the calibration adds to each overlap."""
-        identical, orthogonal = (self.errors / self.gain)[:, self.circuits]
+        """Return the variance that the line's errors add to each overlap."""
+        identical, orthogonal = self.errors[:, self.circuits]
         return (identical * overlaps) ** 2 + (orthogonal * (1 - overlaps)) ** 2
 
 
-def _circuits(calibration: Calibration, pairing: Pairing, block: Block, size_a: int) -> IntArray:
-    """Return the calibrated circuit that each pair ran on, which its two skeletons name."""
-    skeletons = calibration.skeletons
-    of_rows, of_columns = pairing.pick(skeletons[:size_a], skeletons[size_a:])
-    first = of_rows[block.rows]
-    second = of_columns[block.columns]
-    base = len(skeletons)
-    wanted = np.minimum(first, second) * base + np.maximum(first, second)
-    calibrated = calibration.identical.rows * base + calibration.identical.columns
-    return np.searchsorted(calibrated, wanted)
+def usable_margin(gain: FloatArray, stderr: FloatArray) -> FloatArray:
+    """Return by how much each gain is large enough to divide by."""
+    return np.minimum(gain - _GAIN_STDERRS * stderr, gain - LEAST_GAIN)
 
 
-def _check_gain(
-    data: Tallies, calibration: Calibration, gain: FloatArray, stderr: FloatArray
-) -> None:
-    margins = np.minimum(gain - _GAIN_STDERRS * stderr, gain - _LEAST_GAIN)
+def _check_gain(data: Tallies, calibration: Calibration) -> None:
+    margins = usable_margin(calibration.gain, calibration.gain_stderr)
     worst = margins.argmin()
     if margins[worst] > 0:
         return
@@ -214,12 +236,16 @@ def _check_gain(
     )
 
 
-def noise_floor(calibration: Calibration) -> float:
-    """Return the least allowance that an overlap keeps at any budget; infinity for a useless device."""
-    identical = calibration.identical
-    orthogonal = calibration.orthogonal
-    stderr = np.hypot(identical.stderr, orthogonal.stderr)
-    best_gain = (identical.means - orthogonal.means + _GAIN_STDERRS * stderr).clip(max=1)
-    if best_gain.min() < _LEAST_GAIN:
-        return math.inf
-    return float(calibration.allowance * (1 / best_gain.max() - 1))
+def may_be_usable(calibration: Calibration) -> bool:
+    """Say whether more shots could still show every circuit's gain to be enough."""
+    best_gain = calibration.gain + _GAIN_STDERRS * calibration.gain_stderr
+    return bool(best_gain.min() >= LEAST_GAIN)
+
+
+def label_error(data: Tallies, pairing: Pairing) -> float:
+    """Return a limit on the chance that a shot of one block has a wrong label."""
+    calibration = data.calibration
+    if calibration is None or calibration.labels is None or pairing not in data.blocks:
+        return 0.0
+    circuits = calibration.circuits_of(pairing, data.block(pairing), len(data.a.weights))
+    return float(label_errors(calibration)[circuits].max())

@@ -9,10 +9,12 @@ from qswap._internal.arguments import FloatArray
 from qswap.analysis.estimate import z_score
 from qswap.analysis.noise import Response
 from qswap.analysis.powers import exact_limits
-from qswap.analysis.tallies import Data, refuse_adaptive
+from qswap.analysis.tallies import Data, Tallies, refuse_adaptive
 from qswap.planning.plans import Pairing
 
 _LABELS_SHOWN = 12
+# A corrected overlap's error is that of a normal estimate whose interval at this level is as wide.
+_STDERR_LEVEL = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +23,7 @@ class OverlapEstimate(Generic[Data]):
 
     Attributes:
         value: The (Na, Nb) estimates.
-        stderr: Their standard errors.
+        stderr: Their standard errors, with all that a correction for noise adds.
         raw: The estimates before noise correction.
         data: The tallies that they came from.
     """
@@ -53,18 +55,8 @@ class OverlapEstimate(Generic[Data]):
         Raises:
             ValueError: If `level` is not strictly between 0 and 1.
         """
-        block = self.data.block(Pairing.AB)
-        response = Response.of(self.data, Pairing.AB)
-        z = z_score(level)
-        value = self.value.ravel()
-        gain_error = (np.hypot(*response.errors) / response.gain)[response.circuits]
-        calibration = z * np.sqrt(response.overlap_variance(value)) * np.exp(z * gain_error)
-        below, above = (
-            np.hypot(response.overlaps(limit) - value, calibration)
-            + response.residual[response.circuits]
-            for limit in exact_limits(block.shots, block.zeros, (1 - level) / 2)
-        )
-        return (value - below).reshape(self.value.shape), (value + above).reshape(self.value.shape)
+        low, high = _limits(self.data, level)
+        return low.reshape(self.value.shape), high.reshape(self.value.shape)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
@@ -102,12 +94,28 @@ def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
             f"Only {len(block):,} of the {shape[0] * shape[1]:,} pairs were measured. "
             "estimate_overlaps measures them all."
         )
-    value = block.means
+    value = Response.of(data, Pairing.AB).overlaps(block.means)
     stderr = block.stderr
     if data.calibration is not None:
-        response = Response.of(data, Pairing.AB)
-        value = response.overlaps(value)
-        stderr = stderr / response.gain[response.circuits]
-        stderr = np.sqrt(stderr**2 + response.overlap_variance(value))
+        low, high = _limits(data, _STDERR_LEVEL)
+        stderr = np.maximum(high - value, value - low) / z_score(_STDERR_LEVEL)
     raw = block.raw.means
     return OverlapEstimate(value.reshape(shape), stderr.reshape(shape), raw.reshape(shape), data)
+
+
+def _limits(data: Tallies, level: float) -> tuple[FloatArray, FloatArray]:
+    """Return each pair's lower and upper limit."""
+    z = z_score(level)
+    block = data.block(Pairing.AB)
+    response = Response.of(data, Pairing.AB)
+    value = response.overlaps(block.means)
+    growth = np.exp(z * np.hypot(*response.errors)[response.circuits])
+    departure = response.residual.at(value, response.circuits)
+    calibration = z * np.hypot(np.sqrt(response.overlap_variance(value)) * growth, departure.stderr)
+    bias = departure.value + response.residual.allowance_at(value, response.circuits)
+    shots, zeros = block.effective_counts
+    below, above = (
+        np.hypot(response.overlaps(limit) - value, calibration) + bias
+        for limit in exact_limits(shots, zeros, (1 - level) / 2)
+    )
+    return value - below, value + above

@@ -1,6 +1,7 @@
 """A two-sample test from tallies, by relabelling the states of the pairs that were measured."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from qswap._internal.arguments import MAX_K, FloatArray, IntArray, whole
 from qswap.analysis.blocks import Block
 from qswap.analysis.mmd import MMD_FACTORS
 from qswap.analysis.noise import Response
-from qswap.analysis.powers import some_shots
+from qswap.analysis.powers import overlap_power, some_shots
 from qswap.analysis.tallies import Tallies, refuse_adaptive
 from qswap.planning.plans import Pairing
 from qswap.planning.population import Population
@@ -39,8 +40,8 @@ class _Ranking(NamedTuple):
         return np.append(self.shots, 0).take(ranks, mode="clip")
 
 
-class _Thinned(NamedTuple):
-    """The shots that are kept of each pair of a block, and the zeros among them."""
+class _Counts(NamedTuple):
+    """Some shots of each pair of a block, and the zeros among them."""
 
     shots: IntArray
     zeros: IntArray
@@ -80,11 +81,10 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
 
 def _thinned(
     data: Tallies, sizes: Mapping[Pairing, int], rng: np.random.Generator
-) -> dict[Pairing, _Thinned]:
+) -> dict[Pairing, _Counts]:
     """Drop shots until their counts are spread alike in all blocks, which makes the test exact."""
-    rankings = {
-        pairing: _ranking(pairing, data.block(pairing), sizes[pairing], rng) for pairing in Pairing
-    }
+    counts = {p: _Counts(*data.block(p).whole_effective_counts(rng)) for p in Pairing}
+    rankings = {p: _ranking(p, data.block(p), counts[p].shots, sizes[p], rng) for p in Pairing}
     kept = {}
     for pairing, own in rankings.items():
         quantiles = _random_quantiles(own, rng)
@@ -93,14 +93,14 @@ def _thinned(
         kept[pairing] = fewest[np.argsort(own.order)]
     thinned = {}
     for pairing, shots in kept.items():
-        block = data.block(pairing)
-        thinned[pairing] = _Thinned(shots, some_shots(block.shots, block.zeros, shots, rng))
+        thinned[pairing] = _Counts(shots, some_shots(*counts[pairing], shots, rng))
     return thinned
 
 
-def _ranking(pairing: Pairing, block: Block, size: int, rng: np.random.Generator) -> _Ranking:
+def _ranking(
+    pairing: Pairing, block: Block, shots: IntArray, size: int, rng: np.random.Generator
+) -> _Ranking:
     """Rank a block's pairs by their shots, with ties in random order. The diagonal counts as 0."""
-    shots = block.shots
     if pairing.within:
         shots = np.where(block.rows == block.columns, 0, shots)
     order = np.lexsort([rng.random(len(shots)), -shots])
@@ -115,7 +115,7 @@ def _random_quantiles(ranking: _Ranking, rng: np.random.Generator) -> FloatArray
     return sums / (sums[min(ranking.size, measured) - 1] + remaining_gaps)
 
 
-def _graph(data: Tallies, thinned: Mapping[Pairing, _Thinned], k: int) -> _Graph:
+def _graph(data: Tallies, thinned: Mapping[Pairing, _Counts], k: int) -> _Graph:
     """Join the pairs that kept k shots. The states of a come first, and then those of b."""
     size_a = len(data.a.weights)
     pooled = size_a + len(data.b.weights)
@@ -129,7 +129,9 @@ def _graph(data: Tallies, thinned: Mapping[Pairing, _Thinned], k: int) -> _Graph
         rows.append(first_row + block.rows[used])
         columns.append(first_column + block.columns[used])
         response = Response.of(data, pairing).take(used)
-        by_block.append(response.power(kept.shots[used], kept.zeros[used], k))
+        by_block.append(
+            response.power(partial(overlap_power, kept.shots[used], kept.zeros[used]), k)
+        )
     powers = np.concatenate(by_block)
     if not len(powers):
         raise ValueError(f"The test at k = {k} needs pairs with {k} shots. Use more shots.")

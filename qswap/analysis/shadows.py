@@ -9,10 +9,12 @@ import numpy as np
 from qswap._internal.arguments import BoolArray, ComplexArray, FloatArray, IntArray
 from qswap.analysis.copies import Copies, Snapshots
 from qswap.analysis.estimate import Estimate
+from qswap.analysis.noise import CalibrationUncertainty, NoiseError
 from qswap.planning.plans import Side
 
 # Each of a state's k independent estimates has this many parts, which the jackknife omits in turn.
 PARTS = 12
+_EACH_HALF = PARTS // 2
 # Set by simulation: the variance that each factor adds to a product, for each shot of its state.
 _FACTOR_VARIANCE = 1.5
 # The overlaps of this many pairs are held at once.
@@ -20,10 +22,10 @@ _PAIRS_A_STRIP = 2**20
 _PAULIS = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
 
-def pauli_estimates(snapshots: Snapshots, size: int, parts: int) -> FloatArray:
+def pauli_estimates(snapshots: Snapshots, signs: FloatArray, size: int, parts: int) -> FloatArray:
     """Return `parts` unbiased estimates of each state's Pauli expectations, over the root of d."""
-    settings, bits = snapshots.settings, snapshots.bits
-    num_qubits = bits.shape[1]
+    settings = snapshots.settings
+    num_qubits = signs.shape[1]
     sets = settings.parts * size + settings.states
     sums = np.zeros(parts * size * 4**num_qubits)
 
@@ -34,7 +36,7 @@ def pauli_estimates(snapshots: Snapshots, size: int, parts: int) -> FloatArray:
             return
         add(qubit + 1, cells, values)
         pauli = settings.bases[:, qubit].astype(int) + 1
-        add(qubit + 1, cells + pauli * 4**qubit, values * np.where(bits[:, qubit], -3.0, 3.0))
+        add(qubit + 1, cells + pauli * 4**qubit, 3 * values * signs[:, qubit])
 
     add(0, sets * 4**num_qubits, 2 ** (-num_qubits / 2) / np.bincount(sets)[sets])
     return sums.reshape(parts, size, -1)
@@ -44,7 +46,7 @@ def linear_inversion(snapshots: Snapshots, size: int) -> ComplexArray:
     """Return an unbiased estimate of each density matrix, which need not be positive."""
     num_qubits = snapshots.bits.shape[1]
     basis = reduce(np.kron, [_PAULIS / 2**0.5] * num_qubits)
-    return np.tensordot(pauli_estimates(snapshots, size, 1)[0], basis, 1)
+    return np.tensordot(pauli_estimates(snapshots, snapshots.signs(), size, 1)[0], basis, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,7 @@ class _JackknifeLimits:
     stderr: float
     k: int
     factor_noise: float
+    calibration: CalibrationUncertainty
 
     def at(self, z: float) -> tuple[float, float]:
         from scipy.special import ndtr, stdtrit
@@ -62,34 +65,93 @@ class _JackknifeLimits:
         half = self.stderr * stdtrit(PARTS - 1, ndtr(z))
         half *= 1 + (self.k - 1) * z * self.factor_noise / 2
         half += (z * self.factor_noise) ** 2 / 4
+        half = self.calibration.half_width((half / z) ** 2, z)
         return self.value - half, self.value + half
 
 
 def shadow_mmd(copies: Copies, a: Side, b: Side, k: int) -> Estimate[Copies]:
     """Estimate MMD-k: a pair's overlap^k is the product of k overlaps of independent estimates."""
+    check_usable(copies)
     sizes = [len(a.weights), len(b.weights)]
     sides = list(zip(copies.sides, sizes, strict=True))
-    estimates = np.hstack([pauli_estimates(side, size, k * PARTS) for side, size in sides])
-    parts = estimates.reshape(PARTS, k, *estimates.shape[1:])
+    estimates = [pauli_estimates(side, side.signs(), size, k * PARTS) for side, size in sides]
     weights = np.append(a.weights, -b.weights)
     pure = np.repeat([a.pure, b.pure], sizes)
+    value = _of_all_parts(estimates, weights, pure)
+    stderr = _jackknife_stderr(estimates, weights, pure)
 
-    each_half = PARTS // 2
-    halves = parts.reshape(2, each_half, *parts.shape[1:]).sum(1)
-    value = _pair_sum(halves / each_half, np.full(2, each_half), weights, pure)
+    raw = value
+    calibration = CalibrationUncertainty()
+    if copies.sides[0].known:
+        calibration = _calibration_error(copies, estimates, weights, pure, value)
+        as_read = [pauli_estimates(s, s.uncorrected().signs(), n, k * PARTS) for s, n in sides]
+        raw = _of_all_parts(as_read, weights, pure)
+    shots = np.concatenate([np.bincount(s.settings.states, minlength=size) for s, size in sides])
+    factor_noise = math.sqrt(_FACTOR_VARIANCE * k * weights**2 @ (1 / np.maximum(shots, 1)))
+    limits = _JackknifeLimits(value, stderr, k, factor_noise, calibration)
+    return Estimate(f"MMD-{k}", value, "single copies", copies, limits, copies.notes, raw)
+
+
+def check_usable(copies: Copies) -> None:
+    """Refuse to correct a qubit that reads nearly at random."""
+    for known in (each for side in copies.sides for each in side.known):
+        if not known.is_usable:
+            raise NoiseError(
+                f"{copies.source} cannot tell 0 from 1 with these circuits and shots: a qubit's gain "
+                f"is {known.gain.value.min():.2f}. Use shallower states, another device, or more "
+                "shots.",
+                copies,
+            )
+
+
+def _parts(estimates: list[FloatArray]) -> FloatArray:
+    """Join both ensembles' estimates, with the axes part, factor, state and Pauli."""
+    joined = np.hstack(estimates)
+    return joined.reshape(PARTS, -1, *joined.shape[1:])
+
+
+def _halves(parts: FloatArray) -> FloatArray:
+    return parts.reshape(2, _EACH_HALF, *parts.shape[1:]).sum(1)
+
+
+def _of_all_parts(estimates: list[FloatArray], weights: FloatArray, pure: BoolArray) -> float:
+    return _pair_sum(_halves(_parts(estimates)) / _EACH_HALF, np.full(2, _EACH_HALF), weights, pure)
+
+
+def _jackknife_stderr(estimates: list[FloatArray], weights: FloatArray, pure: BoolArray) -> float:
+    parts = _parts(estimates)
+    halves = _halves(parts)
     without_one = []
     for index, part in enumerate(parts):
         sums = halves.copy()
-        counts = np.full(2, each_half)
-        sums[index // each_half] -= part
-        counts[index // each_half] -= 1
+        counts = np.full(2, _EACH_HALF)
+        sums[index // _EACH_HALF] -= part
+        counts[index // _EACH_HALF] -= 1
         without_one.append(_pair_sum(sums / counts[:, None, None, None], counts, weights, pure))
-    stderr = math.sqrt((PARTS - 1) * np.var(without_one))
+    return math.sqrt((PARTS - 1) * np.var(without_one))
 
-    shots = np.concatenate([np.bincount(s.settings.states, minlength=size) for s, size in sides])
-    factor_noise = math.sqrt(_FACTOR_VARIANCE * k * weights**2 @ (1 / np.maximum(shots, 1)))
-    limits = _JackknifeLimits(value, stderr, k, factor_noise)
-    return Estimate(f"MMD-{k}", value, stderr, "single copies", copies, limits, copies.notes, value)
+
+def _calibration_error(
+    copies: Copies, estimates: list[FloatArray], weights: FloatArray, pure: BoolArray, value: float
+) -> CalibrationUncertainty:
+    """Shift each ensemble's lines by a standard error, and bound what they leave uncorrected."""
+    k = len(estimates[0]) // PARTS
+    shifts = []
+    potentials = []
+    for index, side in enumerate(copies.sides):
+        sets, size, _ = estimates[index].shape
+        for signs in (side.signs(gain_shift=1), side.signs(offset_shift=1)):
+            shifted = list(estimates)
+            shifted[index] = pauli_estimates(side, signs, size, sets)
+            shifts.append(_of_all_parts(shifted, weights, pure) - value)
+        own = weights > 0 if index == 0 else weights < 0
+        potentials.append(float(np.clip(_of_all_parts(estimates, weights * own, pure), 0, 1)))
+    # A relative error r in one ensemble's states moves its frame potential by 2 k r of itself,
+    # and twice the cross term likewise.
+    cross = max(0.0, (sum(potentials) - value) / 2)
+    residuals = [max(known.residual for known in side.known) for side in copies.sides]
+    bound = 2 * k * float(np.dot(residuals, np.add(potentials, cross)))
+    return CalibrationUncertainty(np.array(shifts), bound=bound)
 
 
 def _pair_sum(halves: FloatArray, counts: IntArray, weights: FloatArray, pure: BoolArray) -> float:

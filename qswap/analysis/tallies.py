@@ -7,7 +7,8 @@ from typing import Self, TypeVar
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, one_of
-from qswap.analysis.blocks import Block, Calibration
+from qswap.analysis.blocks import Block
+from qswap.analysis.calibration import CalibratedRound, Calibration, Turn
 from qswap.analysis.data import RunData
 from qswap.planning.plans import Design, Pairing, Side
 
@@ -26,6 +27,7 @@ class Tallies(RunData):
         test: The scheme's name, such as "cswap".
         pricing: For each transport plan that was measured afresh, the counts of its cells.
         calibration: What corrects the device's noise; None if nothing does.
+        by_round: Where rounds may choose their pairs, each one with its own calibration.
     """
 
     a: Side
@@ -35,6 +37,7 @@ class Tallies(RunData):
     test: str = "cswap"
     pricing: tuple[Block, ...] = ()
     calibration: Calibration | None = None
+    by_round: tuple[CalibratedRound, ...] = ()
 
     @property
     def shots(self) -> int:
@@ -82,6 +85,7 @@ class Tallies(RunData):
             blocks={pairing: block.raw for pairing, block in self.blocks.items()},
             pricing=tuple(block.raw for block in self.pricing),
             calibration=None,
+            by_round=(),
             other_shots=self.other_shots + self.calibration.shots,
         )
 
@@ -134,8 +138,8 @@ def label_counts(data: Tallies) -> tuple[FloatArray, FloatArray]:
     for pairing, block in data.blocks.items():
         if block.design is Design.RANDOM:
             first, second = pairing.pick(*counts)
-            first += np.bincount(block.rows, block.shots, len(first))
-            second += np.bincount(block.columns, block.shots, len(second))
+            first += np.bincount(block.rows, block.draws, len(first))
+            second += np.bincount(block.columns, block.draws, len(second))
     return counts
 
 
@@ -183,4 +187,10 @@ def _same_ensemble(x: Side, y: Side) -> bool:
 
 def _origin(data: Tallies) -> str:
     origin = f"{data.test} tests on {data.source}"
-    return origin if data.calibration is None else f"{origin}, corrected"
+    if data.calibration is None:
+        return origin
+    if not data.calibration.held_out:
+        return f"{origin}, corrected without held-out pairs"
+    if data.calibration.turn is Turn.NONE:
+        return f"{origin}, corrected without twirls"
+    return f"{origin}, corrected"

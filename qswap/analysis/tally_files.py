@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from qswap._internal import storage, values
-from qswap.analysis.blocks import Block, Calibration
+from qswap.analysis.blocks import Block
+from qswap.analysis.calibration import FITTED_ALLOWANCES, Calibration
 from qswap.analysis.tallies import Data, Tallies
 from qswap.planning.plans import Design, Pairing, Side
-
-# Version 1 looked these up by the test's name.
-_VERSION_1_ALLOWANCES = {"cswap": 0.06, "bell": 0.18}
 
 
 def save_tallies(data: Tallies, path: storage.PathLike) -> None:
@@ -49,7 +47,7 @@ def _from_version_1(
     calibration = None
     other_shots = 0
     if "structures" in arrays:
-        allowance = _VERSION_1_ALLOWANCES[facts["test"]]
+        allowance = FITTED_ALLOWANCES[facts["test"]]
         calibration = Calibration(block("same"), block("apart"), arrays["structures"], allowance)
     elif "same" in designs:
         other_shots = int(arrays["same.shots"].sum() + arrays["apart.shots"].sum())

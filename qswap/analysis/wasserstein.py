@@ -10,7 +10,7 @@ from qswap.analysis.bracket import Bracket
 from qswap.analysis.cells import Cells, Grid
 from qswap.analysis.estimate import Estimate, Limits
 from qswap.analysis.means import Mean
-from qswap.analysis.noise import CalibrationUncertainty, Response
+from qswap.analysis.noise import CalibrationUncertainty, Response, label_error
 from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
 from qswap.planning.plans import Design, Pairing, Side
 from qswap.planning.population import Population, check_pairs
@@ -25,8 +25,6 @@ _SELECTION_FACTOR = 1.1
 # have no more than this many shots each: it takes four transport problems, and would be wide.
 _MANY_CELLS = 10**5
 _FEW_SHOTS_A_CELL = 5
-# The standard error is that of a normal estimate whose 95% interval is as wide.
-_Z_95 = 1.96
 # Above this standard error, the interval spans about a fifth of the distance's range, and a note
 # says so. No number depends on it.
 _ROUGH_STDERR = 0.05
@@ -98,10 +96,8 @@ def _estimate(data: Data, purity: Mean, best: Bracket, *others: Bracket) -> Esti
     value = min(value, *(end.limit(1) for end in upper_ends))
     value = float(np.clip(value, 0, 1))
     limits = _BracketLimits(value, lower_ends, upper_ends)
-    low, high = limits.at(_Z_95)
-    stderr = float(high - low) / (2 * _Z_95)
     plan = best.plan.matrix()
-    return Estimate("Wasserstein", value, stderr, best.method, data, limits, plan=plan)
+    return Estimate("Wasserstein", value, best.method, data, limits, plan=plan)
 
 
 def _plugin_estimate(data: Data, rng: np.random.Generator) -> Estimate[Data]:
@@ -113,12 +109,10 @@ def _plugin_estimate(data: Data, rng: np.random.Generator) -> Estimate[Data]:
     value = purity.value + bracket.best_plan(data, overlaps).value
     model_free = bracket.by_cells(data, rng)
     bracketed = _estimate(data, purity, model_free)
-    optimistic = purity - model_free.high
-    note = "The plug-in estimate is biased low; the interval allows for that, the ± does not."
+    note = "The plug-in estimate is biased low; the interval and the ± allow for that."
     return replace(
         bracketed,
         value=value,
-        stderr=optimistic.limit(1) - optimistic.value - optimistic.calibration.bias,
         method="plugin",
         _limits=_WidenedLimits(value, bracketed._limits),
         notes=(note,),
@@ -126,8 +120,9 @@ def _plugin_estimate(data: Data, rng: np.random.Generator) -> Estimate[Data]:
 
 
 def _mean_purity(data: Tallies) -> Mean:
-    """Return the part of the cost that no plan changes, with the error of any counted weights."""
-    total = Mean(0.0)
+    """Return the part of the cost that no plan changes, with the errors of any labels."""
+    # A wrong label moves a shot's mass to another state, at a cost of at most 1.
+    total = Mean(0.0, 0.0, CalibrationUncertainty(bound=label_error(data, Pairing.AB)))
     if data.a.counted or data.b.counted:
         for side, counts in zip((data.a, data.b), label_counts(data), strict=True):
             if side.counted:
@@ -157,4 +152,5 @@ def _half_purity(data: Tallies, pairing: Pairing, side: Side) -> Mean:
     diagonal = block.rows == block.columns
     response = Response.of(data, pairing).take(diagonal)
     weights = side.weights[block.rows[diagonal]] / 2
-    return Mean.of(response, weights, block.shots[diagonal], block.zeros[diagonal])
+    shots, zeros = block.effective_counts
+    return Mean.of(response, weights, shots[diagonal], zeros[diagonal])

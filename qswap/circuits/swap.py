@@ -14,7 +14,7 @@ from qiskit.circuit.library import CZGate, UGate
 
 from qswap._internal.arguments import one_of
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
-from qswap.ensembles.preparation import Preparation, Skeleton
+from qswap.ensembles.preparation import Preparation
 from qswap.ensembles.sources import Source
 
 # The registers that hold the first and the second state's measured labels.
@@ -51,12 +51,14 @@ def bell_measurement(num_qubits: int) -> QuantumCircuit:
 
 
 def _add_state(
-    circuit: QuantumCircuit, qubits: Sequence[Any], skeleton: Skeleton, angles: Iterable[Any]
+    circuit: QuantumCircuit, qubits: Sequence[Any], model: Preparation, angles: Iterable[Any]
 ) -> None:
     supply = iter(angles)
-    for step in skeleton:
+    for position, step in enumerate(model.skeleton):
         gate = CZGate() if len(step) == 2 else UGate(next(supply), next(supply), next(supply))
         circuit.append(gate, [qubits[q] for q in step], copy=False)
+        if position in model.resets:
+            circuit.reset(qubits[step[0]])
 
 
 def pair_template(
@@ -91,8 +93,8 @@ def pair_template(
             circuit.compose(source.prefix, register, scratch, inplace=True)
     split = ANGLES_A_GATE * first.gates.shape[1]
     angles = list(ParameterVector("angle", split + ANGLES_A_GATE * second.gates.shape[1]))
-    _add_state(circuit, a, first.skeleton, angles[:split])
-    _add_state(circuit, b, second.skeleton, angles[split:])
+    _add_state(circuit, a, first, angles[:split])
+    _add_state(circuit, b, second, angles[split:])
     circuit.compose(comparison, [*ancillas, *a[:n], *b[:n]], outcome, inplace=True)
     for source, register, name in zip(sources, (a, b), LABEL_REGISTERS, strict=True):
         if source.label_bits:
@@ -106,7 +108,7 @@ def single_template(preparation: Preparation, num_qubits: int) -> QuantumCircuit
     """Return a skeleton with its angles as parameters, and its lowest qubits measured."""
     circuit = QuantumCircuit(preparation.num_qubits, num_qubits)
     angles = ParameterVector("angle", ANGLES_A_GATE * preparation.gates.shape[1])
-    _add_state(circuit, circuit.qubits, preparation.skeleton, angles)
+    _add_state(circuit, circuit.qubits, preparation, angles)
     circuit.measure(range(num_qubits), range(num_qubits))
     return circuit
 
@@ -136,7 +138,7 @@ def state_circuit(ensemble: Ensemble, index: int = 0) -> QuantumCircuit:
         source, index = source_of(Ensemble(ensemble.states[index])), 0
     preparation = source.preparation(np.array([index]))
     circuit = QuantumCircuit(preparation.num_qubits)
-    _add_state(circuit, circuit.qubits, preparation.skeleton, preparation.angles()[0].tolist())
+    _add_state(circuit, circuit.qubits, preparation, preparation.angles()[0].tolist())
     return circuit
 
 

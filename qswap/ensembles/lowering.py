@@ -12,7 +12,7 @@ from qiskit.synthesis import LieTrotter
 
 from qswap._internal.arguments import MAX_QUBITS, ComplexArray, FloatArray, whole
 from qswap._internal.walk import synthesized, walk
-from qswap.ensembles.preparation import Builder, Preparation, matrix
+from qswap.ensembles.preparation import Builder, Preparation, matrix, u_gate
 from qswap.ensembles.synthesis import prepare
 
 _HADAMARD = np.array([[1, 1], [1, -1]], complex) / np.sqrt(2)
@@ -21,19 +21,11 @@ _IGNORED = ("barrier", "delay", "save_statevector")
 _SPARE = -1
 
 
-def _u(theta: Any, phi: Any, lam: Any) -> ComplexArray:
-    cos = np.cos(theta / 2)
-    sin = np.sin(theta / 2)
-    return matrix(
-        cos, -np.exp(1j * lam) * sin, np.exp(1j * phi) * sin, np.exp(1j * (phi + lam)) * cos
-    )
-
-
 _ROTATIONS: dict[str, Callable[..., ComplexArray]] = {
-    "u": _u,
+    "u": u_gate,
     "p": lambda angle: matrix(1, 0, 0, np.exp(1j * angle)),
-    "rx": lambda angle: _u(angle, -np.pi / 2, np.pi / 2),
-    "ry": lambda angle: _u(angle, 0, 0),
+    "rx": lambda angle: u_gate(angle, -np.pi / 2, np.pi / 2),
+    "ry": lambda angle: u_gate(angle, 0, 0),
     "rz": lambda angle: matrix(np.exp(-0.5j * angle), 0, 0, np.exp(0.5j * angle)),
 }
 
@@ -66,6 +58,17 @@ def lower(circuit: QuantumCircuit, values: FloatArray) -> Preparation:
     return preparation
 
 
+def lower_dynamic(circuit: QuantumCircuit) -> Preparation:
+    """Reduce a circuit that resets each qubit that it measures, and that reads no outcome."""
+    lowering = _Lowering(circuit.num_qubits, [], np.empty((1, 0)))
+    for instruction, qubits, _ in walk(circuit):
+        if instruction.name == "reset":
+            lowering.builder.reset(qubits[0])
+        elif instruction.name != "measure":  # The reset that follows does all that it does.
+            lowering.add(instruction, qubits)
+    return lowering.builder.finish()
+
+
 class _Lowering:
     """Hands each instruction to `builder`, as one-qubit gates and CZs."""
 
@@ -81,11 +84,14 @@ class _Lowering:
             phase = np.exp(1j * self._angle(circuit.global_phase))
             self.builder.rotate(0, matrix(phase, 0, 0, phase))
         for instruction, own_qubits, _ in walk(circuit, qubits):
-            # A custom gate may bear a standard gate's name, so a name alone is never trusted.
-            if instruction.is_standard_gate():
-                self._add_standard(instruction, own_qubits)
-            else:
-                self._add_other(instruction.operation, own_qubits)
+            self.add(instruction, own_qubits)
+
+    def add(self, instruction: CircuitInstruction, qubits: list[int]) -> None:
+        # A custom gate may bear a standard gate's name, so a name alone is never trusted.
+        if instruction.is_standard_gate():
+            self._add_standard(instruction, qubits)
+        else:
+            self._add_other(instruction.operation, qubits)
 
     def _add_standard(self, instruction: CircuitInstruction, qubits: list[int]) -> None:
         name = instruction.name

@@ -5,7 +5,8 @@ together, and share one compiled circuit on a backend.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -27,15 +28,18 @@ class Preparation:
         skeleton: The qubits of each gate in turn; one for a free gate, two for a CZ. Each qubit
             has a free gate before each of its CZs, and one at the end.
         gates: The free gates, as unitaries of shape (circuits, free gates, 2, 2).
+        resets: The positions in `skeleton` of free gates after which their qubit is reset. Such
+            circuits can be run, and have no one state to simulate.
     """
 
     num_qubits: int
     skeleton: Skeleton
     gates: ComplexArray
+    resets: frozenset[int] = frozenset()
 
     def take(self, rows: IntArray) -> "Preparation":
         """Return some of the circuits."""
-        return Preparation(self.num_qubits, self.skeleton, self.gates[rows])
+        return replace(self, gates=self.gates[rows])
 
     def states(self, qubits: Sequence[int] | None = None) -> ComplexArray:
         """Simulate the circuits; or just `qubits`, if no CZ joins those to the others."""
@@ -52,15 +56,16 @@ class Preparation:
 
     def angles(self) -> FloatArray:
         """Return theta, phi and lambda of each free gate as a U gate, a row for each circuit."""
-        # At determinant 1, the lower row is sin(theta / 2) and cos(theta / 2), with the phases
-        # (phi - lambda) / 2 and (phi + lambda) / 2.
-        special = self.gates / np.sqrt(np.linalg.det(self.gates))[..., None, None]
-        sine, cosine = special[..., 1, 0], special[..., 1, 1]
-        theta = 2 * np.arctan2(abs(sine), abs(cosine))
-        half_sum = np.angle(cosine)
-        half_difference = np.angle(sine)
-        angles = np.stack([theta, half_sum + half_difference, half_sum - half_difference], -1)
-        return angles.reshape(len(self.gates), -1)
+        return euler_angles(self.gates).reshape(len(self.gates), -1)
+
+    def followed_by(self, turns: ComplexArray) -> "Preparation":
+        """Merge a gate into the last one of each lowest qubit, from shape (circuits, qubits, 2, 2)."""
+        qubit_of_gate = [step[0] for step in self.skeleton if len(step) == 1]
+        last_gate = {qubit: index for index, qubit in enumerate(qubit_of_gate)}
+        places = [last_gate[qubit] for qubit in range(turns.shape[1])]
+        gates = self.gates.copy()
+        gates[:, places] = turns @ gates[:, places]
+        return replace(self, gates=gates)
 
     def bond_bits(self) -> int:
         """Bound the entanglement across any cut of the line of qubits, in bits."""
@@ -99,6 +104,27 @@ def matrix(a: object, b: object, c: object, d: object) -> ComplexArray:
     return entries.reshape(*entries.shape[:-1], 2, 2)
 
 
+def u_gate(theta: Any, phi: Any, lam: Any) -> ComplexArray:
+    """Return the matrix of a U gate, or a stack of them."""
+    cos = np.cos(theta / 2)
+    sin = np.sin(theta / 2)
+    return matrix(
+        cos, -np.exp(1j * lam) * sin, np.exp(1j * phi) * sin, np.exp(1j * (phi + lam)) * cos
+    )
+
+
+def euler_angles(gates: ComplexArray) -> FloatArray:
+    """Invert `u_gate` up to a phase, with theta, phi and lambda along the last axis."""
+    # At determinant 1, the lower row is sin(theta / 2) and cos(theta / 2), with the phases
+    # (phi - lambda) / 2 and (phi + lambda) / 2.
+    determinant = gates[..., 0, 0] * gates[..., 1, 1] - gates[..., 0, 1] * gates[..., 1, 0]
+    sine, cosine = np.moveaxis(gates[..., 1, :], -1, 0) / np.sqrt(determinant)
+    theta = 2 * np.arctan2(abs(sine), abs(cosine))
+    half_sum = np.angle(cosine)
+    half_difference = np.angle(sine)
+    return np.stack([theta, half_sum + half_difference, half_sum - half_difference], -1)
+
+
 def dagger(gates: ComplexArray) -> ComplexArray:
     """Return the inverses of a stack of unitaries."""
     return gates.conj().swapaxes(-1, -2)
@@ -123,6 +149,7 @@ class Builder:
         self._pending: list[ComplexArray] = [np.eye(2, dtype=complex)] * num_qubits
         self._skeleton: list[tuple[int, ...]] = []
         self._gates: list[ComplexArray] = []
+        self._resets: set[int] = set()
 
     def rotate(self, qubit: int, gate: ComplexArray) -> None:
         """Apply one 2 x 2 unitary to every circuit, or one to each."""
@@ -135,6 +162,11 @@ class Builder:
             self._flush(qubit)
         self._skeleton.append(pair)
 
+    def reset(self, qubit: int) -> None:
+        """Reset a qubit of every circuit."""
+        self._resets.add(len(self._skeleton))
+        self._flush(qubit)
+
     def finish(self) -> Preparation:
         """Return what has been built."""
         for qubit in range(len(self._pending)):
@@ -142,7 +174,9 @@ class Builder:
         gates = np.empty((self._rows, len(self._gates), 2, 2), complex)
         for slot, gate in enumerate(self._gates):
             gates[:, slot] = gate
-        return Preparation(len(self._pending), tuple(self._skeleton), gates)
+        return Preparation(
+            len(self._pending), tuple(self._skeleton), gates, frozenset(self._resets)
+        )
 
     def _flush(self, qubit: int) -> None:
         """Close a qubit's run of one-qubit gates, as one free gate."""

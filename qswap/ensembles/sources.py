@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -234,11 +235,19 @@ class Projection(_OneCircuit):
 class Dynamic(_OneCircuit):
     """The output of a circuit with measurements and resets. Only its average can be measured."""
 
-    prefix: QuantumCircuit
-
     def __init__(self, circuit: QuantumCircuit, num_qubits: int) -> None:
         super().__init__(Builder(circuit.num_qubits, 1).finish(), num_qubits)
+        self.circuit = circuit
         self.prefix = circuit
+
+    def with_free_gates(self) -> Dynamic:
+        """Return the same states from a skeleton, whose gates a calibration can choose."""
+        from qswap.ensembles.lowering import lower_dynamic
+
+        twin = copy.copy(self)
+        twin.preparations = (lower_dynamic(self.circuit),)
+        twin.prefix = None
+        return twin
 
     @property
     def purifications(self) -> ComplexArray:
@@ -249,13 +258,13 @@ class Dynamic(_OneCircuit):
         """Hash the circuit."""
         from qswap._internal.circuit_files import circuit_fingerprint
 
-        return circuit_fingerprint(self.prefix)
+        return circuit_fingerprint(self.circuit)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return what a file holds of the source."""
         from qswap._internal.circuit_files import circuit_bytes
 
-        return {"qpy": circuit_bytes([self.prefix]), "num_qubits": np.array(self.num_qubits)}
+        return {"qpy": circuit_bytes([self.circuit]), "num_qubits": np.array(self.num_qubits)}
 
 
 def source_from(arrays: Mapping[str, np.ndarray]) -> Source:

@@ -26,11 +26,17 @@ class RunOptions(OptionsButBackend, total=False):
     backend: Any
 
 
-class SwapOptions(RunOptions, total=False):
-    """The same for SWAP tests. `SWAP_KEYWORDS` explains the others."""
+class NoiseOptions(RunOptions, total=False):
+    """The same where noise can be corrected. `NOISE_KEYWORDS` explains the others."""
+
+    mitigate: bool
+    twirl: bool | None
+
+
+class SwapOptions(NoiseOptions, total=False):
+    """The same for SWAP tests. `SWAP_KEYWORDS` explains the other."""
 
     test: str
-    mitigate: bool
 
 
 # These texts end the docstring of each function that takes the keywords.
@@ -45,7 +51,11 @@ wait: False leaves a real device's jobs in its queue, and raises `Pending`.
 confirm: A function that sees the `Preview` before any shot, and returns whether to go on.
 executor: Any concurrent.futures.Executor, to share out a simulator's jobs.
 """
+NOISE_KEYWORDS = """\
+mitigate: False gives the value for what a noisy device made, and spends no shot on correcting it.
+twirl: Whether a noisy device's gates, readout and states are randomised, which turns coherent
+    errors into ones that can be corrected. By default they are, unless mitigate is False.
+"""
 SWAP_KEYWORDS = """\
 test: "cswap", the default, or "bell", which needs no ancilla and far fewer gates.
-mitigate: False gives what a noisy device made, and spends no shot on correcting it.
 """

@@ -5,19 +5,19 @@ from dataclasses import replace
 from typing import Any, Generic
 
 import numpy as np
-from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import whole
 from qswap.execution.device import Destination
 from qswap.execution.fast import FastPath
 from qswap.execution.task import Result, Task
-from qswap.hardware.compiling import compiled, refuse_hopeless
-from qswap.hardware.dealing import dealt, in_one_job
+from qswap.hardware.compiling import refuse_hopeless
+from qswap.hardware.dealing import dealt, dealt_evenly, in_one_job, shuffled
+from qswap.hardware.twirling import compiled, unflipped
 from qswap.hardware.witness import split_witness, witnessed
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
-from qswap.schemes.batch import Batch
+from qswap.schemes.batch import Batch, Sweep
 from qswap.schemes.scheme import Data
 
 MAX_MEASURED = 10**9
@@ -47,7 +47,7 @@ class Rounds(Generic[Data, Result]):
         self._one_job = conditions.witnessed or conditions.one_round
         if not self._scheme.combines_rows:
             self.conditions = replace(conditions, witnessed=False)
-        self._compiled: dict[tuple[int, ...], QuantumCircuit] = {}
+        self._compiled: dict[tuple[int, ...], Sweep] = {}
         self.data = task.start(self._scheme, self.conditions)
 
     @property
@@ -68,14 +68,19 @@ class Rounds(Generic[Data, Result]):
         if not batch.sweeps:
             return batch
         whole("The shots to measure one by one", batch.shots, 0, MAX_MEASURED)
+        mixes = self.conditions.noisy and self._scheme.combines_rows
+        if mixes:
+            batch = shuffled(batch, rng)
         if self.conditions.witnessed:
             batch = witnessed(batch, device.limits(batch).shots)
         machine = device.machine
-        batch = compiled(batch, device.compile, machine.target, self._compiled)
+        batch = compiled(batch, device.compile, machine, self._compiled, rng)
         if machine.paid and machine.target is not None:
             refuse_hopeless(batch, machine.target, machine.name)
         if self._one_job:
             return in_one_job(batch, device.limits(batch))
+        if mixes:
+            return dealt_evenly(batch, device.limits(batch))
         return dealt(batch, device.limits(batch))
 
     def first_batch(self, device: Destination, seed: int) -> Batch:
@@ -87,7 +92,7 @@ class Rounds(Generic[Data, Result]):
 
     def add(self, batch: Batch, bits: Sequence[BitArray]) -> None:
         """Take in a batch's shots, unless its witness shows that they repeat."""
-        self._compiled |= {sweep.template: sweep.circuit for sweep in batch.sweeps}
+        self._compiled |= {sweep.template: sweep for sweep in batch.sweeps}
         data = replace(self.data, rounds=(*self.data.rounds, batch.shots))
         batch, bits, testimony = split_witness(batch, bits)
         if testimony is not None:
@@ -97,7 +102,7 @@ class Rounds(Generic[Data, Result]):
                 runs=(*data.runs, *testimony.identifiers),
                 other_shots=data.other_shots + int(testimony.shots.sum()),
             )
-        self.data = self._scheme.added(data, batch, bits)
+        self.data = self._scheme.added(data, batch, unflipped(batch, bits))
 
     def result(self, notes: Sequence[str] = (), **facts: Any) -> Result:
         """Return the task's answer, from data that carry these notes and any other `facts`."""

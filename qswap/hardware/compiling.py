@@ -1,8 +1,7 @@
 """Circuits for a device's target: each template is compiled once, and checked."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection
 
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import RZGate
@@ -18,7 +17,6 @@ from qswap._internal.private_api import copy_layout
 from qswap._internal.walk import with_replaced
 from qswap.hardware.figures import (
     operations,
-    readout_errors,
     survival,
     two_qubit_gates,
     used_qubits,
@@ -36,25 +34,6 @@ _PLACING_LEVEL = 2
 _ROUNDING = 1e-9
 # With fewer shots than this share free of errors, the gain is far below the least that is usable.
 _LEAST_SURVIVAL = 1e-3
-
-
-def compiled(
-    batch: Batch,
-    compile_sweep: Callable[[Sweep], QuantumCircuit],
-    target: Target | None,
-    earlier: Mapping[tuple[int, ...], QuantumCircuit],
-) -> Batch:
-    """Compile a batch's templates. Those of `earlier` rounds keep their qubits and calibration."""
-    known = dict(earlier)
-    sweeps = []
-    for sweep in batch.sweeps:
-        if sweep.template not in known:
-            known[sweep.template] = compile_sweep(sweep)
-        circuit = known[sweep.template]
-        rows = replace(sweep.rows, values=sweep.values_for(circuit))
-        errors = None if target is None else readout_errors(circuit, target)
-        sweeps.append(replace(sweep, circuit=circuit, rows=rows, readout_errors=errors))
-    return batch.with_sweeps(sweeps)
 
 
 def compile_for(

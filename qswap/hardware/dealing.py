@@ -1,5 +1,6 @@
 """Dealing a batch's rows into jobs, and gathering the jobs' shots back into rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -60,6 +61,40 @@ def dealt(batch: Batch, limits: JobLimits) -> Batch:
             job_shots.append(size)
             job_rows.append(rows[start : start + capacity])
     return _with_jobs(batch, job_shots, job_rows)
+
+
+def shuffled(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Put each sweep's rows in a random order, so that drift within a job favours none."""
+    orders = [rng.permutation(len(sweep.rows)) for sweep in batch.sweeps]
+    sweeps = zip(batch.sweeps, orders, strict=True)
+    return batch.with_sweeps([sweep.with_rows(sweep.rows.take(order)) for sweep, order in sweeps])
+
+
+def dealt_evenly(batch: Batch, limits: JobLimits) -> Batch:
+    """Deal a shuffled batch into few jobs, each with its share of every block and of the calibration."""
+    shots = np.concatenate([sweep.rows.shots for sweep in batch.sweeps])
+    most = min(limits.shots, limits.shared_shots or limits.shots)
+    size = largest_divisor(int(np.gcd.reduce(shots)), most)
+    if batch.shots // size > limits.capacity(size):
+        size = largest_divisor(math.gcd(size, batch.plan.unit), most)
+    kinds = np.concatenate(
+        [
+            [np.full(len(s.rows), index), s.rows.roles, batch.plan.blocks_of(s.rows.entries)]
+            for index, s in enumerate(batch.sweeps)
+        ],
+        axis=1,
+    )
+    order = np.lexsort(kinds)
+    rows = np.repeat(order, shots[order] // size)
+    jobs = -(-len(rows) // limits.capacity(size))
+    return _with_jobs(batch, [size] * jobs, [np.sort(rows[job::jobs]) for job in range(jobs)])
+
+
+def largest_divisor(number: int, most: int) -> int:
+    """Return the largest divisor of a number that is no more than `most`."""
+    if number <= most:
+        return number
+    return next(each for each in range(most, 0, -1) if number % each == 0)
 
 
 def in_one_job(batch: Batch, limits: JobLimits) -> Batch:

@@ -18,7 +18,7 @@ from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import BoolArray, IntArray
 from qswap._internal.bits import to_columns
-from qswap.hardware.dealing import AER_SEED_STRIDE
+from qswap.hardware.dealing import AER_SEED_STRIDE, largest_divisor
 from qswap.planning.budget import WITNESS_COPIES, WITNESS_ROWS, witness_shots
 from qswap.schemes.batch import Batch, Role, Rows, Sweep
 
@@ -42,7 +42,10 @@ def witnessed(batch: Batch, most_shots: int) -> Batch:
     largest = min(
         witness_shots(batch.shots) // (copies * WITNESS_ROWS), most_shots, AER_SEED_STRIDE
     )
-    batch, unit = _evened(batch, largest)
+    if batch.plan.unit > 1:
+        unit = largest_divisor(batch.plan.unit, largest)
+    else:
+        batch, unit = _evened(batch, largest)
     hash_bits = np.unpackbits(np.frombuffer(batch.digest, np.uint8))[:WITNESS_ROWS]
     values = np.column_stack([np.full(WITNESS_ROWS, np.pi / 2), np.pi * hash_bits])
     rows = Rows.of_role(Role.WITNESS, values, np.full(WITNESS_ROWS, unit))

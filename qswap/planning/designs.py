@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from qswap.planning.plans import Design, Pairing, Pairs, Side
+from qswap.planning import units
+from qswap.planning.plans import Design, Pairing, PairPlan, Pairs, Side
 from qswap.planning.population import Population
 from qswap.planning.repeats import repeat_shots
 
@@ -49,16 +51,19 @@ def random_pairs(population: Population, shots: int, rng: np.random.Generator) -
 def chosen_pairs(population: Population, shots: int, k: int, rng: np.random.Generator) -> Pairs:
     """Cover all pairs if the budget allows, else draw pairs by weight and give each 2k shots."""
     draws = shots // (2 * k)
-    # With unequal weights, half the budget must be left to share out by weight.
-    even = all(np.ptp(w[w > 0]) == 0 for w in (population.p, population.q))
-    needed = population.size if even else 2 * population.size
-    if needed <= draws and population.size <= _MAX_EVERY_PAIR:
+    if _places(population) <= draws and population.size <= _MAX_EVERY_PAIR:
         return every_pair(population, shots, 2 * k)
     if draws < 2:
         return every_pair(population, shots, k)
     draws = min(draws, _MAX_DRAWS)
     rows, columns, counts = population.draw(draws, rng)
     return Pairs(Design.DRAWN, rows, columns, counts * (shots // draws), counts)
+
+
+def _places(population: Population) -> int:
+    """Return the draws that cover all pairs. Unequal weights need as many again to share out."""
+    even = all(np.ptp(w[w > 0]) == 0 for w in (population.p, population.q))
+    return population.size if even else 2 * population.size
 
 
 def _shares(a: Side, b: Side, pairings: Sequence[Pairing]) -> list[_Share]:
@@ -87,19 +92,37 @@ def power_pairs(
     k: int,
     shots: int,
     access: str,
+    largest_unit: int,
     rng: np.random.Generator,
-) -> dict[Pairing, Pairs]:
+) -> PairPlan:
     """Plan the blocks whose means of overlap^k make up MMD-k or a frame potential."""
     shares = _shares(a, b, pairings)
     if access != "chosen":
-        return {s.pairing: random_pairs(s.population, int(shots * s.share), rng) for s in shares}
+        blocks = {s.pairing: random_pairs(s.population, int(shots * s.share), rng) for s in shares}
+        return in_whole_units(blocks, k, largest_unit)
     least = least_budget(a, b, pairings, k, access)
     if shots < least:
         raise ValueError(
             f"MMD-{k} of these ensembles needs at least {least:,} shots, not {shots:,}. "
             f"An error near 0.1 takes about {1000 * k:,}."
         )
-    # The small addend keeps a third of 48 shots from rounding down to 15.
-    return {
-        s.pairing: chosen_pairs(s.population, int(shots * s.share + 1e-6), k, rng) for s in shares
+    a_pair = min((shots * s.share / _places(s.population) for s in shares), default=shots)
+    unit = units.unit_for(a_pair, largest_unit, max(2 * k, units.TWIRLS_A_PAIR))
+    unit = max(unit, units.unit_for(shots, units.sparse_unit(largest_unit), least))
+    blocks = {}
+    for pairing, population, share in shares:
+        # The small addend keeps a third of 48 shots from rounding down to 15.
+        pairs = chosen_pairs(population, int(shots // unit * share + 1e-6), k, rng)
+        blocks[pairing] = units.in_shots(pairs, unit)
+    return PairPlan(blocks, least_shots=2 * k, unit=unit)
+
+
+def in_whole_units(blocks: dict[Pairing, Pairs], k: int, largest_unit: int) -> PairPlan:
+    """Round random pairs' shots to a unit that leaves each one many. Their draws stay."""
+    fewest = min((pairs.shots.min() for pairs in blocks.values() if len(pairs)), default=1)
+    unit = units.unit_for(fewest, largest_unit, 2 * max(k, units.TWIRLS_A_PAIR))
+    rounded = {
+        pairing: replace(pairs, shots=unit * np.diff(np.cumsum(pairs.shots) // unit, prepend=0))
+        for pairing, pairs in blocks.items()
     }
+    return PairPlan(rounded, unit=unit)

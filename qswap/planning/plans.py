@@ -103,11 +103,17 @@ class Plan(ABC):
         later_shots: The most that later rounds may take.
         least_shots: The fewest that serve an entry, if it may get more or fewer than planned.
             None if the numbers of shots are themselves part of the design.
+        unit: What every entry's shots are a multiple of, and the shots of one twirl.
     """
 
     calibration_shots: int = 0
     later_shots: int = 0
     least_shots: int | None = None
+    unit: int = 1
+
+    def blocks_of(self, entries: IntArray) -> IntArray:
+        """Number the groups of entries that every job must hold in the same proportions."""
+        return np.zeros_like(entries)
 
     @abstractmethod
     def describe(self) -> list[str]:
@@ -131,6 +137,10 @@ class PairPlan(Plan):
     def shots(self) -> IntArray:
         """Each entry's shots."""
         return np.concatenate([np.zeros(0, int), *(pairs.shots for pairs in self.blocks.values())])
+
+    def blocks_of(self, entries: IntArray) -> IntArray:
+        """Return the position of each entry's block."""
+        return np.searchsorted(np.cumsum(list(map(len, self.blocks.values()))), entries, "right")
 
     def describe(self) -> list[str]:
         """Name each pair."""

@@ -11,6 +11,7 @@ from qswap.exact.solver import Transport
 from qswap.planning import designs
 from qswap.planning.plans import Design, Pairing, Pairs, Side
 from qswap.planning.population import Population
+from qswap.planning.units import in_shots
 
 
 class Purpose(Enum):
@@ -71,14 +72,20 @@ def purities(a: Side, b: Side, shots: int) -> dict[Pairing, Pairs]:
     return blocks
 
 
-def survey(population: Population, shots: int, access: str, rng: np.random.Generator) -> Pairs:
-    """Spread shots over all pairs by weight."""
+def survey(
+    population: Population, shots: int, access: str, unit: int, rng: np.random.Generator
+) -> Pairs:
+    """Spread shots over all pairs by weight, in whole units."""
     if access != "chosen":
-        return designs.random_pairs(population, shots, rng)
-    if shots < population.size:
-        return replace(designs.random_pairs(population, shots, rng), design=Design.DRAWN)
-    least = max(1, shots // population.size // _EVEN_PART)
-    return designs.every_pair(population, shots, least)
+        pairs = designs.random_pairs(population, shots, rng)
+        return replace(pairs, shots=np.maximum(pairs.shots // unit, 1) * unit)
+    count = shots // unit
+    if count < population.size:
+        pairs = replace(designs.random_pairs(population, count, rng), design=Design.DRAWN)
+    else:
+        least = max(1, count // population.size // _EVEN_PART)
+        pairs = designs.every_pair(population, count, least)
+    return in_shots(pairs, unit)
 
 
 def focus(

@@ -185,8 +185,9 @@ class Model:
     ) -> Call[Estimate[SwapData]]:
         """Compare the model with data by SWAP tests.
 
-        For k = 1 the dynamic circuit itself is tested, and its noise is not corrected. Its states
-        never repeat, so for higher k, states are sampled in simulation and prepared again.
+        For k = 1 the dynamic circuit itself is tested; on a noisy device, the interval includes a
+        bound on what its correction leaves. Its states never repeat, so for higher k, states are
+        sampled in simulation and prepared again.
 
         Args:
             data: The ensemble to compare with.

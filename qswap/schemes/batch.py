@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qswap._internal.arguments import FloatArray, IntArray
+from qswap._internal.arguments import BoolArray, FloatArray, IntArray
 from qswap._internal.values import storable
 from qswap.planning.plans import PairPlan, Plan
 
@@ -28,12 +28,22 @@ class Role(IntEnum):
     IDENTICAL = 1
     ORTHOGONAL = 2
     WITNESS = 3
+    HALF = 4
+    BASIS = 5
+    ONE_FLIP = 6
+    ALL_FLIPS = 7
 
 
+# In these rows, any label qubit and each qubit of a single copy is steered to read this bit.
+KNOWN_BITS = {Role.IDENTICAL: 0, Role.ORTHOGONAL: 1}
 _OF_ROLES = {
     Role.IDENTICAL: "calibration by identical states",
     Role.ORTHOGONAL: "calibration by orthogonal states",
     Role.WITNESS: "the witness",
+    Role.HALF: "held-out states of overlap 1/2",
+    Role.BASIS: "held-out identical states",
+    Role.ONE_FLIP: "held-out states that are opposite on one qubit",
+    Role.ALL_FLIPS: "held-out states that are opposite on every qubit",
 }
 
 
@@ -47,12 +57,14 @@ class Rows:
         shots: The row's number of shots.
         roles: Its `Role`.
         entries: For data, the entry of the plan that it measures; else `NO_ENTRY`.
+        flips: Once it is twirled, which of its classical bits read inverted.
     """
 
     values: FloatArray
     shots: IntArray
     roles: IntArray
     entries: IntArray
+    flips: BoolArray | None = None
 
     @classmethod
     def of_data(cls, values: FloatArray, shots: IntArray, entries: IntArray) -> "Rows":
@@ -66,7 +78,7 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        """Return several tables as one."""
+        """Return several tables, which are not yet twirled, as one."""
         return cls(
             np.concatenate([part.values for part in parts]),
             np.concatenate([part.shots for part in parts]),
@@ -77,9 +89,16 @@ class Rows:
     def __len__(self) -> int:
         return len(self.shots)
 
+    @property
+    def known_bits(self) -> BoolArray:
+        """Each row's entry in `KNOWN_BITS`; 0 where it has none."""
+        return np.isin(self.roles, [role for role, bit in KNOWN_BITS.items() if bit])
+
     def take(self, rows: np.ndarray) -> "Rows":
         """Return some of the rows."""
-        return Rows(self.values[rows], self.shots[rows], self.roles[rows], self.entries[rows])
+        flips = None if self.flips is None else self.flips[rows]
+        values = self.values[rows]
+        return Rows(values, self.shots[rows], self.roles[rows], self.entries[rows], flips)
 
     def shots_of(self, role: Role, per_shot: np.ndarray) -> np.ndarray:
         """Given something for each shot, row after row, return it for the shots of one role."""
@@ -101,6 +120,8 @@ class Sweep:
         readout_errors: Once it is compiled, the chance that the device states for each
             classical bit to be misread.
         laid_out: Whether the circuit's qubits are the device's own, so that none may be moved.
+        twirled: Whether each row gets a twirl of its own.
+        routed: Once it is twirled, the circuit that the template twirls, with the old parameters.
     """
 
     circuit: QuantumCircuit
@@ -110,6 +131,8 @@ class Sweep:
     level: int = 2
     readout_errors: FloatArray | None = None
     laid_out: bool = False
+    twirled: bool = False
+    routed: QuantumCircuit | None = None
 
     def with_rows(self, rows: Rows) -> "Sweep":
         """Return the same circuit with another table."""

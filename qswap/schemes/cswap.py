@@ -11,7 +11,6 @@ class ControlledSwap(PairScheme):
     """H on an ancilla, a controlled SWAP of the two states, and H."""
 
     name = "cswap"
-    allowance = 0.06  # Set by simulation, on IBM's fake devices.
 
     def comparison(self) -> QuantumCircuit:
         """Return the test's gates and its measurement."""

@@ -13,18 +13,22 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
 from qswap import schemes
-from qswap._internal.arguments import BoolArray, FloatArray, IntArray, one_of
+from qswap._internal.arguments import BoolArray, IntArray, one_of
 from qswap._internal.bits import to_columns
-from qswap.analysis.blocks import Block, Calibration
+from qswap.analysis.blocks import Block
+from qswap.analysis.calibration import FITTED_ALLOWANCES, CalibratedRound, Calibration, Turn
 from qswap.analysis.tallies import extended
+from qswap.circuits.frames import Frames
 from qswap.circuits.swap import check_member
-from qswap.ensembles.sources import Source
-from qswap.planning.plans import Design, Pairing, PairPlan
+from qswap.ensembles.sources import Dynamic, Source
+from qswap.planning.plans import Pairing, PairPlan
 from qswap.schemes import calibration, labels
-from qswap.schemes.batch import Batch, Role
-from qswap.schemes.scheme import Scheme
+from qswap.schemes.batch import Batch, Role, Sweep
+from qswap.schemes.counting import data_blocks, known_block
+from qswap.schemes.scheme import STORED_UNCORRECTED, Scheme
 from qswap.schemes.swap_data import SwapData
 from qswap.schemes.templates import Templates
+from qswap.schemes.turns import turn_for
 
 _TESTS: dict[str, type["PairScheme"]] = {}
 
@@ -45,24 +49,30 @@ class PairScheme(Scheme[SwapData]):
         b: How they make the second.
         noisy: Whether the device has noise.
         correcting: Whether that is to be corrected.
+        twirling: Whether each row is twirled.
 
     Attributes:
         name: The value of `test=` that selects it.
-        allowance: How far a corrected overlap may be off for its state's own sake, in units of
-            (1 - gain) / gain.
     """
 
     name: ClassVar[str]
-    allowance: ClassVar[float]
 
     def __init_subclass__(cls) -> None:
         _TESTS[cls.name] = cls
 
-    def __init__(self, a: Source, b: Source, noisy: bool = False, correcting: bool = False) -> None:
+    def __init__(
+        self,
+        a: Source,
+        b: Source,
+        noisy: bool = False,
+        correcting: bool = False,
+        twirling: bool = False,
+    ) -> None:
         self.sources = a, b
         self.num_qubits = a.num_qubits
         self.noisy = noisy
         self.correcting = correcting
+        self.twirling = twirling
 
     @abstractmethod
     def comparison(self) -> QuantumCircuit:
@@ -72,52 +82,84 @@ class PairScheme(Scheme[SwapData]):
     def outcomes(self, bits: BoolArray) -> BoolArray:
         """Return each shot's outcome, given a row of bits that begins with the comparison's."""
 
-    def outcomes_without_readout_errors(
-        self, bits: BoolArray, errors: FloatArray, rng: np.random.Generator
+    def linear_outcomes(
+        self, sweep: Sweep, bits: BoolArray, rng: np.random.Generator
     ) -> BoolArray | None:
-        """Undo each bit's readout error; or return None, if the calibration alone corrects it."""
+        """Return outcomes that a line corrects better than `outcomes`; None if there are none."""
         return None
 
     @cached_property
     def templates(self) -> Templates:
         """The tests of the two ensembles' circuits."""
-        return Templates(*self.sources, self.comparison(), unify=self.noisy)
+        a, b = self.sources
+        if self.correcting or self.twirling:
+            a, b = (s.with_free_gates() if isinstance(s, Dynamic) else s for s in self.sources)
+        return Templates(a, b, self.comparison(), unify=self.noisy)
 
     def batch(self, plan: PairPlan, data: SwapData, rng: np.random.Generator) -> Batch:
         """Return the circuits that test a plan's pairs, and calibrate those circuits."""
         if not plan.blocks:
             return Batch(plan)
+        members = self.members(plan)
+        if self.correcting and data.blocks and data.calibration is None:
+            # A stored run of a dynamic circuit that began without a calibration.
+            as_given = Templates(*self.sources, self.comparison(), unify=self.noisy)
+            return Batch(plan, tuple(as_given.sweeps(*members, plan.shots)))
+        earlier = data.calibration
+        # A stored run that began without held-out pairs goes on as it began.
+        plain = earlier is not None and not earlier.held_out
+        if self.twirling and not plain:
+            turn = turn_for(*self.templates.sources)
+            sweeps = self.templates.twirled_sweeps(*members, plan.shots, plan.unit, rng)
+        else:
+            turn = Turn.NONE
+            sweeps = self.templates.sweeps(*members, plan.shots)
+        batch = Batch(plan, tuple(sweeps))
+        first_time = earlier is None or not earlier.circuits >= {s.template for s in batch.sweeps}
+        if self.correcting and (first_time or calibration.can_calibrate_again(batch)):
+            held_out = [] if plain else calibration.held_out_roles(turn, self.num_qubits)
+            batch = calibration.calibrated(
+                batch, self.templates, np.array(members), held_out, turn, first_time, rng
+            )
+        return replace(batch, seed=int(rng.integers(2**63)))
+
+    def members(self, plan: PairPlan) -> tuple[IntArray, IntArray]:
+        """Return the first and the second circuit of each entry, with b's numbered after a's."""
         firsts, seconds = [], []
         for pairing, pairs in plan.blocks.items():
             first_start, second_start = pairing.pick(0, len(self.sources[0]))
             firsts.append(first_start + pairs.rows)
             seconds.append(second_start + pairs.columns)
-        first, second = np.concatenate(firsts), np.concatenate(seconds)
-        batch = Batch(plan, tuple(self.templates.sweeps(first, second, plan.shots)))
-        if self.correcting and _is_worth_calibrating(batch, data):
-            batch = calibration.calibrated(batch, self.templates, first, second, rng)
-        return replace(batch, seed=int(rng.integers(2**63)))
+        return np.concatenate(firsts), np.concatenate(seconds)
 
     def added(self, data: SwapData, batch: Batch, bits: Sequence[BitArray]) -> SwapData:
         """Return the tallies with a batch's outcomes."""
         plan = batch.plan
         assert isinstance(plan, PairPlan)
-        if batch.sweeps:
-            blocks, calibrating = self._measured(batch, [to_columns(each) for each in bits])
-            compiled = {sweep.template: sweep.circuit for sweep in batch.sweeps}
-            data = replace(data, compiled={**data.compiled, **compiled})
-        else:
+        if not batch.sweeps:
             drawn = zip(plan.blocks.items(), batch.zeros, strict=True)
             blocks = {pairing: Block.of(pairs, zeros) for (pairing, pairs), zeros in drawn}
-            calibrating = None
-        if plan.pricing:
-            data = replace(data, pricing=(*data.pricing, blocks.pop(Pairing.AB)))
-        return extended(data, blocks, calibrating)
+            return with_round(data, plan, blocks, None)
+        blocks, known = self._measured(batch, [to_columns(each) for each in bits])
+        compiled = {sweep.template: sweep.circuit for sweep in batch.sweeps}
+        routed = {sweep.template: sweep.routed for sweep in batch.sweeps if sweep.routed}
+        data = replace(
+            data, compiled={**data.compiled, **compiled}, routed={**data.routed, **routed}
+        )
+        data = with_round(data, plan, blocks, known)
+        if self._leaves_noise(data) and STORED_UNCORRECTED not in data.notes:
+            data = replace(data, notes=(*data.notes, STORED_UNCORRECTED))
+        return data
 
-    def circuit(
-        self, pairing: Pairing, i: int, j: int, compiled: Mapping[tuple[int, ...], QuantumCircuit]
-    ) -> QuantumCircuit:
-        """Return the test of one pair, on its compiled template if there is one."""
+    def _leaves_noise(self, data: SwapData) -> bool:
+        """Say whether tallies that should be corrected lack a calibration, or that of their labels."""
+        if not self.correcting:
+            return False
+        labelled = any(source.label_bits for source in self.sources)
+        return data.calibration is None or (labelled and data.calibration.labels is None)
+
+    def circuit(self, pairing: Pairing, i: int, j: int, data: SwapData) -> QuantumCircuit:
+        """Return the test of one pair without a twirl, on its compiled template if there is one."""
         members = []
         starts = pairing.pick(0, len(self.sources[0]))
         for source, start, label in zip(pairing.pick(*self.sources), starts, (i, j), strict=True):
@@ -125,8 +167,37 @@ class PairScheme(Scheme[SwapData]):
             check_member(len(source), member)
             members.append(np.array([start + member]))
         (sweep,) = self.templates.sweeps(members[0], members[1], np.ones(1, int))
-        template = compiled.get(sweep.template, sweep.circuit)
-        return template.assign_parameters(sweep.values_for(template)[0])
+        template = data.compiled.get(sweep.template, sweep.circuit)
+        if sweep.template not in data.routed:
+            return template.assign_parameters(sweep.values_for(template)[0])
+        (values,), _ = Frames(data.routed[sweep.template]).rows(sweep.rows.values, None)
+        return template.assign_parameters([values[each.index] for each in template.parameters])
+
+    def calibration_of(self, batch: Batch, outcomes: Sequence[BoolArray]) -> Calibration | None:
+        """Count a batch's pairs of known overlap, given each sweep's outcomes."""
+        identical = known_block(batch, outcomes, Role.IDENTICAL)
+        orthogonal = known_block(batch, outcomes, Role.ORTHOGONAL)
+        if identical is None or orthogonal is None:
+            return None
+        # All the states that one circuit measures share its skeleton.
+        by_side = np.split(self.templates.skeletons, [len(self.sources[0])])
+        skeletons = np.concatenate(
+            [
+                np.repeat(own, labels.labels_a_circuit(source))
+                for own, source in zip(by_side, self.sources, strict=True)
+            ]
+        )
+        held_out = {
+            family: block
+            for role, family in calibration.HELD_OUT.items()
+            if (block := known_block(batch, outcomes, role)) is not None
+        }
+        if not held_out:
+            identical, orthogonal = (replace(b, twirls=None) for b in (identical, orthogonal))
+            return Calibration(identical, orthogonal, skeletons, FITTED_ALLOWANCES[self.name])
+        turn = turn_for(*self.templates.sources) if batch.sweeps[0].twirled else Turn.NONE
+        measured = Calibration(identical, orthogonal, skeletons, 0.0, held_out, turn)
+        return calibration.with_allowances(measured, self.templates)
 
     def _measured(
         self, batch: Batch, bits: list[BoolArray]
@@ -137,82 +208,62 @@ class PairScheme(Scheme[SwapData]):
             pairs = zip(batch.sweeps, bits, strict=True)
             found, _ = batch.by_entry([labels.read_labels(s.circuit, each) for s, each in pairs])
         blocks = self._blocks(batch, outcomes, found)
-        undone = self._without_readout_errors(batch, bits)
-        if undone is not None:
-            outcomes = undone
+        known = self.calibration_of(batch, outcomes)
+        linear = self._linear(batch, bits)
+        if linear is not None:
             blocks = {
                 pairing: replace(block, as_read=blocks[pairing])
-                for pairing, block in self._blocks(batch, outcomes, found).items()
+                for pairing, block in self._blocks(batch, linear, found).items()
             }
-        return blocks, self._calibration(batch, outcomes)
+            known = _with_raw_line(self.calibration_of(batch, linear), known)
+        if known is not None and known.held_out and found is not None:
+            known = replace(known, labels=labels.known_labels(batch, bits))
+        return blocks, known
 
-    def _without_readout_errors(
-        self, batch: Batch, bits: list[BoolArray]
-    ) -> list[BoolArray] | None:
+    def _linear(self, batch: Batch, bits: list[BoolArray]) -> list[BoolArray] | None:
         if not self.correcting:
             return None
         rng = np.random.default_rng(batch.seed)
         outcomes = []
         for sweep, own in zip(batch.sweeps, bits, strict=True):
-            if sweep.readout_errors is None:
+            linear = self.linear_outcomes(sweep, own, rng)
+            if linear is None:
                 return None
-            undone = self.outcomes_without_readout_errors(own, sweep.readout_errors, rng)
-            if undone is None:
-                return None
-            outcomes.append(undone)
+            outcomes.append(linear)
         return outcomes
 
     def _blocks(
         self, batch: Batch, outcomes: list[BoolArray], found_labels: IntArray | None
     ) -> dict[Pairing, Block]:
-        """Count the outcomes of each pair."""
-        assert isinstance(batch.plan, PairPlan)
-        ones, shots = batch.by_entry(outcomes)
-        bounds = np.append(0, np.cumsum(shots))
-        zeros = shots - np.add.reduceat(ones, bounds[:-1], dtype=int)
-        blocks = {}
-        start = 0
-        for pairing, pairs in batch.plan.blocks.items():
-            entries = slice(start, start + len(pairs))
-            own_shots = slice(bounds[entries.start], bounds[entries.stop])
-            block = Block.of(replace(pairs, shots=shots[entries]), zeros[entries], ones[own_shots])
-            if found_labels is not None:
-                block = labels.relabelled(pairing, block, found_labels[own_shots], self.sources)
-            blocks[pairing] = block
-            start = entries.stop
-        return blocks
-
-    def _calibration(self, batch: Batch, outcomes: list[BoolArray]) -> Calibration | None:
-        identical = _known_outcomes(batch, outcomes, Role.IDENTICAL)
-        orthogonal = _known_outcomes(batch, outcomes, Role.ORTHOGONAL)
-        if identical is None or orthogonal is None:
-            return None
-        # All the states that one circuit measures share its skeleton.
-        by_side = np.split(self.templates.skeletons, [len(self.sources[0])])
-        skeletons = [
-            np.repeat(own, labels.labels_a_circuit(source))
-            for own, source in zip(by_side, self.sources, strict=True)
-        ]
-        return Calibration(identical, orthogonal, np.concatenate(skeletons), self.allowance)
+        """Count the outcomes of each pair of states, which measured labels name if there are any."""
+        blocks = data_blocks(batch, outcomes)
+        if found_labels is None:
+            return blocks
+        ends = np.cumsum([block.shots.sum() for block in blocks.values()])
+        by_block = zip(blocks.items(), np.split(found_labels, ends[:-1]), strict=True)
+        return {p: labels.relabelled(p, block, own, self.sources) for (p, block), own in by_block}
 
 
-def _is_worth_calibrating(batch: Batch, data: SwapData) -> bool:
-    """A small round need not calibrate circuits that earlier rounds did."""
-    if data.calibration is None:
-        return True
-    if not data.calibration.circuits >= {sweep.template for sweep in batch.sweeps}:
-        return True
-    return batch.plan.calibration_shots >= 2 * calibration.LEAST_SHOTS * len(batch.sweeps)
+def _with_raw_line(known: Calibration | None, raw: Calibration | None) -> Calibration | None:
+    """Keep the line of the outcomes as they were read, which shows how often a shot has an error."""
+    if known is None or raw is None or not known.held_out:
+        return known
+    return replace(
+        known,
+        identical=replace(known.identical, as_read=raw.identical),
+        orthogonal=replace(known.orthogonal, as_read=raw.orthogonal),
+    )
 
 
-def _known_outcomes(batch: Batch, outcomes: list[BoolArray], role: Role) -> Block | None:
-    """Count each template's outcomes on one kind of known pair."""
-    counts = []
-    for sweep, own in zip(batch.sweeps, outcomes, strict=True):
-        ones = sweep.rows.shots_of(role, own)
-        if len(ones):
-            counts.append((*sweep.template, len(ones), len(ones) - ones.sum()))
-    if not counts:
-        return None
-    first, second, shots, zeros = np.array(counts).T
-    return Block(Design.ALL, first, second, shots, np.ones_like(shots), zeros)
+def with_round(
+    data: SwapData, plan: PairPlan, blocks: Mapping[Pairing, Block], known: Calibration | None
+) -> SwapData:
+    """Return tallies with the counts and the calibration of one more round."""
+    if known is not None and known.held_out and (plan.later_shots or data.by_round):
+        counts = {p: Block.of(block, block.zeros) for p, block in blocks.items()}
+        data = replace(
+            data, by_round=(*data.by_round, CalibratedRound(counts, known, plan.pricing))
+        )
+    if plan.pricing:
+        return extended(replace(data, pricing=(*data.pricing, blocks[Pairing.AB])), {}, known)
+    return extended(data, blocks, known)

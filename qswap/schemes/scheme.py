@@ -12,6 +12,11 @@ from qswap.schemes.batch import Batch
 
 Data = TypeVar("Data", bound=RunData)
 
+STORED_UNCORRECTED = (
+    "This run was stored without the shots that would correct all of its noise, so its error bar "
+    "is for what the device made. A new run corrects it."
+)
+
 
 class Scheme(ABC, Generic[Data]):
     """A way to measure some ensembles, or a circuit. It runs nothing itself.

@@ -6,20 +6,25 @@ from dataclasses import replace
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qswap._internal.arguments import IntArray
+from qswap._internal.arguments import BoolArray
 from qswap._internal.bits import to_columns
 from qswap.analysis.copies import Copies, Snapshots
+from qswap.analysis.copy_noise import KnownCopies
 from qswap.circuits.swap import single_template
 from qswap.ensembles.preparation import Preparation
 from qswap.ensembles.sources import Source
 from qswap.planning.plans import CopyPlan, Settings
-from qswap.schemes.batch import MATRIX_PRODUCT, STATEVECTOR, Batch, Rows, Sweep
-from qswap.schemes.scheme import Scheme
+from qswap.schemes.batch import KNOWN_BITS, MATRIX_PRODUCT, STATEVECTOR, Batch, Role, Rows, Sweep
+from qswap.schemes.calibration import share_out
+from qswap.schemes.scheme import STORED_UNCORRECTED, Scheme
+from qswap.schemes.steering import BASIS_STATES, steered, unseen_share
 
 # What turns X, Y and Z into Z.
 _TURNS = np.array([[[1, 1], [1, -1]], [[1, -1j], [1, 1j]], np.eye(2) * 2**0.5]) / 2**0.5
 # Only basis states are wider than this, and they suit a matrix product.
 _MOST_STATEVECTOR_QUBITS = 22
+# With this many known shots of a circuit, a good qubit's gain is known to about a tenth.
+LEAST_KNOWN_SHOTS = 32
 
 
 class Shadow(Scheme[Copies]):
@@ -27,46 +32,86 @@ class Shadow(Scheme[Copies]):
 
     Args:
         sources: How circuits make each ensemble.
+        correcting: Whether the device's noise is to be corrected.
+        twirling: Whether each row is twirled.
     """
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(
+        self, sources: Sequence[Source], correcting: bool = False, twirling: bool = False
+    ) -> None:
         self.sources = sources
+        self.correcting = correcting
+        self.twirling = twirling
 
     def batch(self, plan: CopyPlan, data: Copies, rng: np.random.Generator) -> Batch:
-        """Return a sweep for each skeleton, in which shots of one state and basis share a row."""
+        """Return a sweep for each skeleton, with a row for each twirl, or each state and basis."""
         sweeps = []
         first_entry = 0
         for side, (source, settings) in enumerate(zip(self.sources, plan.sides, strict=True)):
             starts = settings.run_starts()
-            shots = np.diff(starts, append=len(settings))
-            runs = settings.take(starts)
+            firsts = np.arange(0, len(settings), plan.unit) if self.twirling else starts
+            shots = np.diff(firsts, append=len(settings))
+            entries = first_entry + np.searchsorted(starts, firsts, "right") - 1
+            runs = settings.take(firsts)
             groups = source.groups[runs.states]
             method = MATRIX_PRODUCT if source.width > _MOST_STATEVECTOR_QUBITS else STATEVECTOR
             for group in np.unique(groups).tolist():
                 own = np.flatnonzero(groups == group)
-                preparation = _turned(source, runs.states[own], runs.bases[own])
-                circuit = single_template(preparation, source.num_qubits)
-                rows = Rows.of_data(preparation.angles(), shots[own], first_entry + own)
-                sweeps.append(Sweep(circuit, rows, (side, group), method))
+                distinct, places = np.unique(runs.states[own], return_inverse=True)
+                gates = source.preparation(distinct).take(places)
+                circuit = single_template(gates, source.num_qubits)
+                angles = gates.followed_by(_TURNS[runs.bases[own]]).angles()
+                rows = Rows.of_data(angles, shots[own], entries[own])
+                sweeps.append(Sweep(circuit, rows, (side, group), method, twirled=self.twirling))
             first_entry += len(starts)
-        return Batch(plan, tuple(sweeps))
+        batch = Batch(plan, tuple(sweeps))
+        return self._calibrated(batch, rng) if self.correcting else batch
 
     def added(self, data: Copies, batch: Batch, bits: Sequence[BitArray]) -> Copies:
         """Return each shot's bits beside its settings. Single copies take one round."""
         assert isinstance(batch.plan, CopyPlan)
         settings: Sequence[Settings] = batch.plan.sides
-        columns, _ = batch.by_entry([to_columns(each) for each in bits])
-        by_side = np.split(columns, np.cumsum([len(each) for each in settings])[:-1])
-        return replace(data, sides=tuple(map(Snapshots, settings, by_side)))
+        columns = [to_columns(each) for each in bits]
+        of_data, _ = batch.by_entry(columns)
+        by_side = np.split(of_data, np.cumsum([len(each) for each in settings])[:-1])
+        sides = list(map(Snapshots, settings, by_side))
+        if not self.correcting:
+            return replace(data, sides=tuple(sides))
+        if Role.IDENTICAL not in batch.sweeps[0].rows.roles:
+            return replace(data, sides=tuple(sides), notes=(*data.notes, STORED_UNCORRECTED))
+        for index, (source, side) in enumerate(zip(self.sources, sides, strict=True)):
+            own = zip(batch.sweeps, columns, strict=True)
+            known = tuple(self._known(s, each) for s, each in own if s.template[0] == index)
+            _, circuits = np.unique(source.groups[side.settings.states], return_inverse=True)
+            sides[index] = replace(side, known=known, circuits=circuits)
+        return replace(data, sides=tuple(sides))
 
+    def _model(self, sweep: Sweep) -> Preparation:
+        """Return a circuit with a sweep's skeleton."""
+        side, group = sweep.template
+        source = self.sources[side]
+        return source.preparation(np.flatnonzero(source.groups == group)[:1])
 
-def _turned(source: Source, members: IntArray, bases: IntArray) -> Preparation:
-    """Return some states' gates, with the turn to each qubit's basis merged into its last one."""
-    distinct, inverse = np.unique(members, return_inverse=True)
-    preparation = source.preparation(distinct).take(inverse)
-    qubit_of_gate = [step[0] for step in preparation.skeleton if len(step) == 1]
-    last_gate = {qubit: index for index, qubit in enumerate(qubit_of_gate)}
-    gates = preparation.gates
-    for qubit in range(source.num_qubits):
-        gates[:, last_gate[qubit]] = _TURNS[bases[:, qubit]] @ gates[:, last_gate[qubit]]
-    return preparation
+    def _calibrated(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        """Add rows that steer each skeleton to all 0, and as many to all 1."""
+        sweeps = []
+        for sweep, units in zip(batch.sweeps, share_out(batch, LEAST_KNOWN_SHOTS), strict=True):
+            count = units // len(KNOWN_BITS)
+            tables = [sweep.rows]
+            for role, bit in KNOWN_BITS.items():
+                states = np.broadcast_to(BASIS_STATES[bit], (count, sweep.circuit.num_clbits, 2))
+                angles = steered(self._model(sweep), states, rng).angles()
+                tables.append(Rows.of_role(role, angles, np.full(count, batch.plan.unit)))
+            sweeps.append(sweep.with_rows(Rows.joined(tables)))
+        return batch.with_sweeps(sweeps)
+
+    def _known(self, sweep: Sweep, bits: BoolArray) -> KnownCopies:
+        rows = sweep.rows
+        known = rows.roles != Role.DATA
+        return KnownCopies(
+            shots=rows.shots[known],
+            expected=rows.known_bits[known],
+            bits=bits[np.repeat(known, rows.shots)],
+            twirled=sweep.twirled,
+            unseen_share=unseen_share(self._model(sweep)),
+        )

@@ -50,6 +50,8 @@ class SwapData(Tallies):
         calibration: The tests of known overlaps that correct noise; None if none do.
         scheme: What built the circuits; None once the tallies were saved.
         compiled: Each template as the backend got it.
+        routed: For each that was twirled, the circuit that its twirls stand for.
+        by_round: Where rounds may choose their pairs, each one with its own calibration.
         source: What produced the shots.
         runs: Numbers that identify the shots, so that none is added twice.
         rounds: The shots that each round took.
@@ -66,6 +68,7 @@ class SwapData(Tallies):
 
     scheme: PairScheme | None = None
     compiled: Mapping[tuple[int, ...], QuantumCircuit] = field(default_factory=dict)
+    routed: Mapping[tuple[int, ...], QuantumCircuit] = field(default_factory=dict)
 
     def mmd(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
         """Estimate MMD-k from these shots.
@@ -267,7 +270,7 @@ class SwapData(Tallies):
             block: Whose states they are: "ab", "aa" or "bb".
 
         Returns:
-            The circuit as the backend got it.
+            The circuit as the backend got it, but without a twirl.
 
         Raises:
             ValueError: If the tallies come from a file or from records, which hold no states.
@@ -275,7 +278,7 @@ class SwapData(Tallies):
         if self.scheme is None:
             raise ValueError("Saved tallies hold no states. Use qswap.swap_test(a, b, i, j).")
         self.block(block)
-        return self.scheme.circuit(Pairing(block), i, j, self.compiled)
+        return self.scheme.circuit(Pairing(block), i, j, self)
 
     def save(self, path: PathLike) -> None:
         """Write the tallies, for `load_tallies`.

@@ -1,15 +1,19 @@
 """Pairs of states as sweeps: one template for each two skeletons, and a row for each pair."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from qiskit import QuantumCircuit
 
 from qswap._internal.arguments import FloatArray, IntArray
+from qswap.analysis.calibration import Turn
 from qswap.circuits.swap import pair_template
-from qswap.ensembles.preparation import Preparation, Skeleton
-from qswap.ensembles.sources import Amplitudes, Source
+from qswap.ensembles.preparation import Preparation
+from qswap.ensembles.sources import Amplitudes, Dynamic, Source
+from qswap.ensembles.synthesis import synthesize
 from qswap.schemes.batch import MATRIX_PRODUCT, STATEVECTOR, Rows, Sweep
+from qswap.schemes.turns import turn_for, turned_by_qubit, turned_whole
 
 MAX_TEST_QUBITS = 27
 # A state vector is quick up to this many qubits, whatever the entanglement.
@@ -26,7 +30,7 @@ _FEW_CZS = 4
 
 def simulation_method(a: Source, b: Source) -> str:
     """Choose Aer's method for the tests of two ensembles."""
-    if a.prefix is not None or b.prefix is not None:
+    if isinstance(a, Dynamic) or isinstance(b, Dynamic):
         return STATEVECTOR
     qubits = a.width + b.width + 1
     if qubits <= _QUICK_QUBITS:
@@ -68,11 +72,11 @@ class Templates:
         self._comparison = comparison
         self._method = simulation_method(*self.sources)
         self._circuits: dict[tuple[int, int], QuantumCircuit] = {}
-        index: dict[tuple[Skeleton, int, int], int] = {}
+        index: dict[Hashable, int] = {}
         skeletons = []
         for source in self.sources:
             samples = source.preparations or [source.preparation(np.zeros(1, int))]
-            keys = [(sample.skeleton, source.label_bits, id(source.prefix)) for sample in samples]
+            keys = [(s.skeleton, s.resets, source.label_bits, id(source.prefix)) for s in samples]
             of_groups = np.array([index.setdefault(key, len(index)) for key in keys])
             skeletons.append(of_groups[source.groups])
         self.skeletons = np.concatenate(skeletons)
@@ -86,11 +90,38 @@ class Templates:
         count = len(self.sources[0])
         by_side = members[members < count], members[members >= count] - count
         parts = [s.preparation(m) for s, m in zip(self.sources, by_side, strict=True) if len(m)]
-        gates = np.concatenate([part.gates for part in parts])
-        return Preparation(parts[0].num_qubits, parts[0].skeleton, gates)
+        return replace(parts[0], gates=np.concatenate([part.gates for part in parts]))
 
     def sweeps(self, first: IntArray, second: IntArray, shots: IntArray) -> Iterator[Sweep]:
         """Yield the tests of the pairs (first[e], second[e]), in which pair e is entry e."""
+        for key, entries, left, right in self._by_template(first, second):
+            values = np.hstack([self._angles(left), self._angles(right)])
+            rows = Rows.of_data(values, shots[entries], entries)
+            yield Sweep(self._circuits[key], rows, key, self._method)
+
+    def twirled_sweeps(
+        self,
+        first: IntArray,
+        second: IntArray,
+        shots: IntArray,
+        unit: int,
+        rng: np.random.Generator,
+    ) -> Iterator[Sweep]:
+        """Yield the same tests with a row for each unit of shots, in its own order and turn."""
+        for key, entries, left, right in self._by_template(first, second):
+            pair_of_row = np.repeat(np.arange(len(entries)), shots[entries] // unit)
+            members = np.array([left, right])[:, pair_of_row]
+            # Each label is read from its own state's register, so those states keep their places.
+            if key[0] == key[1] and not self.source(left[0]).label_bits:
+                members = rng.permuted(members, axis=0)
+            values = np.hstack([each.angles() for each in self._turned(members, rng)])
+            rows = Rows.of_data(values, np.full(len(values), unit), entries[pair_of_row])
+            yield Sweep(self._circuits[key], rows, key, self._method, twirled=True)
+
+    def _by_template(
+        self, first: IntArray, second: IntArray
+    ) -> Iterator[tuple[tuple[int, int], IntArray, IntArray, IntArray]]:
+        """Build each template, and yield its key, its entries, and their left and right circuits."""
         # The overlap is symmetric, so two skeletons need only one order.
         turned = self.skeletons[first] > self.skeletons[second]
         first, second = np.where(turned, second, first), np.where(turned, first, second)
@@ -98,18 +129,32 @@ class Templates:
         order = np.argsort(keys, kind="stable")
         for entries in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
             key = divmod(int(keys[entries[0]]), len(self.skeletons))
-            left, left_angles = self._angles(first[entries])
-            right, right_angles = self._angles(second[entries])
+            left, right = first[entries], second[entries]
             if key not in self._circuits:
-                sources = self.source(first[entries[0]]), self.source(second[entries[0]])
-                self._circuits[key] = pair_template(left, right, sources, self._comparison)
-            rows = Rows.of_data(np.hstack([left_angles, right_angles]), shots[entries], entries)
-            yield Sweep(self._circuits[key], rows, key, self._method)
+                self._circuits[key] = pair_template(
+                    self.preparation(left[:1]),
+                    self.preparation(right[:1]),
+                    (self.source(left[0]), self.source(right[0])),
+                    self._comparison,
+                )
+            yield key, entries, left, right
 
-    def _angles(self, members: IntArray) -> tuple[Preparation, FloatArray]:
-        used = np.bincount(members) > 0
-        preparation = self.preparation(np.flatnonzero(used))
-        return preparation, preparation.angles().take((np.cumsum(used) - 1)[members], axis=0)
+    def _distinct(self, members: IntArray) -> tuple[Preparation, IntArray]:
+        """Return the gates of the different circuits among some, and which of them each one is."""
+        used = np.bincount(members.ravel()) > 0
+        return self.preparation(np.flatnonzero(used)), (np.cumsum(used) - 1)[members]
+
+    def _angles(self, members: IntArray) -> FloatArray:
+        preparation, places = self._distinct(members)
+        return preparation.angles().take(places, axis=0)
+
+    def _turned(self, members: IntArray, rng: np.random.Generator) -> Iterable[Preparation]:
+        """Return the gates of the pairs (members[0], members[1]), each after a turn of its own."""
+        if turn_for(*self.sources) is Turn.WHOLE:
+            preparation, places = self._distinct(members)
+            return map(synthesize, turned_whole(preparation.states()[places], rng))
+        left, right = (gates.take(places) for gates, places in map(self._distinct, members))
+        return turned_by_qubit(left, right, self.num_qubits, rng)
 
 
 def _unified(source: Source) -> Source:

@@ -9,7 +9,7 @@ from functools import partial, wraps
 from typing import Any, Generic, ParamSpec, get_args
 
 from qswap._internal.errors import Pending
-from qswap.execution.options import RUN_KEYWORDS, SWAP_KEYWORDS, SwapOptions
+from qswap.execution.options import NOISE_KEYWORDS, RUN_KEYWORDS, SWAP_KEYWORDS
 from qswap.execution.run import Run
 from qswap.execution.task import Result, Task
 
@@ -49,7 +49,11 @@ def runs_circuits(build: Callable[Arguments, Call[Result]]) -> Callable[Argument
     def function(*arguments: Arguments.args, **given: Arguments.kwargs) -> Result:
         return checked(*arguments, **given).perform()
 
-    explained = RUN_KEYWORDS + SWAP_KEYWORDS if options is SwapOptions else RUN_KEYWORDS
+    explained = RUN_KEYWORDS
+    if "mitigate" in options.__annotations__:
+        explained += NOISE_KEYWORDS
+    if "test" in options.__annotations__:
+        explained += SWAP_KEYWORDS
     section = f"Keyword Args:\n{textwrap.indent(explained, '    ')}\nReturns:"
     function.__doc__ = inspect.cleandoc(build.__doc__ or "").replace("Returns:", section, 1)
     (result,) = get_args(signature.return_annotation)

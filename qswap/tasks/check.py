@@ -1,6 +1,6 @@
 """A cheap run of known overlaps, which says whether a device can do SWAP tests at some width."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from qswap._internal.arguments import MAX_SHOTS, FloatArray, whole
 from qswap.analysis.noise import NoiseError, Response
+from qswap.analysis.residual import LIMIT_STDERRS
 from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.families import haar
 from qswap.execution.options import SwapOptions
-from qswap.hardware.figures import two_qubit_gates
+from qswap.hardware.figures import two_qubit_gates, used_qubits
+from qswap.planning import units
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import Design, Pairing, PairPlan, Pairs
 from qswap.schemes.swap_data import SwapData
@@ -46,6 +48,9 @@ class DeviceCheck:
         raw: The mean result at each, as measured.
         corrected: The same after correction; None if the device is too noisy for one.
         notes: What a reader should know about the run.
+        residual: The most that the correction may leave in an overlap, as held-out pairs show it.
+            Every estimate's interval includes its own. None if nothing was corrected.
+        qubits: The physical qubits that the test ran on.
     """
 
     backend: str
@@ -60,6 +65,8 @@ class DeviceCheck:
     raw: list[float]
     corrected: list[float] | None
     notes: tuple[str, ...]
+    residual: float | None = None
+    qubits: tuple[int, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
@@ -77,6 +84,11 @@ class DeviceCheck:
         ):
             if values:
                 lines.append(f"{label:<10}" + "".join(f"{value:7.3f}" for value in values))
+        if self.residual is not None:
+            lines.append(
+                f"On qubits {', '.join(map(str, self.qubits))}, the correction leaves at most "
+                f"{self.residual:.2g} in an overlap."
+            )
         return "\n".join([*lines, self.verdict, *self.notes])
 
 
@@ -106,10 +118,13 @@ class CheckTask(PairTask[DeviceCheck]):
             return None
         shots = conditions.usable(self.shots)
         each = shots * _DATA_PERCENT // 100 // len(_KNOWN)
+        largest = self.largest_unit(data, conditions, each * len(_KNOWN))
+        unit = units.dividing_unit(each, largest)
+        each -= each % unit
         index = np.arange(len(_KNOWN))
         pairs = Pairs(Design.ALL, index, index, np.full(len(index), each), np.ones_like(index))
         rest = shots - each * len(index)
-        return PairPlan({Pairing.AB: pairs}, calibration_shots=rest, least_shots=1)
+        return PairPlan({Pairing.AB: pairs}, calibration_shots=rest, least_shots=1, unit=unit)
 
     def result(self, data: SwapData) -> DeviceCheck:
         """Compare the results with the known overlaps."""
@@ -122,7 +137,8 @@ class CheckTask(PairTask[DeviceCheck]):
         gain = float(response.gain[0])
         corrected = _by_overlap(response.overlaps(block.means))
         variance = (block.stderr / gain) ** 2 / _PAIRS_EACH + response.overlap_variance(_KNOWN)
-        allowed = _ALLOWED_STDERRS * np.sqrt(_by_overlap(variance)) + response.residual[0]
+        left = response.residual.at(np.array(_OVERLAPS), np.zeros(len(_OVERLAPS), int))
+        allowed = _ALLOWED_STDERRS * np.sqrt(_by_overlap(variance) + left.stderr**2) + left.value
         errors = abs(corrected - _OVERLAPS)
         ok = bool((errors <= allowed).all())
         if ok:
@@ -133,7 +149,10 @@ class CheckTask(PairTask[DeviceCheck]):
             verdict = (
                 f"Not usable: results are off by {errors.max():.2f}, more than their error bars."
             )
-        return self._report(data, ok, verdict, gain, corrected.tolist())
+        report = self._report(data, ok, verdict, gain, corrected.tolist())
+        if data.calibration is None:
+            return report
+        return replace(report, residual=float((left.value + LIMIT_STDERRS * left.stderr).max()))
 
     def _report(
         self, data: SwapData, ok: bool, verdict: str, gain: float, corrected: list[float] | None
@@ -151,6 +170,7 @@ class CheckTask(PairTask[DeviceCheck]):
             raw=_by_overlap(data.block(Pairing.AB).raw.means).tolist(),
             corrected=corrected,
             notes=data.notes,
+            qubits=tuple(sorted(set().union(*map(used_qubits, data.compiled.values())))),
         )
 
 
@@ -163,6 +183,8 @@ def check_backend(
     num_qubits: int = 1, shots: int = 10_000, **run: Unpack[SwapOptions]
 ) -> Call[DeviceCheck]:
     """Test random states of known overlaps, and say whether the backend gets them right.
+
+    The pairs are twirled, dealt into jobs and corrected just as an estimate's are.
 
     Args:
         num_qubits: The qubits of one state, up to 8.

@@ -1,6 +1,5 @@
 """Tasks that measure single copies."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,18 +11,23 @@ from qswap.analysis.classical import classical_estimate
 from qswap.analysis.copies import Copies
 from qswap.analysis.estimate import Estimate
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
-from qswap.execution.task import Result, Task
+from qswap.execution.task import Result
+from qswap.planning import units
 from qswap.planning.budget import Conditions
 from qswap.planning.copies import computational_settings, pauli_settings
 from qswap.planning.plans import CopyPlan, Settings, Side
-from qswap.schemes.shadow import Shadow
-from qswap.tasks.pair_tasks import UNCORRECTED
+from qswap.schemes.shadow import LEAST_KNOWN_SHOTS, Shadow
+from qswap.tasks.correcting import CorrectingTask
 
 MAX_TOMOGRAPHY_QUBITS = 6
+# One shot in this many calibrates. A known bit varies far less than a snapshot does.
+_CALIBRATION_PART = 10
+# Each set of a state's shots goes through all its bases at least this many times.
+_TWIRLS_A_BASIS = 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CopyTask(Task[Copies, Result]):
+class CopyTask(CorrectingTask[Copies, Result]):
     """One round of single copies, in which each ensemble gets an equal share of the shots."""
 
     a: Ensemble
@@ -37,17 +41,32 @@ class CopyTask(Task[Copies, Result]):
                 "Use Ensemble(ensemble.states, ensemble.weights)."
             )
 
-    @abstractmethod
+    @property
+    def parts(self) -> int:
+        """The number of independent estimates of each state."""
+        return 1
+
     def settings(self, ensemble: Ensemble, shots: int, rng: np.random.Generator) -> Settings:
-        """Say what each of one ensemble's shots measures."""
+        """Spread the shots of each part of each state evenly over the bases."""
+        what = "The qubits of a state for tomography"
+        n = whole(what, ensemble.num_qubits, 1, MAX_TOMOGRAPHY_QUBITS)
+        check_amplitudes(len(ensemble) * self.parts, 4**n // 2)
+        return pauli_settings(ensemble.weights, n, self.parts, shots, rng)
+
+    def unit(self, shots: int, largest: int) -> int:
+        """Return the shots of one twirl, given each ensemble's. They all belong to one part."""
+        lightest = min(e.weights[e.weights > 0].min() for e in self.inputs.values())
+        bases = 3 ** min(self.a.num_qubits, MAX_TOMOGRAPHY_QUBITS)
+        return units.unit_for(shots * lightest / self.parts / bases, largest, _TWIRLS_A_BASIS)
 
     def scheme(self, conditions: Conditions) -> Shadow:
         """Return the scheme of single copies."""
-        return Shadow([source_of(ensemble) for ensemble in self.inputs.values()])
+        sources = [source_of(ensemble) for ensemble in self.inputs.values()]
+        return Shadow(sources, self.corrects(conditions), self.twirls(conditions))
 
     def start(self, scheme: Shadow, conditions: Conditions) -> Copies:
         """Return no shots."""
-        notes = (UNCORRECTED,) if conditions.noisy else ()
+        notes = self.noise_notes(conditions)
         return Copies(source=conditions.source, runs=(conditions.run,), notes=notes)
 
     def next_plan(
@@ -56,24 +75,23 @@ class CopyTask(Task[Copies, Result]):
         """Return the one round, with the shots of each state and basis together."""
         if data.rounds:
             return None
-        each = conditions.usable(self.shots) // len(self.inputs)
+        usable = conditions.usable(self.shots)
+        circuits = sum(int(source_of(e).groups.max()) + 1 for e in self.inputs.values())
+        wanted = max(usable // _CALIBRATION_PART, min(LEAST_KNOWN_SHOTS * circuits, usable // 2))
+        calibration = wanted if self.corrects(conditions) else 0
+        each = (usable - calibration) // len(self.inputs)
+        unit = 1
+        if conditions.noisy:
+            unit = self.unit(each, units.largest_unit(usable, wanted / circuits))
         sides = []
         for ensemble in self.inputs.values():
-            settings = self.settings(ensemble, each, rng)
+            settings = self.settings(ensemble, each // unit, rng)
             groups = source_of(ensemble).groups[settings.states]
             # Within a row, shots join their sets at random, since a sampler may return them sorted.
             ties = rng.random(len(settings))
             order = np.lexsort([ties, *settings.bases.T, settings.states, groups])
-            sides.append(settings.take(order))
-        return CopyPlan(tuple(sides))
-
-
-def _in_pauli_bases(
-    ensemble: Ensemble, parts: int, shots: int, rng: np.random.Generator
-) -> Settings:
-    n = whole("The qubits of a state for tomography", ensemble.num_qubits, 1, MAX_TOMOGRAPHY_QUBITS)
-    check_amplitudes(len(ensemble) * parts, 4**n // 2)
-    return pauli_settings(ensemble.weights, n, parts, shots, rng)
+            sides.append(settings.take(np.repeat(order, unit)))
+        return CopyPlan(tuple(sides), calibration_shots=calibration, unit=unit)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,12 +100,9 @@ class ReconstructionTask(CopyTask[Ensemble]):
 
     function = "tomography.reconstruct"
 
-    def settings(self, ensemble: Ensemble, shots: int, rng: np.random.Generator) -> Settings:
-        """Spread each state's shots evenly over the bases."""
-        return _in_pauli_bases(ensemble, 1, shots, rng)
-
     def result(self, data: Copies) -> Ensemble:
         """Return the states that are nearest to the linear estimates."""
+        shadows.check_usable(data)
         d = self.a.dimension
         used = self.a.weights > 0
         linear = shadows.linear_inversion(data.sides[0], len(self.a))[used, :d, :d]
@@ -106,9 +121,10 @@ class ShadowMmdTask(CopyTask[Estimate[Copies]]):
     b: Ensemble
     k: int
 
-    def settings(self, ensemble: Ensemble, shots: int, rng: np.random.Generator) -> Settings:
-        """Give each state the parts of k independent estimates."""
-        return _in_pauli_bases(ensemble, self.k * shadows.PARTS, shots, rng)
+    @property
+    def parts(self) -> int:
+        """The parts of k independent estimates."""
+        return self.k * shadows.PARTS
 
     def result(self, data: Copies) -> Estimate[Copies]:
         """Return MMD-k."""
@@ -126,6 +142,10 @@ class ClassicalMmdTask(CopyTask[Estimate[Copies]]):
     def settings(self, ensemble: Ensemble, shots: int, rng: np.random.Generator) -> Settings:
         """Draw each shot's state by weight."""
         return computational_settings(ensemble.weights, ensemble.num_qubits, shots, rng)
+
+    def unit(self, shots: int, largest: int) -> int:
+        """Return 1: the estimate needs each shot to draw its own state."""
+        return 1
 
     def result(self, data: Copies) -> Estimate[Copies]:
         """Return the sum of (p - q)^2."""

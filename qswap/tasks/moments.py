@@ -1,6 +1,7 @@
 """Tasks that average a power of the overlap: MMD-k, frame potentials, and their verdicts."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -73,14 +74,15 @@ class PowerTask(BudgetedTask[Result]):
         if self.balls:  # Two states of one ball are no longer known to be the same.
             a, b = replace(a, pure=False), replace(b, pure=False)
         k = self.highest_order
-        blocks = designs.power_pairs(a, b, self.pairings, k, shots, self.real_access, rng)
+        largest = self.largest_unit(data, conditions, shots)
+        plan = designs.power_pairs(a, b, self.pairings, k, shots, self.real_access, largest, rng)
         if self.real_access == "chosen":
-            return PairPlan(blocks, least_shots=2 * k)
+            return plan
         if self.states_are_chosen and shots > self.shots // 2:
-            self._check_repeats(Tallies(a, b, 0, {}), blocks)
-        return PairPlan(blocks, least_shots=self.least_random_shots)
+            self._check_repeats(Tallies(a, b, 0, {}), plan.blocks)
+        return replace(plan, least_shots=self.least_random_shots)
 
-    def _check_repeats(self, empty: Tallies, blocks: dict[Pairing, Pairs]) -> None:
+    def _check_repeats(self, empty: Tallies, blocks: Mapping[Pairing, Pairs]) -> None:
         """Refuse random pairs that would spend most of the budget, and give no estimate."""
         counts = {pairing: Block.of(pairs, pairs.shots) for pairing, pairs in blocks.items()}
         ahead = replace(empty, blocks=counts)

@@ -6,7 +6,7 @@ import numpy as np
 
 from qswap.analysis.overlaps import OverlapEstimate
 from qswap.ensembles.ensemble import Ensemble
-from qswap.planning import designs
+from qswap.planning import designs, units
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import Pairing, PairPlan
 from qswap.planning.population import Population
@@ -39,10 +39,11 @@ class OverlapsTask(PairTask[OverlapEstimate[SwapData]]):
         everyone = Population(np.ones(len(self.a)), np.ones(len(self.b)))
         total = each * everyone.size
         wanted = max(total // _CALIBRATION_PART, _CALIBRATION_PAIRS * each, _CALIBRATION_SHOTS)
-        pairs = designs.every_pair(everyone, total, each)
-        return PairPlan(
-            {Pairing.AB: pairs}, calibration_shots=min(total // 2, wanted), least_shots=each
-        )
+        calibration = min(total // 2, wanted)
+        unit = units.dividing_unit(each, self.largest_unit(data, conditions, total, calibration))
+        pairs = designs.every_pair(everyone, each // unit * everyone.size, each // unit)
+        blocks = {Pairing.AB: units.in_shots(pairs, unit)}
+        return PairPlan(blocks, calibration_shots=calibration, least_shots=each, unit=unit)
 
     def result(self, data: SwapData) -> OverlapEstimate[SwapData]:
         """Return the matrix."""

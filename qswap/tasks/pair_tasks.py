@@ -1,18 +1,20 @@
 """What all tasks of SWAP tests share: their sides, their notes, and how they divide a budget."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from qswap._internal.arguments import MAX_SHOTS, fraction, whole
-from qswap.analysis.estimate import Estimate
-from qswap.analysis.noise import NoiseError, noise_floor
+from qswap.analysis.estimate import Estimate, lasting_error
+from qswap.analysis.noise import NoiseError, may_be_usable
 from qswap.ensembles.ensemble import Ensemble, circuit_weights, source_of
+from qswap.ensembles.sources import Dynamic
 from qswap.execution.options import SwapOptions
-from qswap.execution.task import Result, Task
+from qswap.execution.task import Result
+from qswap.planning import units
 from qswap.planning.budget import (
     CALIBRATION_PART,
     Conditions,
@@ -27,11 +29,7 @@ from qswap.schemes.labels import MAX_LABEL_BITS, labels_a_circuit
 from qswap.schemes.pairs import PairScheme, pair_scheme
 from qswap.schemes.swap_data import SwapData
 from qswap.tasks.calls import Call
-
-UNCORRECTED = "Device noise is not corrected, and the error bar leaves it out."
-_UNCORRECTED_LABELS = (
-    "Noise in the measured labels is not corrected, and the error bar leaves it out."
-)
+from qswap.tasks.correcting import CorrectingTask, correcting_call
 
 # With a target error, no stage has fewer shots than this: its error bar would be too unsure.
 _LEAST_STAGE = 2000
@@ -45,16 +43,13 @@ _MOST_GROWTH = 3
 _LEAST_GROWTH = 0.3
 # Where there is no estimate yet, the need is taken as this many times the shots so far.
 _GROWTH_WITHOUT_ESTIMATE = 2
-# What an error exceeds this many standard errors by is an allowance that shots will not shrink.
-_SHRINKING_STDERRS = 8
 
 
 def swap_call(kind: type["PairTask[Result]"], run: SwapOptions, **fields: Any) -> Call[Result]:
     """Return a call of a task, which takes the keywords that say what is measured."""
     options: dict[str, Any] = dict(run)
     test = pair_scheme(options.pop("test", "cswap")).name
-    mitigate = bool(options.pop("mitigate", True))
-    return Call(kind(test=test, mitigate=mitigate, **fields), options)
+    return correcting_call(kind, options, test=test, **fields)
 
 
 def checked_budget(shots: int | None, default: int) -> int:
@@ -68,16 +63,15 @@ def checked_error(error: float | None) -> float | None:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PairTask(Task[SwapData, Result]):
+class PairTask(CorrectingTask[SwapData, Result]):
     """A task of SWAP tests between two ensembles, or within one.
 
     Attributes:
         test: The scheme's name.
-        mitigate: Whether a noisy device's results are corrected.
     """
 
     test: str
-    mitigate: bool
+    mitigate: bool = field()  # Without a default, so that every stored description holds it.
 
     @cached_property
     def pair(self) -> tuple[Ensemble, Ensemble]:
@@ -106,24 +100,24 @@ class PairTask(Task[SwapData, Result]):
         a, b = (Side(circuit_weights(e), source_of(e).prepares_pure_states) for e in self.pair)
         return a, b
 
-    def corrects(self, conditions: Conditions) -> bool:
-        """Say whether rounds calibrate the device. A dynamic circuit has no known states for it."""
-        if not (conditions.noisy and self.mitigate):
-            return False
-        return all(source_of(ensemble).prefix is None for ensemble in self.pair)
-
     def scheme(self, conditions: Conditions) -> PairScheme:
         """Return the test that `test` names."""
         a, b = map(source_of, self.pair)
-        return pair_scheme(self.test)(a, b, conditions.noisy, self.corrects(conditions))
+        kind = pair_scheme(self.test)
+        return kind(a, b, conditions.noisy, self.corrects(conditions), self.twirls(conditions))
+
+    def largest_unit(
+        self, data: SwapData, conditions: Conditions, shots: int, calibration: int | None = None
+    ) -> int:
+        """Return the most shots of one row, in a round with this many of data and of calibration."""
+        if not conditions.noisy:
+            return 1
+        if calibration is None:
+            calibration = calibration_share(with_calibration(shots))
+        return units.largest_unit(shots, calibration / max(_calibrated_circuits(data), 1))
 
     def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
-        """Return empty tallies, which say what they will leave uncorrected."""
-        notes = []
-        if conditions.noisy and any(source.label_bits for source in scheme.sources):
-            notes.append(_UNCORRECTED_LABELS)
-        if conditions.noisy and not scheme.correcting:
-            notes.append(UNCORRECTED)
+        """Return empty tallies."""
         source = conditions.source
         if source == "aer":
             source = "noisy Aer" if conditions.noisy else "ideal Aer"
@@ -137,14 +131,14 @@ class PairTask(Task[SwapData, Result]):
             scheme=scheme,
             source=source,
             runs=(conditions.run,),
-            notes=tuple(notes),
+            notes=self.noise_notes(conditions),
         )
 
 
 def side_of(ensemble: Ensemble, counted: bool) -> Side:
     """Return what estimators may know of an ensemble before any shot."""
     source = source_of(ensemble)
-    if source.label_bits > MAX_LABEL_BITS or source.prefix is not None:
+    if source.label_bits > MAX_LABEL_BITS or isinstance(source, Dynamic):
         return Side(np.ones(1), False, ensemble.fingerprint, unlabelled=True)
     if source.label_bits or counted:
         size = len(source) * labels_a_circuit(source)
@@ -270,7 +264,7 @@ class BudgetedTask(PairTask[Result]):
         try:
             estimate = self.estimate(data)
         except NoiseError:
-            if data.calibration is None or noise_floor(data.calibration) == np.inf:
+            if data.calibration is None or not may_be_usable(data.calibration):
                 raise
             return _GROWTH_WITHOUT_ESTIMATE
         except TooFewRepeats:
@@ -279,19 +273,20 @@ class BudgetedTask(PairTask[Result]):
         return 0 if _is_limited_by_noise(estimate, target) else (estimate.error() / target) ** 2
 
 
-def _calibrating(data: SwapData) -> int:
-    """Return a budget whose calibration suffices for the circuits of every two skeletons."""
+def _calibrated_circuits(data: SwapData) -> int:
+    """Count the circuits of every two skeletons, if they are calibrated."""
     if data.scheme is None or not data.scheme.correcting:
         return 0
     skeletons = int(data.scheme.templates.skeletons.max()) + 1
-    circuits = skeletons * (skeletons + 1) // 2
+    return skeletons * (skeletons + 1) // 2
+
+
+def _calibrating(data: SwapData) -> int:
+    """Return a budget whose calibration suffices for all circuits."""
     one_to_spare = calibration.LEAST_SHOTS + 1
-    return 2 * one_to_spare * circuits * CALIBRATION_PART
+    return one_to_spare * _calibrated_circuits(data) * CALIBRATION_PART
 
 
 def _is_limited_by_noise(estimate: Estimate[SwapData], target: float) -> bool:
-    """Say whether the allowance for noise that depends on the state alone exceeds a target."""
-    if estimate.data.calibration is None:
-        return False
-    allowance = estimate.error() - _SHRINKING_STDERRS * estimate.stderr
-    return max(noise_floor(estimate.data.calibration), allowance) > target
+    """Say whether what the correction leaves of the noise alone exceeds a target."""
+    return estimate.data.calibration is not None and lasting_error(estimate) > target

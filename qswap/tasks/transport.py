@@ -8,7 +8,7 @@ from qswap.analysis import bracket, lowrank
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.tallies import refuse_unlabelled
 from qswap.ensembles.ensemble import Ensemble
-from qswap.planning import rounds
+from qswap.planning import rounds, units
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import Design, Pairing, PairPlan
 from qswap.planning.population import Population, check_pairs
@@ -23,6 +23,12 @@ from qswap.tasks.pair_tasks import BudgetedTask
 _LEAST_SHOTS_A_STATE = 200
 # The estimator deals each cell's shots into two halves.
 _LEAST_SHOTS_A_CELL = 2
+# On a noisy device a cell gets this many twirls on average. Half of them show how twirls vary, even
+# in a cell of little weight. A cell that is met at random gets more, so that none comes up short.
+_TWIRLS_A_CELL = 4
+_RANDOM_TWIRLS_A_CELL = 32
+# A focusing round spends most of its shots on about this many cells for each state.
+_CANDIDATES_A_STATE = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,27 +74,42 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
         """Survey all pairs, focus on some, or price the best plan."""
         stage = self._rounds(data, conditions)
         _, purpose = stage[len(data.rounds) % len(stage)]
+        largest = self.largest_unit(data, conditions, shots)
         if purpose is Purpose.SURVEY:
-            return self._survey(data, shots, rng)
+            return self._survey(data, shots, largest, rng)
         overlaps, stderr, best = bracket.best_guess(data)
-        if purpose is Purpose.FOCUS:
-            cells = rounds.focus(data.a, data.b, overlaps, stderr, best, shots, rng)
-            return PairPlan({Pairing.AB: cells})
-        return PairPlan({Pairing.AB: rounds.price(best, shots)}, pricing=True)
+        if purpose is Purpose.PRICE:
+            unit = units.unit_for(shots / len(best.mass), largest)
+            cells = rounds.price(best, shots // unit)
+        else:
+            candidates = min(overlaps.size, _CANDIDATES_A_STATE * sum(overlaps.shape))
+            unit = units.unit_for(shots / candidates, largest, _TWIRLS_A_CELL)
+            cells = rounds.focus(data.a, data.b, overlaps, stderr, best, shots // unit, rng)
+        blocks = {Pairing.AB: units.in_shots(cells, unit)}
+        return PairPlan(blocks, pricing=purpose is Purpose.PRICE, unit=unit)
 
-    def _survey(self, data: SwapData, shots: int, rng: np.random.Generator) -> PairPlan:
-        blocks = rounds.purities(data.a, data.b, shots)
+    def _survey(
+        self, data: SwapData, shots: int, largest_unit: int, rng: np.random.Generator
+    ) -> PairPlan:
+        population = Population.of(Pairing.AB, *self.circuit_sides)
+        unit = units.unit_for(shots / population.size, largest_unit, _TWIRLS_A_CELL)
+        if self.real_access != "chosen" and population.size > 1:
+            # Random pairs keep their draws, and take a unit that suits the rarest.
+            unit = units.unit_for(
+                shots * population.classes()[0].min(), largest_unit, _RANDOM_TWIRLS_A_CELL
+            )
+        purities = rounds.purities(data.a, data.b, shots // unit)
+        blocks = {pairing: units.in_shots(pairs, unit) for pairing, pairs in purities.items()}
         spent = sum(int(pairs.shots.sum()) for pairs in blocks.values())
         if spent >= shots:
             raise ValueError(
                 f"The purities of these mixed states alone take {spent:,} shots, of {shots:,}."
             )
-        population = Population.of(Pairing.AB, *self.circuit_sides)
-        across = rounds.survey(population, shots - spent, self.real_access, rng)
+        across = rounds.survey(population, shots - spent, self.real_access, unit, rng)
         if self.method == "plugin" and not data.rounds:
             check_covered(population, across)
         least = _LEAST_SHOTS_A_CELL if across.design is Design.ALL else self.least_random_shots
-        return PairPlan(blocks | {Pairing.AB: across}, least_shots=least)
+        return PairPlan(blocks | {Pairing.AB: across}, least_shots=least, unit=unit)
 
     def estimate(self, data: SwapData) -> Estimate[SwapData]:
         """Return the distance."""

@@ -9,9 +9,10 @@ from qswap.analysis.copies import Copies
 from qswap.analysis.estimate import Estimate
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.ensembles.preparation import Preparation
-from qswap.execution.options import RunOptions
+from qswap.execution.options import NoiseOptions
 from qswap.tasks.calls import Call, runs_circuits
 from qswap.tasks.copies import ClassicalMmdTask
+from qswap.tasks.correcting import correcting_call
 from qswap.tomography.shadows import MAX_COPIES
 
 _LEAST_SHOTS = 8
@@ -23,12 +24,12 @@ _MOST_SIMULATED_QUBITS = 10
 
 @runs_circuits
 def classical_mmd(
-    a: Ensemble, b: Ensemble, shots: int = 10_000, **run: Unpack[RunOptions]
+    a: Ensemble, b: Ensemble, shots: int = 10_000, **run: Unpack[NoiseOptions]
 ) -> Call[Estimate[Copies]]:
     """Estimate MMD-k of basis states, which is the sum of (p - q)^2 at every k.
 
     The shots needed depend neither on k nor on the number of states (Theorem VIII.1 of
-    arXiv:2601.22005).
+    arXiv:2601.22005). On a noisy device, the interval includes a bound on what wrong bits do.
 
     Args:
         a: One ensemble of computational basis states, of any width.
@@ -44,12 +45,13 @@ def classical_mmd(
         BackendError: If the device cannot run the circuits.
     """
     check_comparable(a, b)
-    task = ClassicalMmdTask(a=a, b=b, shots=whole("shots", shots, _LEAST_SHOTS, MAX_COPIES))
+    shots = whole("shots", shots, _LEAST_SHOTS, MAX_COPIES)
+    call = correcting_call(ClassicalMmdTask, run, a=a, b=b, shots=shots)
     if not (_is_classical(a) and _is_classical(b)):
         raise ValueError(
             "The classical limit needs basis states, and these are not. Use estimate_mmd."
         )
-    return Call(task, run)
+    return call
 
 
 def _is_classical(ensemble: Ensemble) -> bool:

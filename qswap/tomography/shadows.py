@@ -6,9 +6,10 @@ from qswap._internal.arguments import whole
 from qswap.analysis.copies import Copies
 from qswap.analysis.estimate import Estimate
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.execution.options import RunOptions
+from qswap.execution.options import NoiseOptions
 from qswap.tasks.calls import Call, runs_circuits
 from qswap.tasks.copies import ReconstructionTask, ShadowMmdTask
+from qswap.tasks.correcting import correcting_call
 
 MAX_COPIES = 10**7
 MAX_SHADOW_K = 20
@@ -16,7 +17,7 @@ MAX_SHADOW_STATES = 20_000
 
 
 @runs_circuits
-def reconstruct(a: Ensemble, shots: int = 100_000, **run: Unpack[RunOptions]) -> Call[Ensemble]:
+def reconstruct(a: Ensemble, shots: int = 100_000, **run: Unpack[NoiseOptions]) -> Call[Ensemble]:
     """Estimate each state by tomography.
 
     Distances between such estimates are biased; `tomography.estimate_mmd` is not.
@@ -39,17 +40,18 @@ def reconstruct(a: Ensemble, shots: int = 100_000, **run: Unpack[RunOptions]) ->
         [[1.0, 0.0, 0.0]]
     """
     check_comparable(a)
-    return Call(ReconstructionTask(a=a, shots=whole("shots", shots, 1, MAX_COPIES)), run)
+    return correcting_call(ReconstructionTask, run, a=a, shots=whole("shots", shots, 1, MAX_COPIES))
 
 
 @runs_circuits
 def estimate_mmd(
-    a: Ensemble, b: Ensemble, k: int = 2, shots: int = 100_000, **run: Unpack[RunOptions]
+    a: Ensemble, b: Ensemble, k: int = 2, shots: int = 100_000, **run: Unpack[NoiseOptions]
 ) -> Call[Estimate[Copies]]:
     """Estimate MMD-k without bias from single copies, each qubit in a random Pauli basis.
 
     Each state gets k independent linear estimates, and a pair's overlap^k is the product of the
-    overlaps of those. Device noise is not corrected.
+    overlaps of those. On a noisy device, known states correct each qubit, and the interval includes
+    a bound on what that leaves.
 
     Args:
         a: One ensemble, of up to 6 qubits.
@@ -75,4 +77,4 @@ def estimate_mmd(
     k = whole("k", k, 1, MAX_SHADOW_K)
     shots = whole("shots", shots, 1, MAX_COPIES)
     whole("The number of states for single copies", len(a) + len(b), 1, MAX_SHADOW_STATES)
-    return Call(ShadowMmdTask(a=a, b=b, k=k, shots=shots), run)
+    return correcting_call(ShadowMmdTask, run, a=a, b=b, k=k, shots=shots)
