@@ -22,5 +22,9 @@ class Pending(BackendError):
         return f"The jobs are submitted. Get the result with: qswap resume {self.folder}"
 
 
+class RateLimited(BackendError):
+    """A device turned a submission away for coming too soon, so it surely made no job."""
+
+
 class JobInDoubt(BackendError):
     """A paid job may exist, and the device cannot say. Only the user can settle that."""

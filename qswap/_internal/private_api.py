@@ -1,7 +1,8 @@
 """Every use of a dependency's private names. pyproject.toml bounds the versions that have them."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from qiskit import QuantumCircuit
@@ -19,6 +20,14 @@ def with_seed(sampler: Sampler, seed: Any) -> Sampler:
     return reseeded
 
 
+def with_run_options(sampler: Sampler, run_options: dict[str, Any]) -> Sampler:
+    """Return Qiskit's or Aer's sampler with other `run_options`. Its `options` has no setter."""
+    duplicate: Any = copy.copy(sampler)
+    duplicate._options = copy.copy(duplicate.options)
+    duplicate.options.run_options = run_options
+    return duplicate
+
+
 def simulator_of(aer_sampler: Any) -> Any:
     """Return the simulator of Aer's sampler. After `from_backend`, no option shows its noise."""
     return aer_sampler._backend
@@ -27,6 +36,29 @@ def simulator_of(aer_sampler: Any) -> Any:
 def instance_of(ibm_backend: Any) -> str:
     """Return the instance that an IBM backend posts its jobs to, which may not be the active one."""
     return ibm_backend._instance
+
+
+def service_of_instance(ibm_backend: Any) -> Any:
+    """Return a copy of an IBM backend's service, whose active instance is the backend's own."""
+    service = copy.copy(ibm_backend.service)
+    service._active_api_client = service._get_api_client(instance_of(ibm_backend))
+    return service
+
+
+@contextmanager
+def tolerating_unread_usage(ibm_service: Any) -> Iterator[None]:
+    """Let IBM's client submit though it cannot read the usage, which it reads only to warn."""
+    check = ibm_service._check_instance_usage
+
+    def tolerant() -> None:
+        with suppress(Exception):
+            check()
+
+    ibm_service._check_instance_usage = tolerant
+    try:
+        yield
+    finally:
+        vars(ibm_service).pop("_check_instance_usage", None)
 
 
 def reason_code_of(ibm_job: Any) -> int | None:

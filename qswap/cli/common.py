@@ -14,6 +14,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from qswap.cli.device_flags import qubit_list, sampler_options
+
 _LINES_A_WRITE = 2**14
 
 
@@ -44,6 +46,11 @@ Test = Annotated[
     str, option("cswap; or bell, with no ancilla and far fewer gates.", metavar="NAME")
 ]
 Mitigate = Annotated[bool, option("Correct a noisy backend's results.")]
+NoTwirl = Annotated[bool, option("Do not twirl the circuits that are corrected.", "--no-twirl")]
+OnQubits = Annotated[
+    str | None,
+    option("The physical qubits that may be used, such as 0,1,5-9.", "--on-qubits", metavar="LIST"),
+]
 Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
 Access = Annotated[
     Literal["chosen", "random", "unknown"],
@@ -149,12 +156,29 @@ def _run(
     yes: Yes = False,
     wait: Wait = True,
     seed: SeedOption = None,
+    on_qubits: OnQubits = None,
+    options: Annotated[
+        list[str] | None,
+        option(
+            "For the sampler, such as rep_delay=1e-4 or dynamical_decoupling.enable=true; or a "
+            "JSON object. May be repeated.",
+            "--option",
+            "--options",
+            metavar="NAME=VALUE",
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     if seed is None:
         # The same command must find its stored run again, so it cannot draw a new seed.
         seed = 0 if store or (backend or "").startswith("ibm_") else some_seed(None)
     confirm = None if yes else ask
-    return dict(backend=backend, store=store, rng=seed, fresh=fresh, confirm=confirm, wait=wait)
+    run = dict(backend=backend, store=store, rng=seed, fresh=fresh, confirm=confirm, wait=wait)
+    return run | given(qubits=qubit_list(on_qubits), options=sampler_options(options))
+
+
+def needs_circuits(run: Mapping[str, Any]) -> bool:
+    """Say whether a command's `run` has a flag that means nothing unless circuits are run."""
+    return any(run.get(name) for name in ("backend", "store", "qubits", "options"))
 
 
 def _reading(

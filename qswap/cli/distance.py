@@ -35,6 +35,7 @@ def distance(
     method: Annotated[Literal["auto", "plugin"], option("The Wasserstein estimator.")] = "auto",
     test: common.Test = "cswap",
     mitigate: common.Mitigate = True,
+    no_twirl: common.NoTwirl = False,
     save: Annotated[Path | None, option("Write the tallies to this .npz file.")] = None,
     plot: common.Plot = None,
     as_json: Json = False,
@@ -52,9 +53,10 @@ def distance(
     from qswap.cli import sources
 
     planning = context.info_name == "plan"
-    if exact and (shots is not None or error or run["backend"] or save or run["store"] or planning):
+    if exact and (shots is not None or error or save or planning or common.needs_circuits(run)):
         raise ValueError(
-            "--exact runs no circuits, so it takes no plan, --shots, --backend, --store or --save."
+            "--exact runs no circuits, so it takes no plan, --shots, --backend, --store, --save, "
+            "--on-qubits or --option."
         )
     common.check_out(save, keep=(a, b))
     common.check_plot(plot)
@@ -73,6 +75,8 @@ def distance(
             "test": test,
             "mitigate": mitigate,
         }
+        if no_twirl:
+            run["twirl"] = False
         if metric == "mmd":
             function = qs.estimate_mmd
             run |= {"k": k, "diagonal": not samples, "groups": groups}

@@ -8,6 +8,7 @@ import typer
 import qswap as qs
 from qswap.cli import common
 from qswap.cli.common import Json, Source, count, option
+from qswap.cli.device_flags import qubit_list
 
 
 @common.shared_options
@@ -28,9 +29,11 @@ def export(
     access: common.Access = "chosen",
     test: common.Test = "cswap",
     mitigate: Annotated[bool, option("Include circuits that calibrate noise.")] = True,
+    no_twirl: common.NoTwirl = False,
     backend: Annotated[
         str | None, option("Compile for this: fake_torino, ibm_fez, ...", metavar="NAME")
     ] = None,
+    on_qubits: common.OnQubits = None,
     seed: common.SeedOption = None,
     as_json: Json = False,
 ) -> None:
@@ -61,6 +64,9 @@ def export(
         raise ValueError("--samples drops MMD's diagonal, and does not apply to wasserstein.")
     seed = common.some_seed(seed)
     keywords = {"shots": shots, "access": access, "test": test, "mitigate": mitigate}
+    keywords |= common.given(qubits=qubit_list(on_qubits))
+    if no_twirl:
+        keywords["twirl"] = False
     if metric != "wasserstein":
         keywords |= {"k": k, "diagonal": not samples}
     ensembles = read(seed, *sources)

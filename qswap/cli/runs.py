@@ -13,14 +13,25 @@ RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.", 
 
 
 def resume(
-    folder: RunFolder, yes: common.Yes = False, wait: common.Wait = True, as_json: Json = False
+    folder: RunFolder,
+    yes: common.Yes = False,
+    wait: common.Wait = True,
+    resubmit: Annotated[
+        bool,
+        option(
+            "Pay again for a job that ran too long, at twice its cap, or that cannot be got back.",
+            "--resubmit",
+        ),
+    ] = False,
+    as_json: Json = False,
 ) -> None:
     """Go on with a stored run, and print its result."""
-    report(qs.resume(folder, wait=wait, confirm=None if yes else common.ask), as_json)
+    confirm = None if yes else common.ask
+    report(qs.resume(folder, wait=wait, confirm=confirm, resubmit=resubmit), as_json)
 
 
 def status(folder: RunFolder, as_json: Json = False) -> None:
-    """Show where a stored run stands."""
+    """Show where a stored run stands, and the QPU time that it was billed."""
     report(qs.status(folder), as_json)
 
 

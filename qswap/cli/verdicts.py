@@ -9,7 +9,7 @@ from qswap.cli.common import Access, Json, Shots, Source, option, report
 
 def _measuring(run: dict[str, Any], shots: int | None, **more: Any) -> dict[str, Any]:
     """Return the keywords of an estimate; none, if the answer is to come from the states."""
-    if shots is None and not (run["backend"] or run["store"]):
+    if shots is None and not common.needs_circuits(run):
         return {}
     return run | common.given(shots=shots) | more
 

@@ -23,7 +23,9 @@ class _Sampling(Call[BitArray]):
     task: CliffordTask
 
     def perform(self) -> BitArray:
-        if self.options["backend"] is None and not self.options.get("store"):
+        run = self.options
+        sets_up_a_device = run.get("options") or run.get("qubits") is not None
+        if run["backend"] is None and not run.get("store") and not sets_up_a_device:
             with suppress(NotAffine):
                 return support(self.task.circuit).sample(self.task.shots, self.options.get("rng"))
         return super().perform()

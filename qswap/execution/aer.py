@@ -122,7 +122,7 @@ class AerDevice(HandleDevice):
             ]
         else:
             circuits = [s.circuit.assign_parameters(r) for s in job.sweeps for r in s.rows.values]
-        return self.provider.run(circuits, **options)
+        return self.provider.run(circuits, **{**options, **self.run_options})
 
     def read(self, result: Any, job: Job) -> list[BitArray]:
         """Return the shots of each experiment in turn."""

@@ -14,7 +14,7 @@ from qswap._internal.errors import BackendError, JobInDoubt
 from qswap.execution.device import Job
 from qswap.execution.handles import HandleDevice, succeeded
 from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
-from qswap.hardware.preview import Machine
+from qswap.hardware.machine import Machine
 from qswap.schemes.batch import Batch
 
 
@@ -63,7 +63,7 @@ class BackendDevice(HandleDevice):
             for index, circuit in enumerate(circuits):
                 circuit.name = f"{job.tag}-{index:06}"
         seed = {"seed_simulator": job.seed} if self._seeded else {}
-        return self.provider.run(circuits, shots=job.shots, memory=True, **seed)
+        return self.provider.run(circuits, shots=job.shots, memory=True, **seed, **self.run_options)
 
     def read(self, result: Any, job: Job) -> list[BitArray]:
         """Return the shots of each experiment in turn."""

@@ -1,7 +1,9 @@
 """From the `backend` argument to the device that runs on it."""
 
+import copy
 import sys
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from qiskit.primitives import BackendSamplerV2, BaseSamplerV2
 from qiskit.providers import BackendV2
@@ -11,8 +13,11 @@ from qiskit_aer.noise import NoiseModel
 from qswap._internal.arguments import extra
 from qswap.execution.aer import AerDevice, is_fake
 from qswap.execution.backends import BackendDevice
-from qswap.execution.device import Device
+from qswap.execution.device import Destination, Device
 from qswap.execution.samplers import SamplerDevice, backend_of, is_ibms, run_options
+from qswap.execution.settings import Settings, plain_options
+
+Kind = TypeVar("Kind", bound=Destination)
 
 
 def connect(backend: Any) -> Device:
@@ -33,6 +38,22 @@ def connect(backend: Any) -> Device:
     )
 
 
+def set_up(
+    device: Kind, options: Any = None, qubits: Iterable[int] | None = None
+) -> tuple[Kind, Settings]:
+    """Return a device under a call's `options` and `qubits`, and those as a run stores them."""
+    options = plain_options(options)
+    if not options and qubits is None:
+        return device, Settings()
+    device = copy.copy(device)  # It may be the user's own, and serve other calls.
+    if options:
+        options = device.configure(options)
+    if qubits is None:
+        return device, Settings(options)
+    device.restrict(qubits)
+    return device, Settings(options, device.machine.qubits)
+
+
 def is_device_name(name: str) -> bool:
     """Say whether a device can be found from this text alone."""
     return name == "aer" or (name.startswith(("fake_", "ibm_")) and " " not in name)
@@ -42,9 +63,9 @@ def _of_name(name: str) -> Device:
     if name == "aer":
         return AerDevice(AerSimulator(), "aer")
     with extra("ibm", "IBM's real and fake backends"):
-        from qswap.execution import ibm
+        from qswap.execution import ibm, ibm_local
     if name.startswith("fake_"):
-        return AerDevice(ibm.fake_backend(name), simulator=AerSimulator())
+        return ibm_local.FakeIbmDevice(ibm_local.fake_backend(name), AerSimulator())
     return ibm.IbmDevice(ibm.real_backend(name))
 
 
@@ -58,7 +79,11 @@ def _of_backend(backend: BackendV2) -> Device:
         from qswap.execution.ibm import IbmDevice
 
         return IbmDevice(backend)
-    if isinstance(backend, AerSimulator) or is_fake(backend):
+    if is_fake(backend):
+        from qswap.execution.ibm_local import FakeIbmDevice
+
+        return FakeIbmDevice(backend)
+    if isinstance(backend, AerSimulator):
         return AerDevice(backend)
     return BackendDevice(backend)
 
@@ -66,7 +91,8 @@ def _of_backend(backend: BackendV2) -> Device:
 def _of_sampler(sampler: BaseSamplerV2) -> Device:
     backend = backend_of(sampler)
     if is_ibms(sampler):
-        from qswap.execution.ibm import IbmDevice, LocalIbmSampler
+        from qswap.execution.ibm import IbmDevice
+        from qswap.execution.ibm_local import LocalIbmSampler
 
         if _is_ibm_device(backend):
             return IbmDevice(backend, sampler)

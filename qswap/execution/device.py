@@ -1,9 +1,10 @@
 """The one protocol through which every backend and sampler is used."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -11,7 +12,7 @@ from qiskit.primitives import BitArray
 
 from qswap.hardware.compiling import compile_for
 from qswap.hardware.dealing import JobLimits
-from qswap.hardware.preview import Machine
+from qswap.hardware.machine import Account, Machine
 from qswap.schemes.batch import Batch, Sweep
 
 
@@ -24,12 +25,14 @@ class Job:
         shots: The shots of each of those rows.
         seed: For a simulator's random numbers. No other job has it.
         tag: A name that no other job has, by which a paid device can find it again.
+        cap: The most seconds that it may be billed, on a device that takes such a cap.
     """
 
     sweeps: tuple[Sweep, ...]
     shots: int
     seed: int
     tag: str = ""
+    cap: int | None = None
 
     @classmethod
     def of(cls, batch: Batch, index: int, seed: int = 0) -> "Job":
@@ -73,10 +76,12 @@ class Destination:
         machine: Its name, and what it states of itself.
         witnessed: Whether it may repeat its random numbers, so that each round must show that
             it does not.
+        notes: What a preview and a result should say of how it was set up.
     """
 
     machine = Machine("your own sampler", paid=False)
     witnessed = False
+    notes: tuple[str, ...] = ()
 
     def restrict(self, qubits: Iterable[int]) -> None:
         """Keep all circuits to some of the machine's physical qubits."""
@@ -91,6 +96,16 @@ class Destination:
     def limits(self, batch: Batch) -> JobLimits:
         """Say what one job of a compiled batch may hold."""
         return JobLimits()
+
+    def configure(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Take the user's `options` or refuse them. Return the form that a run stores them in."""
+        raise ValueError(
+            f"{self.machine.name} takes no options from qswap. Set {', '.join(options)} on it."
+        )
+
+    def account(self) -> Account:
+        """Say what pays for its jobs, as far as that can be read now. This never raises."""
+        return Account()
 
 
 class Device(Destination, ABC):
@@ -125,6 +140,10 @@ class Device(Destination, ABC):
     @abstractmethod
     def cancel(self, job_id: str) -> None:
         """Cancel a job, unless it has ended."""
+
+    def usage(self, job_id: str) -> float | None:
+        """Return the seconds that an ended job was billed; None while the device cannot say."""
+        return None
 
     def forget(self, job_id: str) -> None:
         """Let go of whatever is held for a job, whose shots or whose end are now on the disk."""

@@ -16,6 +16,7 @@ from qswap._internal.circuit_files import decode_with_circuits, encode_with_circ
 from qswap._internal.errors import BackendError, JobInDoubt
 from qswap.execution import version1
 from qswap.execution.run_records import Attempt, RunRecord
+from qswap.execution.settings import Settings
 from qswap.execution.task import Description, Input, input_arrays, input_fingerprint, input_from
 from qswap.schemes.batch import Batch
 
@@ -100,7 +101,9 @@ class Folder(Store):
             if facts["version"] == 1:
                 return version1.run_record(facts, self.file("input", "circuit"))
             task = Description(**facts.pop("task"))
-            return RunRecord(task=replace(task, notes=tuple(task.notes)), **facts)
+            task = replace(task, notes=tuple(task.notes))
+            settings = Settings.from_json(facts.pop("settings", {}))
+            return RunRecord(task=task, settings=settings, **facts)
 
     def begin(self, record: RunRecord, inputs: Mapping[str, Input]) -> None:
         """Take on a new run. Nothing is written before its first batch."""
@@ -161,21 +164,21 @@ class Folder(Store):
 
     def all_attempts(self) -> list[Attempt]:
         """Return the attempts at all the run's jobs."""
-        return [attempt for place in self._attempted() for attempt in self.attempts(*place)]
+        return [attempt for place in self.attempted() for attempt in self.attempts(*place)]
 
     def check_never_posted(self, number: int, job: int) -> None:
         """Refuse a job without attempts that must have had one, since jobs are posted in order."""
-        if self.finished or any(place > (number, job) for place in self._attempted()):
+        if self.finished or any(place > (number, job) for place in self.attempted()):
             raise JobInDoubt(
                 f"{self.file('attempts', number, job)} is missing, and its job was submitted. "
                 "Restore it from a copy; or to pay for that job again, call qswap.resume with "
                 "resubmit=True."
             )
 
-    def _attempted(self) -> list[tuple[int, int]]:
-        found = (
-            re.fullmatch(r"run-attempts-(\d+)-(\d+)\.npz", f.name) for f in self.path.iterdir()
-        )
+    def attempted(self) -> list[tuple[int, int]]:
+        """Return the round and the index of each job that has attempts."""
+        names = (file.name for file in self.path.glob("run-attempts-*"))
+        found = (re.fullmatch(r"run-attempts-(\d+)-(\d+)\.npz", name) for name in names)
         return sorted((int(match[1]), int(match[2])) for match in found if match)
 
     def save_attempts(self, number: int, job: int, attempts: Sequence[Attempt]) -> None:

@@ -1,7 +1,8 @@
 """Devices that answer a submission with one of Qiskit's job objects."""
 
+import inspect
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,6 +24,15 @@ _STATES = {
 # Many providers can give no job back, and this lets a later call in the same process go on. The
 # provider is kept beside each job, so that its id() passes to no other object.
 _IN_FLIGHT: dict[tuple[int, str], tuple[Any, Any]] = {}
+# The keywords of a backend's `run` that qswap decides, with what to do instead.
+_NOT_TAKEN = {
+    "shots": "Set the function's own shots.",
+    "memory": "qswap needs every shot.",
+    "parameter_binds": "qswap binds the parameters.",
+    "seed_simulator": "Use rng.",
+    "noise_model": "Set it on the backend, where qswap can see that there is noise to correct.",
+    "method": "Set it on the backend, where qswap can suit the circuits to it.",
+}
 
 
 def state_named(status: Any) -> State | None:
@@ -35,9 +45,11 @@ class HandleDevice(Device):
 
     Attributes:
         provider: The backend or the sampler.
+        run_options: The user's keywords for the backend's `run`.
     """
 
     provider: Any
+    run_options: Mapping[str, Any] = {}
     _submitted: frozenset[str] = frozenset()
 
     @abstractmethod
@@ -52,6 +64,22 @@ class HandleDevice(Device):
     def keeps_jobs(self) -> bool:
         """Whether a later process can get a job back."""
         return hasattr(self.provider, "retrieve_job")
+
+    def configure(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Take keywords for the backend's `run`. Many ignore those that they do not declare."""
+        _, *parameters = inspect.signature(self.provider.run).parameters.values()
+        named = [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+        declared = {*self.provider.options, *named} - _NOT_TAKEN.keys()
+        for name in options:
+            if name in _NOT_TAKEN:
+                raise ValueError(f"options cannot set {name}. {_NOT_TAKEN[name]}")
+            if name not in declared:
+                raise ValueError(
+                    f"{self.machine.name} has no option {name}. IBM's options need an ibm_ or a "
+                    f"fake_ backend. This one takes {', '.join(sorted(declared)) or 'none'}."
+                )
+        self.run_options = dict(options)
+        return options
 
     def run(self, job: Job) -> list[BitArray]:
         """Run a job that costs nothing."""

@@ -8,20 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from qswap.execution.folder import Folder
+from qswap.execution.settings import Settings
 from qswap.execution.task import Task
 
 _VERSION_1_NAME = re.compile(r"[0-9a-f]{16}-\d+")
 
 
 def default_folder(
-    task: Task[Any, Any], backend: str | None, rng: int | None, fresh: bool
+    task: Task[Any, Any], backend: str | None, rng: int | None, settings: Settings, fresh: bool
 ) -> Folder:
     """Return the task's latest folder; or the next, if that is finished and a fresh run is wanted."""
     home = Path(os.environ.get("QSWAP_HOME") or Path.home() / ".qswap") / "runs"
-    digest = hashlib.sha256(f"{task.key} {backend} {rng}".encode()).hexdigest()[:16]
+    digest = hashlib.sha256(f"{task.key} {backend} {rng}{settings.suffix}".encode()).hexdigest()[
+        :16
+    ]
     name = f"{task.function}-{digest}"
     own = [folder for folder in _in_order(home, f"{name}-*") if folder.started]
-    earlier = own or _of_version_1(home, task, backend, rng)
+    earlier = own
+    if not own and settings == Settings():  # That format had no others.
+        earlier = _of_version_1(home, task, backend, rng)
     if earlier and not (fresh and earlier[-1].finished):
         return earlier[-1]
     number = _number(own[-1].path) + 1 if own else 1

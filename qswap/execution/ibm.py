@@ -2,46 +2,43 @@
 
 import contextvars
 import copy
-import hashlib
-import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from typing import Any
 
-import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
-from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, Sampler, fake_provider
+from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, Sampler
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
+from qiskit_ibm_runtime.options_models import SamplerOptions
 
 from qswap._internal import private_api
-from qswap._internal.errors import BackendError
+from qswap._internal.errors import BackendError, RateLimited
+from qswap.execution import ibm_options
 from qswap.execution.backends import stated
 from qswap.execution.device import Device, Job, State
 from qswap.execution.handles import state_named
-from qswap.execution.samplers import SamplerDevice, read_pubs
+from qswap.execution.ibm_options import MAX_SECONDS
+from qswap.execution.samplers import read_pubs
 from qswap.hardware.compiling import check_target
 from qswap.hardware.dealing import JobLimits
 from qswap.hardware.figures import operations
-from qswap.hardware.preview import SECONDS_A_JOB, Machine
+from qswap.hardware.machine import Account, Machine
 from qswap.schemes.batch import Batch
 
 # IBM's limits for one job. The client checks none of them.
 MAX_EXECUTIONS = 10**7
 MAX_INSTRUCTIONS = 26_800_000
-MAX_SECONDS = 3 * 3600
 # At about 10 bytes each, this many values stay under the smallest payload that IBM has stated.
 MAX_VALUES = 4 * 10**6
 # The control instructions that IBM counts for each gate, for any other, and for a circuit's start.
 _INSTRUCTIONS = {"rz": 1, "sx": 2, "x": 2, "delay": 1, "measure": 10, "reset": 17}
 _OTHER_INSTRUCTIONS = 5
 _START_INSTRUCTIONS = 50
-# A job may take this many times its estimate, and this many seconds more, before IBM stops it.
-_TIME_FACTOR = 3
-_TIME_MARGIN = 60
 # IBM's reasons for ending a job that ran past its time.
 _OVERTIME_CODES = (1304, 1305)
 # The most twirls of one row that the client makes by default.
@@ -60,25 +57,27 @@ def _calling(doing: str, service: Any = None) -> Iterator[None]:
         ) from None
     except Exception as error:
         cause = _scrubbed(str(error) or type(error).__name__, service)
-        raise BackendError(f"Could not {doing}: {cause}") from None
+        kind = RateLimited if _was_turned_away(error) else BackendError
+        raise kind(f"Could not {doing}: {cause}") from None
+
+
+def _was_turned_away(error: BaseException | None) -> bool:
+    """Say whether IBM answered a request with HTTP 429, and with nothing else before that."""
+    while error is not None:
+        response = getattr(error, "response", None)
+        if response is not None:
+            # The client posts again after a server error, which may have left a job behind.
+            retries = getattr(response.raw, "retries", None)
+            earlier = [each.status for each in getattr(retries, "history", ())]
+            return {response.status_code, *earlier} == {HTTPStatus.TOO_MANY_REQUESTS}
+        error = error.__context__  # The client raises its own error `from None`.
+    return False
 
 
 def _scrubbed(text: str, service: Any) -> str:
     if token := service and service.active_account().get("token"):
         text = text.replace(token, "[token]")
     return re.sub(r"eyJ[\w.-]+", "[token]", text)
-
-
-def fake_backend(name: str) -> Any:
-    """Return the fake device of a name, without loading all the others."""
-    kinds = {
-        kind.backend_name: kind
-        for kind in vars(fake_provider).values()
-        if isinstance(getattr(kind, "backend_name", None), str)
-    }
-    if name not in kinds:
-        raise ValueError(f"There is no backend {name!r}. The fake ones are {', '.join(kinds)}.")
-    return kinds[name]()
 
 
 def real_backend(name: str) -> IBMBackend:
@@ -89,10 +88,10 @@ def real_backend(name: str) -> IBMBackend:
         return service.backend(name)
 
 
-def _copy_for(job: Job, sampler: Sampler) -> Sampler:
-    """Return a sampler in the same session, with options of its own that take just a job's shots."""
+def sampler_for(job: Job, sampler: Sampler, options: SamplerOptions) -> Sampler:
+    """Return a sampler in the same session, with a copy of options that takes just a job's shots."""
     duplicate = copy.copy(sampler)
-    duplicate.options = sampler.options.model_copy(deep=True)
+    duplicate.options = options.model_copy(deep=True)
     twirling = duplicate.options.twirling
     if twirling.enable_gates or twirling.enable_measure:
         # The client would round each row's shots up to a multiple of 64, and IBM would bill them.
@@ -102,15 +101,6 @@ def _copy_for(job: Job, sampler: Sampler) -> Sampler:
         twirling.num_randomizations = count
         twirling.shots_per_randomization = job.shots // count
     return duplicate
-
-
-def _options_suffix(sampler: Sampler) -> str:
-    """Return what sets a sampler's results apart from those with default options."""
-    harmless = {"default_shots", "environment", "max_execution_time", "simulator"}
-    own = sampler.options.model_dump(exclude=harmless)
-    if own == type(sampler.options)().model_dump(exclude=harmless):
-        return ""
-    return f" with options {hashlib.sha256(repr(own).encode()).hexdigest()[:8]}"
 
 
 class IbmDevice(Device):
@@ -133,19 +123,44 @@ class IbmDevice(Device):
         self._jobs: dict[str, Any] = {}
         with _calling(f"read the properties of {backend.name}", self._service):
             pause = stated(backend, "default_rep_delay")
-            if sampler is not None and sampler.options.execution.rep_delay is not None:
-                pause = sampler.options.execution.rep_delay
-            self.machine = Machine(backend.name, target=backend.target, pause=pause)
+            machine = Machine(backend.name, target=backend.target, pause=pause)
+        self._options = SamplerOptions() if sampler is None else sampler.options
+        self.machine = ibm_options.machine_under(self._options, machine, backend)
 
     @property
     def identity(self) -> str:
-        """The device's name, and a hash of any options that change its results."""
+        """The device's name, and a hash of any of the sampler's own options that change results."""
         if self._sampler is None:
             return self.machine.name
-        return self.machine.name + _options_suffix(self._sampler)
+        return self.machine.name + ibm_options.options_suffix(self._sampler.options)
+
+    def configure(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Lay options over the sampler's own."""
+        options = ibm_options.nested(options)
+        self._options = ibm_options.overlaid(self._options, options)
+        self.machine = ibm_options.machine_under(self._options, self.machine, self._backend)
+        return options
+
+    def account(self) -> Account:
+        """Read the name and the allowance of the backend's own instance."""
+        name = None
+        with suppress(BackendError), _calling("list the instances", self._service):
+            names = {each["crn"]: each.get("name") for each in self._service.instances()}
+            name = names.get(private_api.instance_of(self._backend))
+        allowance = None
+        with suppress(BackendError), _calling("read the allowance", self._service):
+            usage = private_api.service_of_instance(self._backend).usage()
+            if usage.get(
+                "usage_limit_reached"
+            ):  # Also when the plan is spent, and not the instance.
+                allowance = 0.0
+            elif "usage_remaining_seconds" in usage:
+                allowance = float(usage["usage_remaining_seconds"])
+        return Account(name, allowance)
 
     def limits(self, batch: Batch) -> JobLimits:
         """Keep each job within IBM's limits, and to half its longest time."""
+        ibm_options.check_circuits(self._options, batch)
         circuits = [sweep.circuit for sweep in batch.sweeps]
         executions = MAX_EXECUTIONS
         if slowest := max(self.machine.shot_seconds(circuit) or 0 for circuit in circuits):
@@ -170,21 +185,13 @@ class IbmDevice(Device):
         return str(posted.job_id())
 
     def _post(self, job: Job) -> Any:
-        sampler = _copy_for(job, self._sampler or Sampler(self._backend))
+        sampler = sampler_for(job, self._sampler or Sampler(self._backend), self._options)
         options = sampler.options
         options.environment.job_tags = [*(options.environment.job_tags or ()), "qswap", job.tag]
-        if options.max_execution_time is None:
-            options.max_execution_time = self._time_cap(job)
-        return sampler.run(job.pubs)
-
-    def _time_cap(self, job: Job) -> int:
-        seconds = SECONDS_A_JOB
-        for sweep in job.sweeps:
-            each = self.machine.shot_seconds(sweep.circuit)
-            if each is None:
-                return MAX_SECONDS
-            seconds += each * len(sweep.rows) * job.shots
-        return min(math.ceil(_TIME_MARGIN + _TIME_FACTOR * seconds), MAX_SECONDS)
+        if job.cap is not None:
+            options.max_execution_time = job.cap
+        with private_api.tolerating_unread_usage(self._service):
+            return sampler.run(job.pubs)
 
     def find(self, tag: str) -> list[str]:
         """Return the ids of the jobs with a tag, oldest first."""
@@ -201,11 +208,11 @@ class IbmDevice(Device):
         with _calling(f"get the status of job {job_id}", self._service):
             job = self._job(job_id)
             state = state_named(job.status()) or State.QUEUED
-            if state is not State.FAILED:
+            if state not in (State.FAILED, State.CANCELLED):
                 return state, ""
-            reason = _scrubbed(job.error_message() or "", self._service)
-        overtime = private_api.reason_code_of(job) in _OVERTIME_CODES
-        return State.OVERTIME if overtime else State.FAILED, reason
+            if (code := private_api.reason_code_of(job)) in _OVERTIME_CODES:
+                return State.OVERTIME, f"IBM stopped it, with reason code {code}."
+            return state, _scrubbed(job.error_message() or "", self._service)
 
     def fetch(self, job_id: str, job: Job) -> list[BitArray]:
         """Return a finished job's shots."""
@@ -217,35 +224,16 @@ class IbmDevice(Device):
         with _calling(f"cancel job {job_id}", self._service), suppress(RuntimeInvalidStateError):
             self._job(job_id).cancel()
 
+    def usage(self, job_id: str) -> float | None:
+        """Return the seconds that a job was billed. IBM gives 0 until its accounting ends."""
+        with _calling(f"read the usage of job {job_id}", self._service):
+            seconds = self._job(job_id).usage()
+            return float(seconds) if seconds else None
+
     def _job(self, job_id: str) -> Any:
         if job_id not in self._jobs:
             self._jobs[job_id] = self._service.job(job_id)
         return self._jobs[job_id]
-
-
-class LocalIbmSampler(SamplerDevice):
-    """IBM's sampler on a fake device or on Aer, which gives every PUB of a call the same seed."""
-
-    def _is_known(self, sampler: Sampler) -> bool:
-        return type(sampler) is Sampler
-
-    @property
-    def identity(self) -> str:
-        """The backend, and a hash of any options that change its results."""
-        return super().identity + _options_suffix(self.provider)
-
-    def run(self, job: Job) -> list[BitArray]:
-        """Run each PUB in a call of its own, if there is a seed to replace."""
-        sampler = _copy_for(job, self.provider)
-        own = sampler.options.simulator.seed_simulator
-        if own is None:
-            return read_pubs(sampler.run(job.pubs).result(), job)
-        rng = np.random.default_rng([own, job.seed])
-        results = []
-        for pub in job.pubs:
-            sampler.options.simulator.seed_simulator = int(rng.integers(2**62))
-            results += sampler.run([pub]).result()
-        return read_pubs(results, job)
 
 
 def _instructions(circuit: QuantumCircuit) -> int:

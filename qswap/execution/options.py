@@ -1,6 +1,6 @@
 """The keywords of every function that runs circuits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import Any, TypedDict
 
@@ -18,6 +18,8 @@ class OptionsButBackend(TypedDict, total=False):
     wait: bool
     confirm: Callable[[Preview], bool] | None
     executor: Executor | None
+    options: Mapping[str, Any] | None
+    qubits: Iterable[int] | None
 
 
 class RunOptions(OptionsButBackend, total=False):
@@ -44,6 +46,9 @@ fresh: Whether to pay again for a run that has finished in its default folder.
 wait: False leaves a real device's jobs in its queue, and raises `Pending`.
 confirm: A function that sees the `Preview` before any shot, and returns whether to go on.
 executor: Any concurrent.futures.Executor, to share out a simulator's jobs.
+options: For IBM's sampler, such as {"rep_delay": 1e-4, "dynamical_decoupling": {"enable": True}};
+    a fake_ backend checks and prices the same. For another backend, keywords of its `run`.
+qubits: The physical qubits that may be used. By default, any.
 """
 SWAP_KEYWORDS = """\
 test: "cswap", the default, or "bell", which needs no ancilla and far fewer gates.

@@ -9,10 +9,13 @@ from typing import Any
 
 from qiskit.primitives import BitArray
 
-from qswap._internal.errors import BackendError, JobInDoubt
+from qswap._internal.errors import BackendError, JobInDoubt, RateLimited
+from qswap.execution.approval import Approval
 from qswap.execution.device import Device, Job, State
 from qswap.execution.folder import Folder
 from qswap.execution.run_records import Attempt
+from qswap.execution.usage import with_usage
+from qswap.schemes.batch import Batch
 
 # A job that its device does not list this many seconds after it was posted never arrived.
 LISTING_DELAY = 20.0
@@ -23,19 +26,26 @@ _PAUSE_GROWTH = 1.4
 # A device may fail to answer for a job this many times in a row, which takes about 10 s or more.
 _UNANSWERED_LOOKS = 10
 _INCIDENTS_SHOWN = 3
+# The seconds to wait each time that a device turns a submission away for coming too soon. IBM
+# counts them by the minute, so the first five outlast its limit, and the rest allow for other users.
+RATE_PAUSES = (2, 4, 8, 16, 32, 60, 60, 60, 60, 60)
+# A job that ran too long gets this many times its cap.
+_CAP_GROWTH = 2
 
 
 @dataclass
 class Ruling:
-    """What the user says of a job in doubt.
+    """What the user says of a job in doubt, or of one that ran too long.
 
     Attributes:
         job_id: It did arrive, and has this id.
         resubmit: It did not, or cannot be got back, and is to be paid for again.
+        raise_cap: A job that ran too long is to be paid for again, with a higher cap.
     """
 
     job_id: str | None = None
     resubmit: bool = False
+    raise_cap: bool = False
 
 
 class Ticket:
@@ -46,7 +56,7 @@ class Ticket:
         folder: Where its attempts are recorded.
         number: Its round.
         index: Its place among that round's jobs.
-        job: What it runs.
+        job: What it runs, with its usual cap.
 
     Attributes:
         posted: Whether this call has submitted it.
@@ -74,6 +84,43 @@ class Ticket:
         """The device's id for the open attempt, if that is known."""
         return self.attempts[-1].id if self.is_open else None
 
+    @property
+    def ran_too_long(self) -> bool:
+        """Whether the device stopped the last attempt for its time."""
+        return bool(self.attempts) and self.attempts[-1].end == State.OVERTIME
+
+    @property
+    def cap(self) -> int | None:
+        """The cap to post it with: the usual one, or more than any that has proved too low."""
+        usual = self._job.cap
+        longest = self._device.machine.longest_cap
+        if usual is None or longest is None:
+            return None
+        return min(max(usual, _CAP_GROWTH * self._too_low_cap), longest)
+
+    @property
+    def cap_can_rise(self) -> bool:
+        """False if the job has run too long even for the device's highest cap."""
+        return self.cap is None or self.cap > self._too_low_cap
+
+    @property
+    def _too_low_cap(self) -> int:
+        """The highest cap that the job has run into; 0 if none. Older folders do not record it."""
+        overtime = [attempt for attempt in self.attempts if attempt.end == State.OVERTIME]
+        return max((attempt.cap or self._job.cap or 0 for attempt in overtime), default=0)
+
+    def overtime_advice(self) -> str:
+        """Say how to go on with a job that ran too long."""
+        if not self.cap_can_rise:
+            return f"No cap can be higher than its {self.cap:,} s. Start a run with fewer shots."
+        raised = "" if self.cap is None else f", with a cap of {self.cap:,} s"
+        folder = str(self._folder.path)
+        return (
+            f"It is not submitted again without your consent. To pay for it again{raised}, call "
+            f"qswap.resume({folder!r}, resubmit=True), or give resume a confirm function, which "
+            f"sees the new ceiling. At the command line: qswap resume {folder} --resubmit"
+        )
+
     def recover(self, ruling: Ruling) -> None:
         """Find out what became of an attempt that an earlier call left open."""
         if not self.attempts and not ruling.resubmit:
@@ -99,11 +146,10 @@ class Ticket:
         # An open attempt never arrived. Its tag stays, so that a copy which surfaces is found.
         if not self.is_open:
             self.attempts.append(Attempt(tag=f"qswap-{uuid.uuid4().hex}"))
-        self._record(time=time.time())
         self.posted = True
         self.unanswered = 0
         try:
-            job_id = self._device.submit(replace(self._job, tag=self.attempts[-1].tag))
+            job_id = self._submit_patiently()
         except BackendError as error:
             self._after_failed_post(error)
             return
@@ -124,21 +170,41 @@ class Ticket:
         try:
             self._settle()
         except BackendError:
-            if state is not State.DONE:  # A copy may have done better, so this is no end yet.
+            # A copy may have done better, so a failure is no end yet. It had no more time, though.
+            if state not in (State.DONE, State.OVERTIME):
                 raise
         if self.job_id != job_id:
             return self.collect()
         if state is State.DONE:
             return self._device.fetch(job_id, replace(self._job, tag=self.attempts[-1].tag))
         self._record(end=state.value, reason=reason)
+        self.record_usage()
         self._device.forget(job_id)
         return None
+
+    def record_usage(self) -> None:
+        """Record what the last attempt was billed, if the device can say yet."""
+        usage = with_usage(self.attempts[-1], self._device).usage
+        if usage != self.attempts[-1].usage:
+            self._record(usage=usage)
 
     def may_retry(self) -> bool:
         """Allow a failed job one more attempt in this call; never one that was stopped."""
         allowed = not self._retried and self.attempts[-1].end == State.FAILED
         self._retried = True
         return allowed
+
+    def _submit_patiently(self) -> str:
+        """Submit the job, and again after a pause for as long as it is turned away."""
+        for pause in RATE_PAUSES:
+            with suppress(RateLimited):
+                return self._submit()
+            time.sleep(pause)
+        return self._submit()
+
+    def _submit(self) -> str:
+        self._record(time=time.time(), cap=self.cap)
+        return self._device.submit(replace(self._job, tag=self.attempts[-1].tag, cap=self.cap))
 
     def _look_up(self) -> None:
         """Find the id of an attempt that has only its intent, or make sure that there is none."""
@@ -206,32 +272,35 @@ class Queue:
     """Sees one round's jobs through a device's queue.
 
     Args:
-        tickets: The jobs whose shots are not stored yet.
-        approve: Is told which jobs are about to be paid for, and raises if they may not be.
+        batch: The round.
+        tickets: Its jobs whose shots are not stored yet.
+        approval: Is told which jobs are about to be paid for, and raises if they may not be.
         keep: Is given each job's ticket and its shots, as they come.
-        ruling: What the user says of jobs in doubt.
+        ruling: What the user says of jobs in doubt, and of those that ran too long.
     """
 
     def __init__(
         self,
+        batch: Batch,
         tickets: Sequence[Ticket],
-        approve: Callable[[list[int]], None],
+        approval: Approval,
         keep: Callable[[Ticket, list[BitArray]], None],
         ruling: Ruling,
     ) -> None:
+        self._batch = batch
         self._tickets = list(tickets)
-        self._approve = approve
+        self._approval = approval
         self._keep = keep
         self._ruling = ruling
-        self._stopped: list[str] = []
+        self._stopped: list[Ticket] = []
+        self._caps_raised: set[Ticket] = set()
 
     def see_through(self, wait: bool) -> bool:
         """Submit all that is missing, so that it queues together. Say whether all shots came."""
         for ticket in self._tickets:
             ticket.recover(self._ruling)
         for ticket in list(self._tickets):
-            if ticket.job_id is None:
-                self._post(ticket)
+            if ticket.job_id is None and self._post(ticket):
                 self._look_at(ticket)  # Some devices have finished by now, and keep nothing.
         pause = FIRST_PAUSE
         while True:
@@ -242,13 +311,45 @@ class Queue:
             time.sleep(pause)
             pause = min(_PAUSE_GROWTH * pause, LONGEST_PAUSE)
         if self._stopped and not self._tickets:
-            incidents = " ".join(self._stopped[:_INCIDENTS_SHOWN])
-            raise BackendError(f"{incidents} Resuming submits unfinished jobs again.")
+            raise self._why_stopped()
         return not self._tickets
 
-    def _post(self, ticket: Ticket) -> None:
-        self._approve([each.index for each in self._tickets if each.job_id is None])
+    def _why_stopped(self) -> BackendError:
+        overtime = [ticket for ticket in self._stopped if ticket.ran_too_long]
+        shown = (overtime or self._stopped)[:_INCIDENTS_SHOWN]
+        incidents = " ".join(ticket.attempts[-1].incidents[-1] for ticket in shown)
+        if not overtime:
+            return BackendError(f"{incidents} Resuming submits unfinished jobs again.")
+        worst = min(overtime, key=lambda ticket: ticket.cap_can_rise)
+        return BackendError(f"{incidents} {worst.overtime_advice()}")
+
+    def _post(self, ticket: Ticket) -> bool:
+        """Post a job, unless one that ran too long has stopped the run. Say whether it went."""
+        unposted = [each for each in self._tickets if each.job_id is None]
+        overtime = {each for each in [*unposted, *self._stopped] if each.ran_too_long}
+        if overtime:
+            # Leave to pay for that job again is no leave to give up one that is slow to answer.
+            self._ruling.resubmit = False
+        if not all(map(self._may_raise_cap, overtime)):
+            # The other jobs were priced alike, so they too could be billed for nothing.
+            self._tickets.remove(ticket)
+            if ticket.ran_too_long:
+                self._stopped.append(ticket)
+            return False
+        caps = {each.index: each.cap for each in unposted}
+        if overtime - self._caps_raised:
+            self._approval.for_higher_caps(self._batch, caps)
+            self._caps_raised |= overtime
+        else:
+            self._approval.for_jobs(self._batch, list(caps), caps)
         ticket.post()
+        return True
+
+    def _may_raise_cap(self, ticket: Ticket) -> bool:
+        """A cap rises only with consent, and never in the call that posted the job."""
+        if ticket.posted or ticket in self._stopped or not ticket.cap_can_rise:
+            return False
+        return self._ruling.raise_cap or self._approval.can_ask
 
     def _look_at(self, ticket: Ticket) -> None:
         try:
@@ -264,10 +365,10 @@ class Queue:
             self._tickets.remove(ticket)
         elif ticket.is_open:
             return
-        elif ticket.may_retry():
+        elif ticket.ran_too_long or ticket.may_retry():
             self._post(ticket)
         else:
-            self._stopped.append(ticket.attempts[-1].incidents[-1])
+            self._stopped.append(ticket)
             self._tickets.remove(ticket)
 
     def _out_of_reach(self, ticket: Ticket, error: BackendError) -> None:

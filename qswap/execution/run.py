@@ -3,9 +3,10 @@
 import secrets
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic
 
@@ -16,7 +17,9 @@ from qswap._internal import storage
 from qswap._internal.arguments import Seed, generator
 from qswap._internal.errors import BackendError, JobInDoubt
 from qswap._internal.progress import progress
-from qswap.execution.connect import connect
+from qswap.execution import usage
+from qswap.execution.approval import Approval
+from qswap.execution.connect import connect, set_up
 from qswap.execution.device import Device, Job
 from qswap.execution.fast import FastPath
 from qswap.execution.folder import Folder, Store
@@ -24,9 +27,11 @@ from qswap.execution.home import default_folder
 from qswap.execution.queue import Queue, Ruling, Ticket
 from qswap.execution.rounds import Rounds, conditions_of
 from qswap.execution.run_records import RunRecord
+from qswap.execution.settings import Settings, plain_options
 from qswap.execution.task import Result, Task
 from qswap.hardware.dealing import gathered
-from qswap.hardware.preview import Preview, preview
+from qswap.hardware.preview import Preview
+from qswap.hardware.pricing import usual_caps
 from qswap.hardware.witness import RepeatedShots
 from qswap.schemes.batch import Batch
 
@@ -61,12 +66,14 @@ class Run(Generic[Result]):
         wait: bool = True,
         confirm: Callable[[Preview], bool] | None = None,
         executor: Executor | None = None,
+        options: Mapping[str, Any] | None = None,
+        qubits: Iterable[int] | None = None,
         ruling: Ruling | None = None,
     ) -> None:
-        self.device = _device_for(task, backend)
+        self.device, self._settings = _device_for(task, backend, options, qubits)
         self.store = Store()
         self._wait = wait
-        self._confirm = confirm
+        self._approval = Approval(self.device, confirm, self._most_billed)
         self._executor = executor
         self._ruling = ruling or Ruling()
         self._was_finished = False
@@ -89,9 +96,9 @@ class Run(Generic[Result]):
                 if batch is None:
                     batch = None if store.finished else rounds.next_batch(self.device, self._seed)
                     if batch is None:
-                        store.finish(rounds.number)
+                        self._finish()
                         return True
-                    self._approve(batch, range(len(batch.jobs)))
+                    self._approval.for_round(batch)
                     store.save_batch(rounds.number, batch)
                 bits = self._measure(rounds.number, batch)
                 if bits is None:
@@ -100,12 +107,25 @@ class Run(Generic[Result]):
 
     def result(self) -> Result:
         """Return the answer of a run that has been driven to its end."""
-        notes = []
-        if self._was_finished:
+        notes = list(self.device.notes) if isinstance(self.device, Device) else []
+        if self._was_finished and not self._approval.given:
             notes.append(_FINISHED.format(self.store.path))
         if isinstance(self.store, Folder) and self.device.machine.paid:
-            notes += [line for attempt in self.store.all_attempts() for line in attempt.incidents]
+            attempts = self.store.all_attempts()
+            notes += [line for attempt in attempts for line in attempt.incidents]
+            if (seconds := usage.total_usage(attempts)) is not None:
+                billed = usage.in_words(seconds, usage.uncounted(attempts))
+                notes.append(f"QPU time billed for the run in {self.store.path}: {billed}.")
         return self._rounds.result(notes, folder=self.store.path)
+
+    def _finish(self) -> None:
+        self.store.finish(self._rounds.number)
+        if isinstance(self.store, Folder) and isinstance(self.device, Device):
+            usage.record_late_usage(self.store, self.device)
+
+    def _most_billed(self) -> float:
+        assert isinstance(self.store, Folder)
+        return usage.most_billed(self.store.all_attempts())
 
     def _measure(self, number: int, batch: Batch) -> list[BitArray] | None:
         """Return each sweep's shots: from the store where they are there, else from the device."""
@@ -124,7 +144,7 @@ class Run(Generic[Result]):
                 bar.update(batch.jobs.total(index))
 
             if not device.machine.paid:
-                self._approve(batch, left)
+                self._approval.for_jobs(batch, left)
                 self._simulate(device, number, batch, left, keep)
             elif not self._pay(device, number, batch, left, keep):
                 return None
@@ -153,33 +173,40 @@ class Run(Generic[Result]):
 
         def keep_ticket(ticket: Ticket, parts: list[BitArray]) -> None:
             keep(ticket.index, parts)
+            ticket.record_usage()
             device.forget(str(ticket.job_id))
 
-        tickets = [Ticket(device, folder, number, i, self._job(number, batch, i)) for i in left]
-        queue = Queue(tickets, lambda jobs: self._approve(batch, jobs), keep_ticket, self._ruling)
+        caps = usual_caps(device.machine, batch)
+        tickets = []
+        for index in left:
+            job = replace(self._job(number, batch, index), cap=caps[index])
+            tickets.append(Ticket(device, folder, number, index, job))
+        queue = Queue(batch, tickets, self._approval, keep_ticket, self._ruling)
         return queue.see_through(self._wait)
-
-    def _approve(self, batch: Batch, jobs: Sequence[int]) -> None:
-        """Ask, once in a call, before the first shot is spent."""
-        if not jobs:
-            return
-        if self._confirm and not self._confirm(preview(self.device.machine, batch, jobs)):
-            raise BackendError("The run was declined, and nothing was submitted.")
-        self._confirm = None
-        self._was_finished = False
 
     def _open(
         self, task: Task[Any, Any], store: storage.PathLike | None, rng: int | None, fresh: bool
     ) -> Folder:
         """Return the run's folder. If that holds the run already, take over its seed."""
         backend = self.device.identity
-        folder = default_folder(task, backend, rng, fresh) if store is None else Folder(store)
+        settings = self._settings
+        if store is None:
+            folder = default_folder(task, backend, rng, settings, fresh)
+        else:
+            folder = Folder(store)
         if not folder.started:
-            version = storage.FORMAT_VERSION
-            record = RunRecord(task.description, backend, rng, self._seed, self._identity, version)
+            record = RunRecord(
+                task=task.description,
+                backend=backend,
+                rng=rng,
+                seed=self._seed,
+                identity=self._identity,
+                version=storage.FORMAT_VERSION,
+                settings=settings,
+            )
             folder.begin(record, task.inputs)
             return folder
-        _check_same_run(folder, task, backend, rng)
+        _check_same_run(folder, task, backend, rng, settings)
         folder.count_rounds()
         self._seed = folder.record.seed
         self._identity = folder.record.identity
@@ -221,18 +248,21 @@ class Run(Generic[Result]):
             store.close()
 
 
-def _device_for(task: Task[Any, Any], backend: Any) -> Device | FastPath:
+def _device_for(
+    task: Task[Any, Any], backend: Any, options: Any, qubits: Iterable[int] | None
+) -> tuple[Device | FastPath, Settings]:
     if backend is not None and not isinstance(backend, FastPath):
-        return connect(backend)
-    if task.fast_path_pair is None:
-        return connect("aer")
-    return backend or FastPath()
+        return set_up(connect(backend), options, qubits)
+    # The fast path has no place for options or qubits, and Aer's own takes them or says why not.
+    if task.fast_path_pair is None or plain_options(options) or qubits is not None:
+        return set_up(connect("aer"), options, qubits)
+    return backend or FastPath(), Settings()
 
 
 def _check_same_run(
-    folder: Folder, task: Task[Any, Any], backend: str | None, rng: int | None
+    folder: Folder, task: Task[Any, Any], backend: str | None, rng: int | None, settings: Settings
 ) -> None:
-    changed = task.differences(folder.record.task)
+    changed = task.differences(folder.record.task) + settings.differences(folder.record.settings)
     if backend != folder.record.backend:
         changed.append("backend")
     if rng not in (None, folder.record.rng):

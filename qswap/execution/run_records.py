@@ -1,8 +1,9 @@
 """What a run folder records of its task, and of each attempt at a paid job."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from qswap.execution.settings import Settings
 from qswap.execution.task import Description
 
 
@@ -17,6 +18,7 @@ class RunRecord:
         seed: What all the run's random numbers follow from.
         identity: A number that differs between any two runs with different shots.
         version: The format in which the run began.
+        settings: Its `options` and `qubits`.
     """
 
     task: Description
@@ -25,6 +27,7 @@ class RunRecord:
     seed: int
     identity: int
     version: int
+    settings: Settings = field(default_factory=Settings)
 
     @property
     def stamp(self) -> str:
@@ -32,7 +35,7 @@ class RunRecord:
         arguments = sorted(self.task.arguments.items())
         inputs = sorted(self.task.inputs.items())
         parts = self.task.function, inputs, arguments, self.backend, self.seed, self.identity
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+        return hashlib.sha256((repr(parts) + self.settings.suffix).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Attempt:
         duplicates: The ids of copies that the device's client posted too.
         end: How it went wrong: "failed", "overtime", "cancelled" or "abandoned".
         reason: What the device said of that.
+        cap: The most seconds that it could be billed, on a device that takes such a cap.
+        usage: The seconds that it and its copies were billed, once the device has said.
     """
 
     tag: str = ""
@@ -54,6 +59,8 @@ class Attempt:
     duplicates: tuple[str, ...] = ()
     end: str | None = None
     reason: str = ""
+    cap: int | None = None
+    usage: float | None = None
 
     @property
     def incidents(self) -> list[str]:

@@ -1,15 +1,16 @@
 """Any SamplerV2 but IBM's for a real device."""
 
+import copy
 import hashlib
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.primitives import BaseSamplerV2, BitArray, StatevectorSampler
+from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, BitArray, StatevectorSampler
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 
 from qswap._internal import private_api
@@ -18,7 +19,7 @@ from qswap.execution.backends import is_named_simulator, random_shots
 from qswap.execution.device import Device, Job
 from qswap.execution.handles import HandleDevice
 from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
-from qswap.hardware.preview import Machine
+from qswap.hardware.machine import Machine
 from qswap.schemes.batch import Batch, Sweep
 
 
@@ -59,6 +60,28 @@ class SamplerDevice(HandleDevice):
             name += f" with options {hashlib.sha256(text.encode()).hexdigest()[:8]}"
         return name
 
+    def restrict(self, qubits: Iterable[int]) -> None:
+        """Restrict the sampler's backend too, since that compiles the circuits."""
+        super().restrict(qubits)
+        if self._behind is not None:
+            self._behind = copy.copy(self._behind)
+            self._behind.restrict(self.machine.qubits or ())
+
+    def configure(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Take options for the backend of Aer's or Qiskit's sampler. No other has a known way in."""
+        passes_them_on = isinstance(self.provider, AerSampler | BackendSamplerV2)
+        if not (passes_them_on and isinstance(self._behind, HandleDevice)):
+            raise ValueError(
+                f"qswap cannot pass options to a {type(self.provider).__name__}. Set "
+                f"{', '.join(options)} on the sampler itself."
+            )
+        self._behind = copy.copy(self._behind)
+        options = self._behind.configure(options)
+        self.run_options = self._behind.run_options
+        self.notes = self._behind.notes
+        self.machine = replace(self._behind.machine, noisy=self.machine.noisy)
+        return options
+
     def compile(self, sweep: Sweep) -> QuantumCircuit:
         """Compile as for the sampler's backend."""
         return super().compile(sweep) if self._behind is None else self._behind.compile(sweep)
@@ -71,7 +94,12 @@ class SamplerDevice(HandleDevice):
 
     def start(self, job: Job) -> Any:
         """Run a job's PUBs."""
-        return self._reseeded(job.seed).run(job.pubs)
+        sampler = self._reseeded(job.seed)
+        if self.run_options:
+            sampler = private_api.with_run_options(
+                sampler, run_options(sampler) | {**self.run_options}
+            )
+        return sampler.run(job.pubs)
 
     def read(self, result: Any, job: Job) -> list[BitArray]:
         """Return the shots of each PUB in turn."""

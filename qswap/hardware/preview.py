@@ -1,19 +1,16 @@
-"""What a batch will cost, before any of it is spent."""
+"""What a run will cost, as the user sees it before any of it is spent."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.transpiler import Target
 
 from qswap._internal.arguments import counted
-from qswap.hardware.figures import duration, survival, two_qubit_gates
+from qswap.hardware.figures import survival, two_qubit_gates, used_qubits
+from qswap.hardware.machine import Account, Machine
+from qswap.hardware.pricing import Cost
 from qswap.schemes.batch import Batch, Role
-
-# IBM's own estimate of a job's overhead.
-SECONDS_A_JOB = 2.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +31,13 @@ class Preview:
         depth: That of the deepest.
         survival: The worst circuit's chance of a shot without error, by the device's figures.
         seconds: Estimated QPU time, later rounds included; None where the backend has no timing.
+        max_seconds: The most that can be billed, which is the sum of the caps that the jobs are
+            posted with, later rounds included; None where the backend takes no cap.
+        qubits: The physical qubits in use; None where circuits are not compiled for a chip.
+        instance: The name of the IBM instance that pays.
+        allowance: The QPU seconds that it has left; None if they are unlimited or unknown.
+        error: The half-width to expect of the 95% interval; None where there is no forecast.
+        notes: Anything else to know before going on.
     """
 
     backend: str
@@ -48,12 +52,29 @@ class Preview:
     depth: int
     survival: float | None
     seconds: float | None
+    max_seconds: float | None = None
+    qubits: tuple[int, ...] | None = None
+    instance: str | None = None
+    allowance: float | None = None
+    error: float | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def fits(self) -> bool:
+        """False if the estimated time passes the allowance, so that the run would be refused."""
+        return self.seconds is None or self.allowance is None or self.seconds <= self.allowance
 
     def to_dict(self) -> dict[str, Any]:
         """Return the preview as plain values, ready for JSON."""
-        return asdict(self)
+        qubits = None if self.qubits is None else list(self.qubits)
+        return asdict(self) | {"qubits": qubits, "notes": list(self.notes), "fits": self.fits}
 
     def __repr__(self) -> str:
+        lines = self._of_circuits() | self._of_bill()
+        table = [f"{label:<18} {text}" for label, text in lines.items()]
+        return "\n".join([*table, *(f"Note: {note}" for note in self.notes)])
+
+    def _of_circuits(self) -> dict[str, str]:
         shots = f"{self.shots:,}"
         if self.calibration_shots:
             shots += f", of which {self.calibration_shots:,} calibrate"
@@ -67,71 +88,78 @@ class Preview:
             "Two-qubit gates": f"{self.two_qubit_gates:,}",
             "Depth": f"{self.depth:,}",
         }
+        if self.qubits is not None:
+            lines["Qubits"] = ", ".join(map(str, self.qubits))
         if self.survival is not None:
             lines["Error-free shots"] = f"about {self.survival:.0%}"
+        if self.error is not None:
+            lines["Expected error"] = f"± {self.error:.2g} (95% interval)"
+        return lines
+
+    def _of_bill(self) -> dict[str, str]:
+        lines = {}
         if self.seconds is not None:
             lines["QPU time"] = f"about {self.seconds:,.0f} s"
-        return "\n".join(f"{label:<18} {text}" for label, text in lines.items())
+        if self.max_seconds is not None:
+            lines["Billed at most"] = f"{self.max_seconds:,.0f} s"
+        if self.instance is not None:
+            lines["Instance"] = self.instance
+        if self.allowance is not None:
+            lines["Allowance left"] = f"{self.allowance:,.0f} s"
+        if not self.fits:
+            lines["Allowance left"] += ", so this run does not fit, and would be refused"
+        return lines
 
 
-@dataclass(frozen=True, eq=False)
-class Machine:
-    """What is known of a device without running anything.
+def preview(
+    machine: Machine,
+    batch: Batch,
+    cost: Cost,
+    later: Cost,
+    account: Account,
+    notes: Sequence[str] = (),
+) -> Preview:
+    """Describe a compiled batch and its price.
 
-    Attributes:
-        name: Its name.
-        paid: Whether it may be a real device.
-        noisy: Whether its results need correcting.
-        target: What circuits are compiled for; None where any circuit runs.
-        pause: The seconds from the end of one shot to the next, where it states them.
-        qubits: The physical qubits that may be used; None for any.
+    Args:
+        machine: What it runs on.
+        batch: The batch.
+        cost: The price of those of its jobs that are left.
+        later: The price of the rounds after it. Their jobs, rows and times are added.
+        account: What pays.
+        notes: Anything else that the user should know.
+
+    Returns:
+        What the user is shown.
     """
-
-    name: str
-    paid: bool = True
-    noisy: bool = True
-    target: Target | None = None
-    pause: float | None = None
-    qubits: tuple[int, ...] | None = None
-
-    def shot_seconds(self, circuit: QuantumCircuit) -> float | None:
-        """Return the time from one shot of a compiled circuit to the next, if that is known."""
-        if self.pause is None or self.target is None:
-            return None
-        return self.pause + duration(circuit, self.target)
-
-
-def preview(machine: Machine, batch: Batch, jobs: Sequence[int]) -> Preview:
-    """Price some jobs of a compiled batch."""
-    sweep_shots = np.zeros(len(batch.sweeps), int)
-    calibration_shots = 0
-    total_rows = 0
-    for job in jobs:
-        size = int(batch.jobs.shots[job])
-        for index, rows in batch.jobs.parts(job):
-            total_rows += len(rows)
-            sweep_shots[index] += size * len(rows)
-            roles = batch.sweeps[index].rows.roles[rows]
-            calibration_shots += size * int(np.count_nonzero(roles != Role.DATA))
-    shots = int(sweep_shots.sum())
     circuits = [sweep.circuit for sweep in batch.sweeps]
-    times = [machine.shot_seconds(circuit) for circuit in circuits]
-    seconds = None
-    if None not in times:
-        seconds = SECONDS_A_JOB * len(jobs) + float(sweep_shots @ np.array(times))
-        seconds *= 1 + batch.plan.later_shots / shots
-    target = machine.target
+    total = cost + later
+    chance = None
+    qubits = None
+    if machine.target is not None:
+        chance = min(survival(circuit, machine.target) for circuit in circuits)
+        qubits = tuple(sorted(set().union(*map(used_qubits, circuits))))
+    if cost.seconds and cost.max_seconds and cost.seconds > cost.max_seconds:
+        notes = [
+            *notes,
+            "max_execution_time is below the estimate: jobs may be cut off, and billed.",
+        ]
     return Preview(
         backend=machine.name,
         paid=machine.paid,
         pairs=sum(int(np.count_nonzero(s.rows.roles == Role.DATA)) for s in batch.sweeps),
-        shots=shots,
-        calibration_shots=calibration_shots,
+        shots=cost.shots,
+        calibration_shots=cost.calibration_shots,
         later_shots=batch.plan.later_shots,
-        jobs=len(jobs),
-        rows=total_rows,
+        jobs=total.jobs,
+        rows=total.rows,
         two_qubit_gates=max(map(two_qubit_gates, circuits)),
         depth=max(circuit.depth() for circuit in circuits),
-        survival=None if target is None else min(survival(each, target) for each in circuits),
-        seconds=seconds,
+        survival=chance,
+        seconds=total.seconds,
+        max_seconds=total.max_seconds,
+        qubits=qubits,
+        instance=account.instance,
+        allowance=account.allowance,
+        notes=tuple(notes),
     )

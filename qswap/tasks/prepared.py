@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit
 from qswap._internal import storage
 from qswap._internal.arguments import counted
 from qswap._internal.circuit_files import decode_with_circuits, encode_with_circuits
-from qswap.execution.connect import connect
+from qswap.execution.connect import connect, set_up
 from qswap.execution.device import Destination, Job
 from qswap.execution.rounds import Rounds, conditions_of
 from qswap.execution.run import draw_seed
@@ -151,7 +151,8 @@ def prepare(
         *arguments: Its arguments.
         **keywords: Its keywords, but none that steer a run. With a `backend`, the circuits are
             compiled for it. Without one they are as written, and are calibrated as for a noisy
-            device unless `mitigate=False`.
+            device unless `mitigate=False`. `qubits` keeps them to part of the backend. `options`
+            belong to the sampler that you run them on.
 
     Returns:
         The batch, with `.pubs`, `.analyze`, `.save` and `.export`.
@@ -170,10 +171,17 @@ def prepare(
         0.5
     """
     call = call_of(function, arguments, keywords)
-    if steering := sorted(call.options.keys() - {"backend", "rng"}):
+    if call.options.get("options"):
+        raise ValueError(
+            "prepare runs nothing. Give the options to the sampler that runs its PUBs."
+        )
+    if steering := sorted(call.options.keys() - {"backend", "rng", "qubits", "options"}):
         raise ValueError(f"prepare runs nothing, so it takes no {' or '.join(steering)}.")
     backend = call.options.get("backend")
-    device = Destination() if backend is None else connect(backend)
+    qubits = call.options.get("qubits")
+    if backend is None and qubits is not None:
+        raise ValueError("qubits are those of a backend. Give the backend to compile for.")
+    device, _ = set_up(Destination() if backend is None else connect(backend), qubits=qubits)
     seed = draw_seed(call.options.get("rng"))
     conditions = replace(conditions_of(device, seed), witnessed=True, one_round=True)
     batch = Rounds(call.task, conditions).first_batch(device, seed)

@@ -5,13 +5,14 @@ from concurrent.futures import Executor
 from typing import Any
 
 from qswap._internal.storage import PathLike
-from qswap.execution.connect import connect
+from qswap.execution.approval import preview_on
+from qswap.execution.connect import connect, set_up
 from qswap.execution.device import Device
 from qswap.execution.folder import Folder
 from qswap.execution.queue import Ruling
 from qswap.execution.rounds import Rounds, conditions_of
 from qswap.execution.run import Run, draw_seed
-from qswap.hardware.preview import Preview, preview
+from qswap.hardware.preview import Preview
 from qswap.tasks.calls import Call, call_of
 from qswap.tasks.kinds import stored_task
 from qswap.tasks.status import RunStatus, named_backend, status
@@ -26,7 +27,8 @@ def plan(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> P
         **keywords: Its keywords, with the `backend` to price it for.
 
     Returns:
-        The shots, jobs, gates and QPU time of a whole new run, whatever is stored.
+        The shots, jobs, gates and QPU time of a whole new run, whatever is stored. On IBM's devices
+        also the most that can be billed, the allowance left, and whether the run `.fits` that.
 
     Raises:
         ValueError: If the function would refuse the call, or needs no circuit for it.
@@ -41,9 +43,10 @@ def plan(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> P
     call = call_of(function, arguments, keywords)
     backend = call.options.get("backend")
     device = connect("aer" if backend is None else backend)
+    device, _ = set_up(device, call.options.get("options"), call.options.get("qubits"))
     seed = draw_seed(call.options.get("rng"))
     batch = Rounds(call.task, conditions_of(device, seed)).first_batch(device, seed)
-    return preview(device.machine, batch, range(len(batch.jobs)))
+    return preview_on(device, batch)
 
 
 def submit(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> RunStatus:
@@ -59,7 +62,7 @@ def submit(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) ->
 
     Raises:
         ValueError: If the backend is a simulator, and no `store` is given.
-        BackendError: If a job could not be submitted.
+        BackendError: If a job could not be submitted, or the run does not fit the allowance.
     """
     call = call_of(function, arguments, keywords)
     run = Run(call.task, **{**call.options, "wait": False})
@@ -87,14 +90,18 @@ def resume(
 ) -> Any:
     """Go on with a stored run. No job that may be with the device is submitted again.
 
+    The run keeps the `options` and the `qubits` that it began with.
+
     Args:
         folder: The run folder.
         backend: Needed only if it has no name to find it by, or is not of the saved IBM account.
         wait: False leaves a real device's jobs in its queue, and raises `Pending`.
         confirm: A function that sees the `Preview` of what is left, and returns whether to go on.
+            That includes any job that ran too long, at twice its cap.
         executor: Any concurrent.futures.Executor, to share out a simulator's jobs.
         job_id: If the run stopped at a job that may or may not have arrived: it did, under this id.
         resubmit: The same if it did not, or if it cannot be got back. It is then paid for again.
+            If the run stopped at a job that ran too long: pay for that again, at twice its cap.
 
     Returns:
         What the run's function returns.
@@ -102,7 +109,7 @@ def resume(
     Raises:
         FileNotFoundError: If the folder holds no run.
         ValueError: If a file is damaged or of another run. The message names the way on.
-        BackendError: If a job is in doubt, or the device cannot finish it.
+        BackendError: If a job is in doubt or ran too long, or the device cannot finish it.
 
     Examples:
         >>> a = qs.ensembles.haar(5, rng=1)
@@ -118,6 +125,8 @@ def resume(
         "wait": wait,
         "confirm": confirm,
         "executor": executor,
-        "ruling": Ruling(None if job_id is None else str(job_id), resubmit),
+        "options": stored.record.settings.options,
+        "qubits": stored.record.settings.qubits,
+        "ruling": Ruling(None if job_id is None else str(job_id), resubmit, raise_cap=resubmit),
     }
     return Call(task, options).perform()

@@ -1,14 +1,17 @@
 """Looking at a stored run, and cancelling it. Neither writes to its folder."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from qswap._internal.errors import BackendError
 from qswap._internal.storage import PathLike
+from qswap.execution import usage
 from qswap.execution.connect import connect, is_device_name
-from qswap.execution.device import Device
+from qswap.execution.device import Device, State
 from qswap.execution.folder import Folder
 from qswap.execution.run_records import Attempt
 
@@ -29,6 +32,8 @@ class RunStatus:
         planned_shots: Those of all the rounds planned so far.
         ids: The backend's ids of the jobs that are not saved yet.
         notes: What went wrong, and how to go on.
+        usage: The QPU seconds that its jobs were billed; None where the device has not said.
+        uncounted_jobs: The submitted jobs whose time is not in `usage` yet.
     """
 
     folder: Path
@@ -40,6 +45,8 @@ class RunStatus:
     planned_shots: int
     ids: list[str]
     notes: list[str]
+    usage: float | None = None
+    uncounted_jobs: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """Return the status as plain values, ready for JSON."""
@@ -54,9 +61,10 @@ class RunStatus:
             f"{self.function} on {self.backend} is {progress}.",
             f"Jobs: {jobs}",
             f"Shots saved: {self.shots:,} of {self.planned_shots:,}",
-            *self.notes,
-            f"For the result: qswap resume {self.folder}",
         ]
+        if self.usage is not None:
+            lines.append(f"QPU time billed: {usage.in_words(self.usage, self.uncounted_jobs)}")
+        lines += [*self.notes, f"For the result: qswap resume {self.folder}"]
         return "\n".join(lines)
 
 
@@ -68,7 +76,7 @@ def status(folder: PathLike, backend: Any = None) -> RunStatus:
         backend: The run's backend, to ask about its jobs, if it has no name to find it by.
 
     Returns:
-        The state of its jobs, and any damage to their shots.
+        The state of its jobs, the QPU time that they were billed, and any damage to their shots.
 
     Raises:
         FileNotFoundError: If the folder holds no run.
@@ -116,7 +124,7 @@ def _device_name(folder: Folder) -> str:
 
 
 class _Survey:
-    """One pass over a run's jobs. The device is reached only if one of them is with it."""
+    """One pass over a run's jobs. The device is reached only for what the folder cannot tell."""
 
     def __init__(self, folder: Folder, backend: Any, cancel: bool) -> None:
         self._folder = folder
@@ -124,6 +132,7 @@ class _Survey:
         self._cancel = cancel
         self._ids: list[str] = []
         self._notes: list[str] = []
+        self._attempts: list[Attempt] = []
 
     def status(self) -> RunStatus:
         folder = self._folder
@@ -134,6 +143,7 @@ class _Survey:
             assert batch is not None
             for index in range(len(batch.jobs)):
                 state = self._state(number, index, batch.jobs.total(index))
+                self._count_usage(number, index, state)
                 states[state] += 1
                 planned += batch.jobs.total(index)
                 if state == "saved":
@@ -148,7 +158,28 @@ class _Survey:
             planned_shots=planned,
             ids=self._ids,
             notes=self._notes,
+            usage=usage.total_usage(self._attempts),
+            uncounted_jobs=usage.uncounted(self._attempts),
         )
+
+    def _count_usage(self, number: int, index: int, state: str) -> None:
+        """Take in a job's attempts, with the usage of any that was counted since it was recorded."""
+        for attempt in self._folder.attempts(number, index):
+            has_run = (
+                state in ("saved", State.DONE, State.OVERTIME) or attempt.end == State.OVERTIME
+            )
+            if has_run and attempt.usage is None and self._can_ask_for_usage:
+                attempt = usage.with_usage(attempt, self._device())
+            self._attempts.append(attempt)
+
+    @cached_property
+    def _can_ask_for_usage(self) -> bool:
+        """A finished run can be looked at without an account, a network or IBM's client."""
+        if self._backend is not None:
+            with suppress(BackendError, ImportError, ValueError):
+                self._device()
+                return True
+        return False
 
     def _state(self, number: int, index: int, shots: int) -> str:
         attempts = self._folder.attempts(number, index)
@@ -178,7 +209,15 @@ class _Survey:
 
     def _ask(self, device: Device, attempt: Attempt) -> str:
         known = [] if attempt.id is None else [attempt.id]
-        found = device.find(attempt.tag)
+        try:
+            found = device.find(attempt.tag)
+        except BackendError as error:
+            if not known:
+                raise
+            found = []
+            self._notes.append(
+                f"Any copies of job {attempt.id} are not shown or cancelled. {error}"
+            )
         ids = list(dict.fromkeys(known + (found or [])))
         self._ids += ids
         if not ids:

@@ -1,0 +1,102 @@
+"""IBM's fake devices and its sampler's local mode, on which a call for a real device is rehearsed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from qiskit.primitives import BitArray
+from qiskit.providers import BackendV2
+from qiskit_aer import AerSimulator
+from qiskit_ibm_runtime import Sampler, fake_provider
+from qiskit_ibm_runtime.options_models import SamplerOptions
+
+from qswap.execution import ibm_options
+from qswap.execution.aer import AerDevice
+from qswap.execution.device import Device, Job
+from qswap.execution.ibm import sampler_for
+from qswap.execution.samplers import SamplerDevice, read_pubs
+from qswap.hardware.dealing import JobLimits
+from qswap.schemes.batch import Batch
+
+
+def fake_backend(name: str) -> Any:
+    """Return the fake device of a name, without loading all the others."""
+    kinds = {
+        kind.backend_name: kind
+        for kind in vars(fake_provider).values()
+        if isinstance(getattr(kind, "backend_name", None), str)
+    }
+    if name not in kinds:
+        raise ValueError(f"There is no backend {name!r}. The fake ones are {', '.join(kinds)}.")
+    return kinds[name]()
+
+
+class FakeIbmDevice(AerDevice):
+    """A fake device, which is priced as the real one, and takes the same options.
+
+    Args:
+        backend: The fake device.
+        simulator: An AerSimulator to run on in its place.
+    """
+
+    def __init__(self, backend: BackendV2, simulator: AerSimulator | None = None) -> None:
+        super().__init__(backend, simulator=simulator)
+        self._sampler_options = SamplerOptions()
+        self.machine = ibm_options.machine_under(self._sampler_options, self.machine, backend)
+
+    def configure(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Check options as for the real device, and let them change the preview."""
+        options = ibm_options.nested(options)
+        self._sampler_options = ibm_options.overlaid(self._sampler_options, options)
+        self.machine = ibm_options.machine_under(self._sampler_options, self.machine, self._backend)
+        self.notes = (
+            f"On {self.machine.name} the options are checked and priced, but change no shot.",
+        )
+        return options
+
+    def limits(self, batch: Batch) -> JobLimits:
+        """Refuse options that the real device would, and keep to Aer's limits."""
+        ibm_options.check_circuits(self._sampler_options, batch)
+        return super().limits(batch)
+
+
+class LocalIbmSampler(SamplerDevice):
+    """IBM's sampler on a fake device or on Aer, which gives every PUB of a call the same seed."""
+
+    def __init__(self, sampler: Sampler, behind: Device) -> None:
+        super().__init__(sampler, behind)
+        self._options = sampler.options
+        self.machine = ibm_options.machine_under(self._options, self.machine, sampler.backend())
+
+    def _is_known(self, sampler: Sampler) -> bool:
+        return type(sampler) is Sampler
+
+    @property
+    def identity(self) -> str:
+        """The backend, and a hash of any of the sampler's own options that change its results."""
+        return super().identity + ibm_options.options_suffix(self.provider.options)
+
+    def configure(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Lay options over the sampler's own."""
+        options = ibm_options.nested(options)
+        self._options = ibm_options.overlaid(self._options, options)
+        backend = self.provider.backend()
+        self.machine = ibm_options.machine_under(self._options, self.machine, backend)
+        if options.keys() - {"twirling", "dynamical_decoupling"}:
+            self.notes = (
+                "In local mode, only twirling and dynamical_decoupling change the shots.",
+            )
+        return options
+
+    def run(self, job: Job) -> list[BitArray]:
+        """Run each PUB in a call of its own, if there is a seed to replace."""
+        sampler = sampler_for(job, self.provider, self._options)
+        own = sampler.options.simulator.seed_simulator
+        if own is None:
+            return read_pubs(sampler.run(job.pubs).result(), job)
+        rng = np.random.default_rng([own, job.seed])
+        results = []
+        for pub in job.pubs:
+            sampler.options.simulator.seed_simulator = int(rng.integers(2**62))
+            results += sampler.run([pub]).result()
+        return read_pubs(results, job)

@@ -1,0 +1,131 @@
+"""What jobs cost in QPU time, and the caps that bound their bill."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from qswap.hardware.machine import Machine
+from qswap.schemes.batch import Batch, Role
+
+# IBM's own estimate of the overhead of each sub-job, which is a part that it cuts a job into.
+SECONDS_A_SUB_JOB = 2.0
+# IBM does not document a sub-job's size. This assumes that its largest job makes ten.
+EXECUTIONS_A_SUB_JOB = 10**6
+# A job that meets its cap is billed and gives no shot, so the cap leaves ample room: this many
+# times the estimate, and this many seconds more.
+_CAP_FACTOR = 3
+_CAP_MARGIN = 60
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The price of some jobs. Costs add, and `Cost()` is that of no job.
+
+    Attributes:
+        shots: All their shots.
+        calibration_shots: Those of them that calibrate or check the device.
+        jobs: The number of submissions.
+        rows: The circuits in them with their angles bound, repeats included.
+        seconds: Their estimated QPU time; None where the machine states no timing.
+        max_seconds: The sum of their caps; None where the machine takes no cap.
+    """
+
+    shots: int = 0
+    calibration_shots: int = 0
+    jobs: int = 0
+    rows: int = 0
+    seconds: float | None = 0.0
+    max_seconds: float | None = 0.0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            shots=self.shots + other.shots,
+            calibration_shots=self.calibration_shots + other.calibration_shots,
+            jobs=self.jobs + other.jobs,
+            rows=self.rows + other.rows,
+            seconds=_sum_if_known(self.seconds, other.seconds),
+            max_seconds=_sum_if_known(self.max_seconds, other.max_seconds),
+        )
+
+
+def _sum_if_known(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first + second
+
+
+def price(
+    machine: Machine,
+    batch: Batch,
+    jobs: Iterable[int] | None = None,
+    caps: Mapping[int, int | None] | None = None,
+) -> Cost:
+    """Price some jobs of one batch, and nothing of the rounds that may follow it.
+
+    Args:
+        machine: What they run on.
+        batch: A batch that is compiled for it, and dealt.
+        jobs: Their indices; by default, all.
+        caps: By index, the cap of any job that is not to get its usual one.
+
+    Returns:
+        Their cost together.
+    """
+    times = _shot_seconds(machine, batch)
+    total = Cost()
+    for job in range(len(batch.jobs)) if jobs is None else jobs:
+        size = int(batch.jobs.shots[job])
+        parts = batch.jobs.parts(job)
+        roles = np.concatenate([batch.sweeps[sweep].rows.roles[rows] for sweep, rows in parts])
+        seconds = _job_seconds(batch, job, times)
+        total += Cost(
+            shots=size * len(roles),
+            calibration_shots=size * int(np.count_nonzero(roles != Role.DATA)),
+            jobs=1,
+            rows=len(roles),
+            seconds=seconds,
+            max_seconds=(caps or {}).get(job, _cap(machine, seconds)),
+        )
+    return total
+
+
+def usual_caps(machine: Machine, batch: Batch) -> list[int | None]:
+    """Return the cap that each job of a batch is first posted with."""
+    times = _shot_seconds(machine, batch)
+    return [_cap(machine, _job_seconds(batch, job, times)) for job in range(len(batch.jobs))]
+
+
+def guess_later_rounds(known: Cost, later_shots: int) -> Cost:
+    """Guess the time of later rounds, as if each of their shots cost what a known one does."""
+    if not later_shots:
+        return Cost()
+    ratio = later_shots / known.shots
+    return Cost(
+        shots=later_shots,
+        seconds=None if known.seconds is None else ratio * known.seconds,
+        max_seconds=None if known.max_seconds is None else ratio * known.max_seconds,
+    )
+
+
+def _shot_seconds(machine: Machine, batch: Batch) -> np.ndarray | None:
+    """Return the time of one shot of each sweep."""
+    times = [machine.shot_seconds(sweep.circuit) for sweep in batch.sweeps]
+    return None if None in times else np.array(times)
+
+
+def _job_seconds(batch: Batch, job: int, times: np.ndarray | None) -> float | None:
+    if times is None:
+        return None
+    sub_jobs = math.ceil(batch.jobs.total(job) / EXECUTIONS_A_SUB_JOB)
+    one_shot_of_each_row = times[batch.jobs.sweeps[batch.jobs.stretch(job)]].sum()
+    return SECONDS_A_SUB_JOB * sub_jobs + float(batch.jobs.shots[job] * one_shot_of_each_row)
+
+
+def _cap(machine: Machine, seconds: float | None) -> int | None:
+    if machine.longest_cap is None:
+        return None
+    if machine.chosen_cap is not None:
+        return machine.chosen_cap
+    if seconds is None:
+        return machine.longest_cap
+    return min(math.ceil(_CAP_MARGIN + _CAP_FACTOR * seconds), machine.longest_cap)
