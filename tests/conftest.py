@@ -62,8 +62,7 @@ def ibm(tmp_path, monkeypatch):
     for name, value in (environment | {"HOME": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(client_parameters, "default_runtime_url_resolver", lambda *_: service.url)
-    monkeypatch.setattr(queue, "FIRST_PAUSE", 0.001)
-    monkeypatch.setattr(queue, "LISTING_DELAY", 0.05)
+    monkeypatch.setattr(queue, "time", service.clock)
     yield service
     service.shutdown()
     service.server_close()

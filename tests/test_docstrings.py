@@ -51,6 +51,7 @@ def gaps(member):
     names = [n for n in signature.parameters if n not in ("self", "cls") and n[0] != "_"]
     if hasattr(member, "build"):
         names += ["backend", "rng", "store", "fresh", "wait", "confirm", "executor"]
+        names += ["options", "qubits"]
     yield from (name for name in names if not re.search(rf"^ +\**{name}: \S", text, re.MULTILINE))
     returns = inspect.isfunction(member) and signature.return_annotation not in (None, "None")
     if returns and names and "Returns:" not in text:

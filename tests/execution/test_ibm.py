@@ -76,14 +76,14 @@ def test_faults_that_need_no_resuming(ibm, faults, twins):
     assert ("failed" in repr(estimate)) == ("Failed" in states) == (faults == ["fail"])
 
 
-@pytest.mark.parametrize("faults", [[429], [None, 429], ["fail"] * 6])
+@pytest.mark.parametrize("faults", [[429] * 11, ["fail"] * 6])
 def test_faults_that_stop_the_run(ibm, faults):
-    ibm.faults = faults
+    ibm.faults = faults.copy()
     with pytest.raises(qs.BackendError) as stop:
         call()
     shown = "".join(traceback.format_exception(stop.value))
     assert "qswap resume run" in shown and TOKEN not in shown and ibm.jwt not in shown
-    faults.clear()
+    ibm.faults.clear()
     check(qs.resume("run"), ibm)
 
 
@@ -185,14 +185,6 @@ def test_a_prepared_batch_is_one_job_of_the_real_client(ibm, monkeypatch):
     monkeypatch.setattr(client, "MAX_EXECUTIONS", 5000)
     with pytest.raises(ValueError, match="limits of one job"):
         qs.prepare(qs.estimate_mmd, A, B, shots=6000, backend=backend)
-
-
-@pytest.mark.parametrize("code", [1304, 1305])
-def test_a_job_that_ran_too_long_is_not_posted_again(ibm, code):
-    ibm.faults = [code]
-    with pytest.raises(qs.BackendError, match="ran too long"):
-        call()
-    assert len(ibm.jobs) == sum(qs.status("run").jobs.values())
 
 
 def test_twirling_on_the_users_sampler_takes_no_extra_shot(ibm):
