@@ -234,3 +234,8 @@ def test_the_command_line(ibm, cli, compiled_for):
 def test_flags_that_cannot_be_followed(cli, words, message):
     code, _, err = cli(*words, "haar:3", "haar:3")
     assert code == 1 and message in err
+
+
+def test_the_preview_names_the_qubits_that_were_allowed():
+    cost = qs.plan(qs.estimate_mmd, A, B, backend="fake_manila", test="bell", qubits=[1, 0])
+    assert cost.qubits == (0, 1) and "Qubits             0, 1" in repr(cost)
