@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit import CircuitInstruction
@@ -23,6 +23,32 @@ def with_seed(sampler: Sampler, seed: Any) -> Sampler:
 def simulator_of(aer_sampler: Any) -> Any:
     """Return the simulator of Aer's sampler. After `from_backend`, no option shows its noise."""
     return aer_sampler._backend
+
+
+class NoiseErrors(NamedTuple):
+    """The errors of an Aer noise model.
+
+    Attributes:
+        everywhere: Those on all qubits, by the gate's name.
+        local: Those that take their place on particular qubits, by the name and then the qubits.
+        readout: The readout error of all qubits, or None.
+        local_readout: Those of particular qubits.
+    """
+
+    everywhere: dict[str, Any]
+    local: dict[str, dict[tuple[int, ...], Any]]
+    readout: Any
+    local_readout: dict[tuple[int, ...], Any]
+
+
+def errors_of(noise_model: Any) -> NoiseErrors:
+    """Return an Aer noise model's errors, which it shows only as lists of gates."""
+    return NoiseErrors(
+        noise_model._default_quantum_errors,
+        noise_model._local_quantum_errors,
+        noise_model._default_readout_error,
+        noise_model._local_readout_errors,
+    )
 
 
 def instance_of(ibm_backend: Any) -> str:

@@ -39,7 +39,8 @@ def sample(
     """Sample a Clifford circuit.
 
     Without a backend, the support is found once and the shots are drawn from it. With one, or
-    with a run folder, or if the distribution may not be affine, every shot is measured.
+    with a run folder, or if the distribution may not be affine, every shot is measured. On a
+    device, the circuit is placed as `measure_circuit` places it.
 
     Args:
         circuit: A Clifford circuit. One without measurements has all its qubits measured.
@@ -63,4 +64,5 @@ def sample(
     """
     gates = plain(circuit).copy()  # The task must not change when the user's circuit does.
     shots = whole("shots", shots, 1, MAX_BYTES // ((gates.num_clbits + 7) // 8))
-    return _Sampling(CliffordTask(circuit=gates, shots=shots), {**run, "backend": backend})
+    task = CliffordTask(circuit=gates, shots=shots, laid_out=circuit.layout is not None)
+    return _Sampling(task, {**run, "backend": backend})

@@ -2,12 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any
 
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.primitives import BitArray
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
@@ -17,14 +16,20 @@ from qiskit_aer.noise import NoiseModel
 from qswap.execution.backends import backend_limits, read_result, stated, states_errors
 from qswap.execution.device import Job
 from qswap.execution.handles import HandleDevice
+from qswap.execution.noise_target import noise_target, noisy_basis
 from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
 from qswap.hardware.figures import operations, used_qubits
 from qswap.hardware.preview import Machine
+from qswap.hardware.scheduling import with_delays
 from qswap.schemes.batch import AUTOMATIC, MATRIX_PRODUCT, STABILIZER, Batch, Sweep
 
 _DENSITY_MATRIX = "density_matrix"
 # A density matrix of more qubits is slower than simulating shot by shot.
 _MOST_DENSITY_QUBITS = 10
+# A noisy density matrix of n qubits takes as long as 4^n times this many single shots.
+_SHOTS_A_DENSITY_ENTRY = 1 / 512
+# From this width on, it pays to fuse gates and their noise in pairs: fourfold at 7 qubits.
+_LEAST_FUSED_QUBITS = 6
 # A noisy Clifford circuit of more qubits needs the stabilizer method, which has no relaxation.
 _MOST_RELAXING_QUBITS = 12
 # Aer takes seconds a call to load the noise of a device with more qubits.
@@ -66,6 +71,8 @@ class AerDevice(HandleDevice):
         if self._fake or backend.configuration().coupling_map:
             target = backend.target
             pause = stated(backend, "default_rep_delay")
+        elif noisy:
+            target = noise_target(self._noise)
         self.machine = Machine(name or backend.name, False, noisy, target, pause)
 
     @cached_property
@@ -83,12 +90,7 @@ class AerDevice(HandleDevice):
             return super().compile(sweep)
         if not self.machine.noisy and self._backend.options.method != _DENSITY_MATRIX:
             return sweep.circuit
-        # Noise on cx or cz never touches a native cswap, nor noise on cz a cx.
-        gates = get_standard_gate_name_mapping()
-        noisy = {name for name in (self._noise or NoiseModel()).noise_instructions if name in gates}
-        joining = {name for name in noisy if gates[name].num_qubits == 2} or {"cx"}
-        turning = ({"u", "u3", "rx", "ry"} & noisy) or {"sx"}
-        basis = sorted(noisy | joining | turning | {"rz"})
+        basis = noisy_basis(self._noise or NoiseModel())
         level = 0 if sweep.laid_out else min(sweep.level, 1)
         return transpile(sweep.circuit, basis_gates=basis, optimization_level=level)
 
@@ -109,20 +111,24 @@ class AerDevice(HandleDevice):
         method = job.sweeps[0].method
         if self._chooses_method and (method == MATRIX_PRODUCT or not self.machine.noisy):
             options["method"] = method
-        if job.shots > AER_SEED_STRIDE and self._by_density_matrix(job.sweeps):
-            options["method"] = _DENSITY_MATRIX
+        if self._by_density_matrix(job.sweeps):
+            options |= _density_options(job)
         if self._fake and (
             self._noise is None or len(self._noise.noise_qubits) > _MOST_LOADED_QUBITS
         ):
             options["noise_model"] = self._noise_for(job.sweeps)
-        if all(sweep.circuit.num_parameters for sweep in job.sweeps):
-            circuits = [sweep.circuit for sweep in job.sweeps]
+        circuits = [sweep.circuit for sweep in job.sweeps]
+        if self.machine.noisy and self.machine.target is not None and _can_relax(job.sweeps):
+            # Aer lets an idle qubit decay only during a delay.
+            circuits = [with_delays(circuit, self.machine.target) for circuit in circuits]
+        if all(circuit.num_parameters for circuit in circuits):
             options["parameter_binds"] = [
                 dict(zip(sweep.circuit.parameters, sweep.rows.values.T.tolist(), strict=True))
                 for sweep in job.sweeps
             ]
         else:
-            circuits = [s.circuit.assign_parameters(r) for s in job.sweeps for r in s.rows.values]
+            templates = zip(circuits, job.sweeps, strict=True)
+            circuits = [c.assign_parameters(row) for c, s in templates for row in s.rows.values]
         return self.provider.run(circuits, **options)
 
     def read(self, result: Any, job: Job) -> list[BitArray]:
@@ -141,18 +147,49 @@ class AerDevice(HandleDevice):
 
     def _noise_for(self, sweeps: Sequence[Sweep]) -> NoiseModel:
         """Return a fake device's noise on the qubits in use."""
-        used = frozenset().union(*(used_qubits(sweep.circuit) for sweep in sweeps))
+        used = _used_by(sweeps)
         if used not in self._noise_by_qubits:
-            # Relaxation is no Pauli noise, so wide Clifford circuits get its error rate as one.
-            relaxing = len(used) <= _MOST_RELAXING_QUBITS or sweeps[0].method != STABILIZER
-            self._noise_by_qubits[used] = _noise_on(self._backend.target, used, relaxing)
+            self._noise_by_qubits[used] = _noise_on(self._backend.target, used, _can_relax(sweeps))
         return self._noise_by_qubits[used]
+
+
+def _used_by(sweeps: Sequence[Sweep]) -> frozenset[int]:
+    return frozenset().union(*(used_qubits(sweep.circuit) for sweep in sweeps))
+
+
+def _can_relax(sweeps: Sequence[Sweep]) -> bool:
+    """Relaxation is no Pauli noise, so wide Clifford circuits get only its error rate, as one."""
+    return sweeps[0].method != STABILIZER or len(_used_by(sweeps)) <= _MOST_RELAXING_QUBITS
+
+
+def _density_options(job: Job) -> dict[str, Any]:
+    """Return Aer's options for a job by density matrices; none if single shots are quicker."""
+    width = max(len(used_qubits(sweep.circuit)) for sweep in job.sweeps)
+    is_quicker = job.shots >= 4**width * _SHOTS_A_DENSITY_ENTRY
+    # With more shots than the stride, single shots would share their seeds.
+    if job.shots <= AER_SEED_STRIDE and (job.sweeps[0].method == STABILIZER or not is_quicker):
+        return {}
+    if width >= _LEAST_FUSED_QUBITS:
+        return {"method": _DENSITY_MATRIX, "fusion_threshold": 1, "fusion_max_qubit": 2}
+    return {
+        "method": _DENSITY_MATRIX,
+        "fusion_enable": False,
+        "runtime_parameter_bind_enable": True,
+    }
+
+
+@cache
+def _density_instructions() -> frozenset[str]:
+    """Name what a density matrix can do once for all shots."""
+    gates = AerSimulator(method=_DENSITY_MATRIX).configuration().basis_gates
+    return frozenset({*gates, "measure", "delay"} - {"reset"})
 
 
 def _suits_density_matrix(circuit: QuantumCircuit) -> bool:
     measured: set[int] = set()
     for step, qubits in operations(circuit):
-        if step.name in ("reset", "if_else", "cswap") or measured.intersection(qubits):
+        is_plain = step.name in _density_instructions() and not step.is_control_flow()
+        if not is_plain or measured.intersection(qubits):
             return False
         if step.name == "measure":
             measured.update(qubits)

@@ -24,10 +24,11 @@ from qswap.execution.device import Device, Job, State
 from qswap.execution.handles import state_named
 from qswap.execution.samplers import SamplerDevice, read_pubs
 from qswap.hardware.compiling import check_target
+from qswap.hardware.conditionals import check_conditionals
 from qswap.hardware.dealing import JobLimits
 from qswap.hardware.figures import operations
 from qswap.hardware.preview import SECONDS_A_JOB, Machine
-from qswap.schemes.batch import Batch
+from qswap.schemes.batch import Batch, Sweep
 
 # IBM's limits for one job. The client checks none of them.
 MAX_EXECUTIONS = 10**7
@@ -143,6 +144,12 @@ class IbmDevice(Device):
         if self._sampler is None:
             return self.machine.name
         return self.machine.name + _options_suffix(self._sampler)
+
+    def compile(self, sweep: Sweep) -> QuantumCircuit:
+        """Compile for the target, and refuse what the service would reject all the same."""
+        circuit = super().compile(sweep)
+        check_conditionals(circuit, self.machine.name)
+        return circuit
 
     def limits(self, batch: Batch) -> JobLimits:
         """Keep each job within IBM's limits, and to half its longest time."""

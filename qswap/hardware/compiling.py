@@ -17,14 +17,18 @@ from qswap._internal.errors import BackendError
 from qswap._internal.private_api import copy_layout
 from qswap._internal.walk import with_replaced
 from qswap.hardware.figures import (
+    DEAD_ERROR,
+    light_cone_survivals,
     operations,
     readout_errors,
+    stated_error,
     survival,
     two_qubit_gates,
     used_qubits,
 )
 from qswap.hardware.placement import Errors, in_u_and_cz, regions, without_idle_qubits
 from qswap.hardware.preview import Machine
+from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import STABILIZER, Batch, Role, Sweep
 
 # Routing is random, so a circuit of fewer gates than this is compiled several times over.
@@ -34,8 +38,10 @@ _TRIES = 24
 _PLACING_LEVEL = 2
 # Aer takes a rotation as a Clifford only if it is exact, and the transpiler is off by up to this.
 _ROUNDING = 1e-9
-# With fewer shots than this share free of errors, the gain is far below the least that is usable.
-_LEAST_SURVIVAL = 1e-3
+# A SWAP test's gain is near the share of its shots that are free of errors, and must reach 0.1.
+_LEAST_SURVIVAL = 0.01
+# Many errors in a bit's light cone leave the bit as it is, so this limit is more lenient.
+_LEAST_BIT_SURVIVAL = 1e-3
 
 
 def compiled(
@@ -207,13 +213,29 @@ def check_target(circuit: QuantumCircuit, target: Target, name: str) -> None:
 
 
 def refuse_hopeless(batch: Batch, target: Target, name: str) -> None:
-    """Refuse to pay for calibrated circuits that the device's own figures say it cannot run."""
+    """Refuse to pay for circuits that the device's own figures say it cannot run."""
     for sweep in batch.sweeps:
-        if Role.IDENTICAL not in sweep.rows.roles:
+        if Role.WITNESS in sweep.rows.roles:
             continue
-        chance = survival(sweep.circuit, target)
-        if chance < _LEAST_SURVIVAL:
-            raise ValueError(
-                f"By {name}'s error rates, {chance:.1g} of these shots would be free of errors, "
-                'so nothing was submitted. Use test="bell" or shallower states.'
-            )
+        for step, qubits in operations(sweep.circuit):
+            if stated_error(target, step.name, qubits) >= DEAD_ERROR:
+                raise ValueError(
+                    f"By {name}'s error rates, its {step.name} on qubits {qubits} does not work, "
+                    "so nothing was submitted. Lay the circuit out on other qubits, or pass it "
+                    "without a layout."
+                )
+        if isinstance(batch.plan, PairPlan):
+            chance = survival(sweep.circuit, target)
+            if chance < _LEAST_SURVIVAL:
+                raise ValueError(
+                    f"By {name}'s error rates, {chance:.1g} of these shots would be free of "
+                    'errors, so nothing was submitted. Use test="bell" or shallower states.'
+                )
+        else:
+            chance = max(light_cone_survivals(sweep.circuit, target), default=1.0)
+            if chance < _LEAST_BIT_SURVIVAL:
+                raise ValueError(
+                    f"By {name}'s error rates, even the best measured bit would be free of errors "
+                    f"in {chance:.1g} of the shots, so nothing was submitted. Use a shallower "
+                    "circuit."
+                )

@@ -1,6 +1,7 @@
 """What a device's stated figures say of a compiled circuit."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -41,6 +42,12 @@ def stated_figures(
     return target[name].get(qubits) if name in target else None
 
 
+def stated_error(target: Target, name: str, qubits: tuple[int, ...]) -> float:
+    """Return the error that a target gives an instruction, or 0."""
+    figures = stated_figures(target, name, qubits)
+    return figures.error if figures and figures.error else 0.0
+
+
 def delay_seconds(delay: Delay, target: Target) -> float | None:
     """Return a delay's length; None if only the device can work it out."""
     if not isinstance(delay.duration, int | float):
@@ -52,8 +59,32 @@ def delay_seconds(delay: Delay, target: Target) -> float | None:
 
 def survival(circuit: QuantumCircuit, target: Target) -> float:
     """Return the chance of a shot without an error."""
-    stated = (stated_figures(target, step.name, qubits) for step, qubits in operations(circuit))
-    return math.prod(1 - figures.error for figures in stated if figures and figures.error)
+    errors = (stated_error(target, step.name, qubits) for step, qubits in operations(circuit))
+    return math.prod((1 - error for error in errors), start=1.0)
+
+
+def light_cone_survivals(circuit: QuantumCircuit, target: Target) -> list[float]:
+    """Return, for each measurement from the last to the first, the chance that no error can reach it."""
+    # Going backwards, bit m of a qubit's mask says whether measurement m depends on the qubit.
+    masks = [0] * circuit.num_qubits
+    chances: dict[int, float] = defaultdict(lambda: 1.0)
+    count = 0
+    for step, qubits in reversed(list(operations(circuit))):
+        if step.is_control_flow():
+            continue
+        mask = 0
+        for qubit in qubits:
+            mask |= masks[qubit]
+        if step.name == "measure":
+            mask |= 1 << count
+            count += 1
+        chances[mask] *= 1 - stated_error(target, step.name, qubits)
+        for qubit in qubits:
+            masks[qubit] = 0 if step.name == "reset" else mask
+    return [
+        math.prod(chance for mask, chance in chances.items() if mask >> index & 1)
+        for index in range(count)
+    ]
 
 
 def readout_errors(circuit: QuantumCircuit, target: Target) -> FloatArray:
@@ -61,8 +92,7 @@ def readout_errors(circuit: QuantumCircuit, target: Target) -> FloatArray:
     errors = np.zeros(circuit.num_clbits)
     for instruction, qubits, clbits in walk(circuit):
         if instruction.name == "measure":
-            figures = stated_figures(target, "measure", tuple(qubits))
-            errors[clbits] = figures.error if figures and figures.error else 0.0
+            errors[clbits] = stated_error(target, "measure", tuple(qubits))
     return errors
 
 

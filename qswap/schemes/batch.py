@@ -97,7 +97,8 @@ class Sweep:
         rows: Its parameters' values, with their shots and their meaning.
         template: Numbers that identify the template in every round of a run.
         method: The Aer method that suits the circuit; other backends ignore it.
-        level: The transpiler's optimisation level. At 0 the gates stay as they were written.
+        level: The transpiler's optimisation level. At 0 the gates stay as they were written, and a
+            circuit that is as wide as the device and in its gates counts as laid out.
         readout_errors: Once it is compiled, the chance that the device states for each
             classical bit to be misread.
         laid_out: Whether the circuit's qubits are the device's own, so that none may be moved.

@@ -12,7 +12,7 @@ from qswap._internal.walk import walk
 from qswap.analysis.data import RunData
 from qswap.circuits.standard import with_registers
 from qswap.planning.plans import CircuitPlan
-from qswap.schemes.batch import STABILIZER, Batch, Rows, Sweep
+from qswap.schemes.batch import Batch, Rows, Sweep
 from qswap.schemes.scheme import Scheme
 
 
@@ -33,18 +33,20 @@ class Samples(RunData):
 
 
 class Direct(Scheme[Samples]):
-    """One circuit, run as one row.
+    """One circuit, run as one row. None of its gates is optimised away.
 
     Args:
         circuit: The circuit.
         method: The Aer method that suits it.
+        laid_out: Whether its qubits are the device's own.
     """
 
     combines_rows = False
 
-    def __init__(self, circuit: QuantumCircuit, method: str) -> None:
+    def __init__(self, circuit: QuantumCircuit, method: str, laid_out: bool = False) -> None:
         self.circuit = circuit
         self.method = method
+        self.laid_out = laid_out
 
     def batch(self, plan: CircuitPlan, data: Samples, rng: np.random.Generator) -> Batch:
         """Return the circuit without the bits that it never writes, which some backends drop."""
@@ -54,9 +56,8 @@ class Direct(Scheme[Samples]):
         else:
             circuit = _with_only(self.circuit, written)
         rows = Rows.of_data(np.empty((1, 0)), np.array([plan.shots]), np.zeros(1, int))
-        # Level 2 would turn Clifford gates into rotations by other angles.
-        level = 1 if self.method == STABILIZER else 2
-        return Batch(plan, (Sweep(circuit, rows, (), self.method, level),))
+        sweep = Sweep(circuit, rows, method=self.method, level=0, laid_out=self.laid_out)
+        return Batch(plan, (sweep,))
 
     def added(self, data: Samples, batch: Batch, bits: Sequence[BitArray]) -> Samples:
         """Return the shots, with each bit in its place and those never written as 0."""

@@ -23,15 +23,23 @@ MAX_CIRCUIT_SHOTS = 10**8
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CircuitTask(Task[Samples, BitArray]):
-    """Shots of a circuit that has no custom gate. `method` is the one that suits it on Aer."""
+    """Shots of a circuit that has no custom gate.
+
+    Attributes:
+        method: The Aer method that suits it.
+        circuit: The circuit.
+        shots: The number of shots.
+        laid_out: Whether the user chose its physical qubits.
+    """
 
     method: ClassVar[str]
     circuit: QuantumCircuit
     shots: int
+    laid_out: bool = False
 
     def scheme(self, conditions: Conditions) -> Direct:
         """Return the scheme that runs the circuit as it is."""
-        return Direct(self.circuit, self.method)
+        return Direct(self.circuit, self.method, self.laid_out)
 
     def start(self, scheme: Direct, conditions: Conditions) -> Samples:
         """Return no shots."""
@@ -76,6 +84,9 @@ def measure_circuit(
 ) -> Call[BitArray]:
     """Run any circuit, with the same previews and run folders as an estimate.
 
+    No gate is optimised away. A circuit that is laid out already stays on its qubits: one with a
+    `.layout`, or one that is as wide as the device and in its gates. Any other gets good qubits.
+
     Args:
         circuit: A circuit with measurements, and no unbound parameter.
         shots: The number of shots, up to 10^8.
@@ -98,8 +109,9 @@ def measure_circuit(
         raise TypeError(f"Expected a QuantumCircuit, not a {type(circuit).__name__}.")
     if circuit.parameters:
         raise ValueError(f"The circuit has unbound parameters, such as {circuit.parameters[0]}.")
+    laid_out = circuit.layout is not None
     circuit = in_standard_gates(circuit)
     if not any(step.name == "measure" for step, _, _ in walk(circuit, into_blocks=True)):
         raise ValueError("The circuit measures nothing. Add measurements, as measure_all() does.")
     shots = whole("shots", shots, 1, MAX_CIRCUIT_SHOTS)
-    return Call(MeasureTask(circuit=circuit, shots=shots), run)
+    return Call(MeasureTask(circuit=circuit, shots=shots, laid_out=laid_out), run)
