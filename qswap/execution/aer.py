@@ -171,11 +171,7 @@ def _density_options(job: Job) -> dict[str, Any]:
         return {}
     if width >= _LEAST_FUSED_QUBITS:
         return {"method": _DENSITY_MATRIX, "fusion_threshold": 1, "fusion_max_qubit": 2}
-    return {
-        "method": _DENSITY_MATRIX,
-        "fusion_enable": False,
-        "runtime_parameter_bind_enable": True,
-    }
+    return {"method": _DENSITY_MATRIX, "fusion_enable": False}
 
 
 @cache
