@@ -33,7 +33,12 @@ from qswap.schemes.batch import STABILIZER, Batch, Role, Sweep
 
 # Routing is random, so a circuit of fewer gates than this is compiled several times over.
 _SHORT_CIRCUIT = 300
-_TRIES = 24
+_TRIES_A_QUBIT = 3
+# A try for more qubits than this can take seconds, so such circuits get few.
+_NARROW_CIRCUIT = 10
+_WIDE_TRIES = 2
+# A circuit fits only by long detours if very bad qubits raise its survival by this factor.
+_WORTH_BAD_QUBITS = 2
 # Below this optimisation level, the transpiler takes the first qubits whatever their errors.
 _PLACING_LEVEL = 2
 # Aer takes a rotation as a Clifford only if it is exact, and the transpiler is off by up to this.
@@ -129,18 +134,26 @@ def routed(sweep: Sweep, machine: Machine) -> QuantumCircuit:
 def _placed(
     sweep: Sweep, target: Target, name: str, qubits: Collection[int] | None
 ) -> QuantumCircuit:
-    """Compile for the choosiest region of the chip in which the circuit fits."""
+    """Compile for the choosiest region of the chip in which the circuit fits well."""
     if not target.num_qubits:
         return _best_try(sweep.circuit, target, sweep.level)
     circuit = without_idle_qubits(sweep.circuit)
-    refusal = None
+    best, best_chance, refusal = None, 0.0, None
     for region in regions(target, circuit.num_qubits, qubits):
         try:
-            return region.on_chip(_best_try(circuit, region.target, sweep.level), sweep.circuit)
+            result = region.on_chip(_best_try(circuit, region.target, sweep.level), sweep.circuit)
         except TranspilerError as error:
             if region.is_connected:
                 raise
             refusal = error
+            continue
+        chance = survival(result, target)
+        if best is None or chance > _WORTH_BAD_QUBITS * best_chance:
+            best, best_chance = result, chance
+        if _WORTH_BAD_QUBITS * best_chance >= 1:
+            break
+    if best is not None:
+        return best
     among = "" if qubits is None else f" among qubits={sorted(qubits)}"
     raise BackendError(
         f"The circuit needs {circuit.num_qubits} qubits that work and are joined by couplers that "
@@ -149,8 +162,13 @@ def _placed(
 
 
 def _best_try(circuit: QuantumCircuit, target: Target, level: int) -> QuantumCircuit:
-    seeds = range(_TRIES if len(circuit) < _SHORT_CIRCUIT else 1)
-    tries = [_passes(target, level, seed).run(circuit) for seed in seeds]
+    first = _passes(target, level, 0).run(circuit)
+    is_routed = first.layout is not None and first.layout.final_layout is not None
+    if not is_routed or len(circuit) >= _SHORT_CIRCUIT:
+        return first
+    width = circuit.num_qubits
+    count = _TRIES_A_QUBIT * width if width <= _NARROW_CIRCUIT else _WIDE_TRIES
+    tries = [first, *(_passes(target, level, seed).run(circuit) for seed in range(1, count))]
     return max(tries, key=lambda each: (survival(each, target), -two_qubit_gates(each)))
 
 

@@ -7,7 +7,6 @@ from statistics import median
 from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit import Barrier, CircuitInstruction, Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.converters import circuit_to_dag, dag_to_circuit
 from qiskit.transpiler import CouplingMap, InstructionProperties, Target
 
 from qswap._internal.private_api import append_unchecked, set_layout
@@ -111,7 +110,7 @@ class Region:
         Returns:
             The same gates on the chip's own qubits, with a `.layout` that refers to `source`.
         """
-        result = widened(compiled, self.chip_qubits, self.physical[: compiled.num_qubits])
+        result = _moved(compiled, self.chip_qubits, dict(enumerate(self.physical)))
         used = sorted(used_qubits(source))
         starts = list(range(len(used)))
         moves = list(range(compiled.num_qubits))
@@ -204,28 +203,30 @@ def in_u_and_cz(target: Target) -> Target:
 
 def without_idle_qubits(circuit: QuantumCircuit) -> QuantumCircuit:
     """Return a circuit on only the qubits that it uses, which are all that need a good place."""
-    used = used_qubits(circuit)
+    used = sorted(used_qubits(circuit))
     if len(used) == circuit.num_qubits:
         return circuit
-    trimmed = circuit.copy_empty_like()
-    for instruction, qubits, _ in walk(circuit):
-        if instruction.name == "barrier":
-            kept = [circuit.qubits[qubit] for qubit in qubits if qubit in used]
-            if not kept:
-                continue
-            instruction = CircuitInstruction(Barrier(len(kept)), kept)
-        append_unchecked(trimmed, instruction)
-    dag = circuit_to_dag(trimmed)
-    dag.remove_qubits(*(bit for index, bit in enumerate(circuit.qubits) if index not in used))
-    return dag_to_circuit(dag)
+    return _moved(circuit, len(used), {qubit: place for place, qubit in enumerate(used)})
 
 
-def widened(circuit: QuantumCircuit, num_qubits: int, places: Qubits) -> QuantumCircuit:
-    """Return a circuit of `num_qubits`, with each of the given one's qubits at its place."""
+def _moved(circuit: QuantumCircuit, num_qubits: int, places: Mapping[int, int]) -> QuantumCircuit:
+    """Return a circuit on new qubits. Old ones that have no place may be only in barriers."""
     result = QuantumCircuit(name=circuit.name, metadata=circuit.metadata)
     taken = {register.name for register in circuit.cregs}
     result.add_register(QuantumRegister(num_qubits, None if "q" in taken else "q"))
     result.add_bits(circuit.clbits)
     result.add_register(*circuit.cregs)
-    result.compose(circuit, places, circuit.clbits, inplace=True)
+    for variable in circuit.iter_input_vars():
+        result.add_input(variable)
+    for variable in circuit.iter_declared_vars():
+        result.add_uninitialized_var(variable)
+    for stretch in circuit.iter_declared_stretches():
+        result.add_stretch(stretch)
+    new_qubits = list(result.qubits)
+    for instruction, qubits, _ in walk(circuit):
+        kept = [new_qubits[places[qubit]] for qubit in qubits if qubit in places]
+        if len(kept) == len(qubits):
+            append_unchecked(result, instruction.replace(qubits=kept))
+        elif kept:
+            append_unchecked(result, CircuitInstruction(Barrier(len(kept)), kept))
     return result
