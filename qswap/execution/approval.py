@@ -1,36 +1,75 @@
-"""What must hold before shots are spent: the allowance covers them, and the user agrees."""
+"""What must hold before shots are spent: they can meet their target, the allowance covers
+them, and the user agrees.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from qswap._internal.errors import BackendError
+from qswap.analysis.noise import NoiseError
 from qswap.execution.device import Destination
 from qswap.execution.fast import FastPath
+from qswap.execution.forecast import forecast
+from qswap.execution.rounds import Rounds
+from qswap.hardware.machine import Machine
 from qswap.hardware.preview import Preview, preview
-from qswap.hardware.pricing import guess_later_rounds, price
+from qswap.hardware.pricing import price
+from qswap.planning.repeats import TooFewRepeats
 from qswap.schemes.batch import Batch
 
 _CAP_RAISED = "A job ran too long. Going on pays for it again, with a higher cap on its time."
+_NO_ESTIMATE = "By the stated errors, these shots may give no estimate. Use more, or fewer gates."
 _CEILING_MET = "This round could take the bill past the most that was agreed to."
 
 
-def preview_on(
+class Outlook(NamedTuple):
+    """A run's preview, and why it would be refused for missing its target error, if it would."""
+
+    preview: Preview
+    refusal: str | None
+
+
+def outlook(
+    rounds: Rounds[Any, Any],
     device: Destination,
     batch: Batch,
+    seed: int,
     jobs: Iterable[int] | None = None,
     caps: Mapping[int, int | None] | None = None,
     notes: Sequence[str] = (),
-) -> Preview:
+) -> Outlook:
     """Preview a batch's `jobs`, by default all, and the rounds after it. `price` explains `caps`."""
-    cost = price(device.machine, batch, jobs, caps)
-    later = guess_later_rounds(cost, batch.plan.later_shots)
-    return preview(device.machine, batch, cost, later, device.account(), [*device.notes, *notes])
+    machine = device.machine
+    ahead = forecast(rounds, batch, device, seed)
+    error = refusal = None
+    if ahead.data is not None:
+        try:
+            error = rounds.task.half_width(ahead.data) if ahead.knows_noise else None
+            shortfall = rounds.task.shortfall(ahead.data)
+        except (NoiseError, TooFewRepeats):
+            shortfall = None
+            notes = [*notes, _NO_ESTIMATE]
+        if shortfall is not None and _holds_to_targets(machine) and not rounds.number:
+            refusal = f"On {machine.name}, {shortfall}"
+            notes = [*notes, f"This run would be refused. {refusal}"]
+    cost = price(machine, batch, jobs, caps)
+    shown = preview(machine, batch, cost, ahead.later, device.account(), [*device.notes, *notes])
+    return Outlook(replace(shown, error=error), refusal)
+
+
+def _holds_to_targets(machine: Machine) -> bool:
+    """Shots that cost money are not spent on a target that they will miss, nor in their rehearsal."""
+    return machine.paid or (machine.noisy and machine.pause is not None)
 
 
 class Approval:
     """One call's leave to spend. It is sought once, and again only if the ceiling must rise.
 
     Args:
+        rounds: The task, with its data so far.
         device: What takes the shots.
+        seed: The run's seed.
         confirm: The user's function, which sees a preview and returns whether to go on.
         billed: Returns the most that the run's ended jobs can have been billed.
 
@@ -40,12 +79,16 @@ class Approval:
 
     def __init__(
         self,
+        rounds: Rounds[Any, Any],
         device: Destination | FastPath,
+        seed: int,
         confirm: Callable[[Preview], bool] | None,
         billed: Callable[[], float],
     ) -> None:
         self.given = False
+        self._rounds = rounds
         self._device = device
+        self._seed = seed
         self._confirm = confirm
         self._billed = billed
         self._ceiling: float | None = None
@@ -86,8 +129,11 @@ class Approval:
     ) -> None:
         device = self._device
         assert isinstance(device, Destination)
-        if device.machine.paid or self.can_ask:
-            shown = preview_on(device, batch, jobs, caps, notes)
+        has_target = self._rounds.task.has_target and _holds_to_targets(device.machine)
+        if device.machine.paid or self.can_ask or has_target:
+            shown, refusal = outlook(self._rounds, device, batch, self._seed, jobs, caps, notes)
+            if refusal is not None and jobs is None:
+                raise ValueError(f"{refusal} No shot was taken.")
             nothing = "nothing more" if self.given else "nothing"
             if not shown.fits:
                 raise BackendError(

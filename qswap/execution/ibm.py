@@ -25,10 +25,11 @@ from qswap.execution.handles import state_named
 from qswap.execution.ibm_options import MAX_SECONDS
 from qswap.execution.samplers import read_pubs
 from qswap.hardware.compiling import check_target
+from qswap.hardware.conditionals import check_conditionals
 from qswap.hardware.dealing import JobLimits
 from qswap.hardware.figures import operations
 from qswap.hardware.machine import Account, Machine
-from qswap.schemes.batch import Batch
+from qswap.schemes.batch import Batch, Sweep
 
 # IBM's limits for one job. The client checks none of them.
 MAX_EXECUTIONS = 10**7
@@ -157,6 +158,12 @@ class IbmDevice(Device):
             elif "usage_remaining_seconds" in usage:
                 allowance = float(usage["usage_remaining_seconds"])
         return Account(name, allowance)
+
+    def compile(self, sweep: Sweep) -> QuantumCircuit:
+        """Compile for the target, and refuse what the service would reject all the same."""
+        circuit = super().compile(sweep)
+        check_conditionals(circuit, self.machine.name)
+        return circuit
 
     def limits(self, batch: Batch) -> JobLimits:
         """Keep each job within IBM's limits, and to half its longest time."""

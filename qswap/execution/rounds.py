@@ -14,7 +14,7 @@ from qswap.execution.task import Result, Task
 from qswap.hardware.compiling import refuse_hopeless
 from qswap.hardware.dealing import dealt, dealt_evenly, in_one_job, shuffled
 from qswap.hardware.twirling import compiled, unflipped
-from qswap.hardware.witness import split_witness, witnessed
+from qswap.hardware.witness import split_witness, witness_count, witnessed
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import Batch, Sweep
@@ -92,8 +92,7 @@ class Rounds(Generic[Data, Result]):
 
     def add(self, batch: Batch, bits: Sequence[BitArray]) -> None:
         """Take in a batch's shots, unless its witness shows that they repeat."""
-        self._compiled |= {sweep.template: sweep for sweep in batch.sweeps}
-        data = replace(self.data, rounds=(*self.data.rounds, batch.shots))
+        data = self._begun(batch)
         batch, bits, testimony = split_witness(batch, bits)
         if testimony is not None:
             testimony.check_independent(self.conditions.source, data.runs)
@@ -103,6 +102,22 @@ class Rounds(Generic[Data, Result]):
                 other_shots=data.other_shots + int(testimony.shots.sum()),
             )
         self.data = self._scheme.added(data, batch, unflipped(batch, bits))
+
+    def rehearse(self, batch: Batch, gains: Sequence[float], rng: np.random.Generator) -> bool:
+        """Take in invented shots, at each sweep's gain. Say whether the scheme could invent them."""
+        data = self._begun(batch)
+        witnesses = witness_count(batch)
+        batch = batch.with_sweeps(batch.sweeps[witnesses:])
+        rehearsed = self._scheme.rehearsed(data, batch, gains[witnesses:], rng)
+        if rehearsed is not None:
+            self.data = rehearsed
+        return rehearsed is not None
+
+    def _begun(self, batch: Batch) -> Data:
+        """Keep a batch's templates for later rounds, and return the data with its round counted."""
+        templates = {s.template: s.with_rows(s.rows.take(np.zeros(0, int))) for s in batch.sweeps}
+        self._compiled = self._compiled | templates
+        return replace(self.data, rounds=(*self.data.rounds, batch.shots))
 
     def result(self, notes: Sequence[str] = (), **facts: Any) -> Result:
         """Return the task's answer, from data that carry these notes and any other `facts`."""

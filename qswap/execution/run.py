@@ -73,7 +73,6 @@ class Run(Generic[Result]):
         self.device, self._settings = _device_for(task, backend, options, qubits)
         self.store = Store()
         self._wait = wait
-        self._approval = Approval(self.device, confirm, self._most_billed)
         self._executor = executor
         self._ruling = ruling or Ruling()
         self._was_finished = False
@@ -85,6 +84,7 @@ class Run(Generic[Result]):
             given_seed = int(rng) if isinstance(rng, int | np.integer) else None
             self.store = self._open(task, store, given_seed, fresh)
         self._rounds = Rounds(task, conditions_of(self.device, self._identity))
+        self._approval = Approval(self._rounds, self.device, self._seed, confirm, self._most_billed)
 
     def drive(self) -> bool:
         """Run rounds until the task needs no more. Return False if jobs were left in the queue."""

@@ -71,6 +71,19 @@ class Task(ABC, Generic[Data, Result]):
     def result(self, data: Data) -> Result:
         """Return the answer."""
 
+    def half_width(self, data: Data, level: float = 0.95) -> float | None:
+        """Return how far off the answer from some data may be; None if it has no such figure."""
+        return None
+
+    @property
+    def has_target(self) -> bool:
+        """Whether the task is to stop at some error."""
+        return False
+
+    def shortfall(self, data: Data) -> str | None:
+        """Say how the data of a whole budget miss the task's target; None if they miss none."""
+        return None
+
     @property
     def fast_path_pair(self) -> tuple[Ensemble, Ensemble] | None:
         """The two ensembles, if the fast path can draw the task's shots."""

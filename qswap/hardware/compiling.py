@@ -16,24 +16,35 @@ from qswap._internal.errors import BackendError
 from qswap._internal.private_api import copy_layout
 from qswap._internal.walk import with_replaced
 from qswap.hardware.figures import (
+    DEAD_ERROR,
+    light_cone_survivals,
     operations,
+    stated_error,
     survival,
     two_qubit_gates,
     used_qubits,
 )
 from qswap.hardware.placement import Errors, in_u_and_cz, regions, without_idle_qubits
 from qswap.hardware.preview import Machine
+from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import STABILIZER, Batch, Role, Sweep
 
 # Routing is random, so a circuit of fewer gates than this is compiled several times over.
 _SHORT_CIRCUIT = 300
-_TRIES = 24
+_TRIES_A_QUBIT = 3
+# A try for more qubits than this can take seconds, so such circuits get few.
+_NARROW_CIRCUIT = 10
+_WIDE_TRIES = 2
+# A circuit fits only by long detours if very bad qubits raise its survival by this factor.
+_WORTH_BAD_QUBITS = 2
 # Below this optimisation level, the transpiler takes the first qubits whatever their errors.
 _PLACING_LEVEL = 2
 # Aer takes a rotation as a Clifford only if it is exact, and the transpiler is off by up to this.
 _ROUNDING = 1e-9
-# With fewer shots than this share free of errors, the gain is far below the least that is usable.
-_LEAST_SURVIVAL = 1e-3
+# A SWAP test's gain is near the share of its shots that are free of errors, and must reach 0.1.
+_LEAST_SURVIVAL = 0.01
+# Many errors in a bit's light cone leave the bit as it is, so this limit is more lenient.
+_LEAST_BIT_SURVIVAL = 1e-3
 
 
 def compile_for(
@@ -102,18 +113,26 @@ def routed(sweep: Sweep, machine: Machine) -> QuantumCircuit:
 def _placed(
     sweep: Sweep, target: Target, name: str, qubits: Collection[int] | None
 ) -> QuantumCircuit:
-    """Compile for the choosiest region of the chip in which the circuit fits."""
+    """Compile for the choosiest region of the chip in which the circuit fits well."""
     if not target.num_qubits:
         return _best_try(sweep.circuit, target, sweep.level)
     circuit = without_idle_qubits(sweep.circuit)
-    refusal = None
+    best, best_chance, refusal = None, 0.0, None
     for region in regions(target, circuit.num_qubits, qubits):
         try:
-            return region.on_chip(_best_try(circuit, region.target, sweep.level), sweep.circuit)
+            result = region.on_chip(_best_try(circuit, region.target, sweep.level), sweep.circuit)
         except TranspilerError as error:
             if region.is_connected:
                 raise
             refusal = error
+            continue
+        chance = survival(result, target)
+        if best is None or chance > _WORTH_BAD_QUBITS * best_chance:
+            best, best_chance = result, chance
+        if _WORTH_BAD_QUBITS * best_chance >= 1:
+            break
+    if best is not None:
+        return best
     among = "" if qubits is None else f" among qubits={sorted(qubits)}"
     raise BackendError(
         f"The circuit needs {circuit.num_qubits} qubits that work and are joined by couplers that "
@@ -122,8 +141,13 @@ def _placed(
 
 
 def _best_try(circuit: QuantumCircuit, target: Target, level: int) -> QuantumCircuit:
-    seeds = range(_TRIES if len(circuit) < _SHORT_CIRCUIT else 1)
-    tries = [_passes(target, level, seed).run(circuit) for seed in seeds]
+    first = _passes(target, level, 0).run(circuit)
+    is_routed = first.layout is not None and first.layout.final_layout is not None
+    if not is_routed or len(circuit) >= _SHORT_CIRCUIT:
+        return first
+    width = circuit.num_qubits
+    count = _TRIES_A_QUBIT * width if width <= _NARROW_CIRCUIT else _WIDE_TRIES
+    tries = [first, *(_passes(target, level, seed).run(circuit) for seed in range(1, count))]
     return max(tries, key=lambda each: (survival(each, target), -two_qubit_gates(each)))
 
 
@@ -186,13 +210,29 @@ def check_target(circuit: QuantumCircuit, target: Target, name: str) -> None:
 
 
 def refuse_hopeless(batch: Batch, target: Target, name: str) -> None:
-    """Refuse to pay for calibrated circuits that the device's own figures say it cannot run."""
+    """Refuse to pay for circuits that the device's own figures say it cannot run."""
     for sweep in batch.sweeps:
-        if Role.IDENTICAL not in sweep.rows.roles:
+        if Role.WITNESS in sweep.rows.roles:
             continue
-        chance = survival(sweep.circuit, target)
-        if chance < _LEAST_SURVIVAL:
-            raise ValueError(
-                f"By {name}'s error rates, {chance:.1g} of these shots would be free of errors, "
-                'so nothing was submitted. Use test="bell" or shallower states.'
-            )
+        for step, qubits in operations(sweep.circuit):
+            if stated_error(target, step.name, qubits) >= DEAD_ERROR:
+                raise ValueError(
+                    f"By {name}'s error rates, its {step.name} on qubits {qubits} does not work, "
+                    "so nothing was submitted. Lay the circuit out on other qubits, or pass it "
+                    "without a layout."
+                )
+        if isinstance(batch.plan, PairPlan):
+            chance = survival(sweep.circuit, target)
+            if chance < _LEAST_SURVIVAL:
+                raise ValueError(
+                    f"By {name}'s error rates, {chance:.1g} of these shots would be free of "
+                    'errors, so nothing was submitted. Use test="bell" or shallower states.'
+                )
+        else:
+            chance = max(light_cone_survivals(sweep.circuit, target), default=1.0)
+            if chance < _LEAST_BIT_SURVIVAL:
+                raise ValueError(
+                    f"By {name}'s error rates, even the best measured bit would be free of errors "
+                    f"in {chance:.1g} of the shots, so nothing was submitted. Use a shallower "
+                    "circuit."
+                )

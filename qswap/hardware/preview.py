@@ -24,7 +24,7 @@ class Preview:
         shots: All the shots of these jobs.
         calibration_shots: Those of them that calibrate or check the device.
         later_shots: The most that further rounds, which depend on these results, can add.
-        jobs: The number of submissions.
+        jobs: The number of submissions, later rounds included.
         rows: The circuits in them with their angles bound, repeats included. Some vendors charge
             for each.
         two_qubit_gates: Those of the largest compiled circuit. A cswap counts as one.
@@ -37,6 +37,7 @@ class Preview:
         instance: The name of the IBM instance that pays.
         allowance: The QPU seconds that it has left; None if they are unlimited or unknown.
         error: The half-width to expect of the 95% interval; None where there is no forecast.
+            For a matrix of overlaps it is their mean, and for a hierarchy that of the widest order.
         notes: Anything else to know before going on.
     """
 
@@ -147,7 +148,7 @@ def preview(
     return Preview(
         backend=machine.name,
         paid=machine.paid,
-        pairs=sum(int(np.count_nonzero(s.rows.roles == Role.DATA)) for s in batch.sweeps),
+        pairs=sum(len(np.unique(s.rows.entries[s.rows.roles == Role.DATA])) for s in batch.sweeps),
         shots=cost.shots,
         calibration_shots=cost.calibration_shots,
         later_shots=batch.plan.later_shots,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qswap.hardware.dealing import JobLimits
 from qswap.hardware.machine import Machine
 from qswap.schemes.batch import Batch, Role
 
@@ -77,7 +78,7 @@ def price(
         size = int(batch.jobs.shots[job])
         parts = batch.jobs.parts(job)
         roles = np.concatenate([batch.sweeps[sweep].rows.roles[rows] for sweep, rows in parts])
-        seconds = _job_seconds(batch, job, times)
+        seconds = _job_seconds(machine, batch, job, times)
         total += Cost(
             shots=size * len(roles),
             calibration_shots=size * int(np.count_nonzero(roles != Role.DATA)),
@@ -92,19 +93,38 @@ def price(
 def usual_caps(machine: Machine, batch: Batch) -> list[int | None]:
     """Return the cap that each job of a batch is first posted with."""
     times = _shot_seconds(machine, batch)
-    return [_cap(machine, _job_seconds(batch, job, times)) for job in range(len(batch.jobs))]
+    return [
+        _cap(machine, _job_seconds(machine, batch, job, times)) for job in range(len(batch.jobs))
+    ]
 
 
-def guess_later_rounds(known: Cost, later_shots: int) -> Cost:
-    """Guess the time of later rounds, as if each of their shots cost what a known one does."""
-    if not later_shots:
-        return Cost()
-    ratio = later_shots / known.shots
-    return Cost(
-        shots=later_shots,
-        seconds=None if known.seconds is None else ratio * known.seconds,
-        max_seconds=None if known.max_seconds is None else ratio * known.max_seconds,
-    )
+def later_by_proportion(machine: Machine, batch: Batch) -> Cost:
+    """Price later rounds that cannot be rehearsed: all the shots left, and a job for each round."""
+    plan = batch.plan
+    seconds = _later_seconds(machine, batch, plan.later_rounds)
+    return Cost(shots=plan.later_shots, jobs=plan.later_rounds, seconds=seconds)
+
+
+def most_billed_later(machine: Machine, batch: Batch, limits: JobLimits) -> float | None:
+    """Bound the sum of the caps of all rounds after a batch, whatever their results."""
+    plan = batch.plan
+    if not (plan.later_shots and plan.later_rounds):
+        return 0.0
+    size = int(batch.jobs.shots.min())
+    each_round = 1 if machine.noisy else limits.sizes or 1
+    jobs = each_round * plan.later_rounds + plan.later_shots // (size * limits.capacity(size))
+    seconds = _later_seconds(machine, batch, jobs)
+    # A cap is linear in the seconds, so it does not matter how the jobs share them.
+    cap = _cap(machine, None if seconds is None else seconds / jobs)
+    return None if cap is None else float(jobs * (cap + 1))
+
+
+def _later_seconds(machine: Machine, batch: Batch, jobs: int) -> float | None:
+    times = _shot_seconds(machine, batch)
+    if times is None:
+        return None
+    shots = batch.plan.later_shots
+    return SECONDS_A_SUB_JOB * (jobs + shots // EXECUTIONS_A_SUB_JOB) + shots * float(times.max())
 
 
 def _shot_seconds(machine: Machine, batch: Batch) -> np.ndarray | None:
@@ -113,10 +133,15 @@ def _shot_seconds(machine: Machine, batch: Batch) -> np.ndarray | None:
     return None if None in times else np.array(times)
 
 
-def _job_seconds(batch: Batch, job: int, times: np.ndarray | None) -> float | None:
+def _job_seconds(
+    machine: Machine, batch: Batch, job: int, times: np.ndarray | None
+) -> float | None:
     if times is None:
         return None
-    sub_jobs = math.ceil(batch.jobs.total(job) / EXECUTIONS_A_SUB_JOB)
+    shots = batch.jobs.total(job)
+    sub_jobs: float = math.ceil(shots / EXECUTIONS_A_SUB_JOB)
+    if not machine.paid:  # A simulator takes small jobs, where the real device would take one.
+        sub_jobs = math.ceil(batch.shots / EXECUTIONS_A_SUB_JOB) * shots / batch.shots
     one_shot_of_each_row = times[batch.jobs.sweeps[batch.jobs.stretch(job)]].sum()
     return SECONDS_A_SUB_JOB * sub_jobs + float(batch.jobs.shots[job] * one_shot_of_each_row)
 

@@ -78,8 +78,9 @@ def _witness_circuit() -> QuantumCircuit:
     return circuit
 
 
-def _is_witness(sweep: Sweep) -> bool:
-    return bool(sweep.rows.roles[0] == Role.WITNESS)
+def witness_count(batch: Batch) -> int:
+    """Count a batch's witnesses, which are its first sweeps."""
+    return sum(bool(sweep.rows.roles[0] == Role.WITNESS) for sweep in batch.sweeps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +147,7 @@ def split_witness(
     batch: Batch, bits: Sequence[BitArray]
 ) -> tuple[Batch, Sequence[BitArray], Testimony | None]:
     """Return a batch and its shots without their witnesses, which come first, and what those read."""
-    count = sum(map(_is_witness, batch.sweeps))
+    count = witness_count(batch)
     witnesses = batch.sweeps[:count]
     if not witnesses:
         return batch, bits, None

@@ -22,7 +22,7 @@ from qswap.circuits.frames import Frames
 from qswap.circuits.swap import check_member
 from qswap.ensembles.sources import Dynamic, Source
 from qswap.planning.plans import Pairing, PairPlan
-from qswap.schemes import calibration, labels
+from qswap.schemes import calibration, invented, labels
 from qswap.schemes.batch import Batch, Role, Sweep
 from qswap.schemes.counting import data_blocks, known_block
 from qswap.schemes.scheme import STORED_UNCORRECTED, Scheme
@@ -150,6 +150,25 @@ class PairScheme(Scheme[SwapData]):
         if self._leaves_noise(data) and STORED_UNCORRECTED not in data.notes:
             data = replace(data, notes=(*data.notes, STORED_UNCORRECTED))
         return data
+
+    def rehearsed(
+        self, data: SwapData, batch: Batch, gains: Sequence[float], rng: np.random.Generator
+    ) -> SwapData | None:
+        """Return the tallies with outcomes drawn from exact overlaps, where those can be had."""
+        plan = batch.plan
+        assert isinstance(plan, PairPlan)
+        if not (batch.sweeps and invented.can_invent(self.sources)):
+            return None
+        overlaps = [
+            invented.pair_overlaps(*pairing.pick(*self.sources), pairs.rows, pairs.columns)
+            for pairing, pairs in plan.blocks.items()
+        ]
+        dimension = 2**self.num_qubits
+        outcomes = invented.invented_outcomes(
+            batch, np.concatenate(overlaps), gains, dimension, rng
+        )
+        known = self.calibration_of(batch, outcomes)
+        return with_round(data, plan, data_blocks(batch, outcomes), known)
 
     def _leaves_noise(self, data: SwapData) -> bool:
         """Say whether tallies that should be corrected lack a calibration, or that of their labels."""

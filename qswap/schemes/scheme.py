@@ -34,3 +34,9 @@ class Scheme(ABC, Generic[Data]):
     @abstractmethod
     def added(self, data: Data, batch: Batch, bits: Sequence[BitArray]) -> Data:
         """Return the data with a batch's shots: for each sweep, those of one row after another."""
+
+    def rehearsed(
+        self, data: Data, batch: Batch, gains: Sequence[float], rng: np.random.Generator
+    ) -> Data | None:
+        """Return the data with shots invented for a forecast, at each sweep's gain; or None."""
+        return None

@@ -194,6 +194,10 @@ class DesignTask(PowerTask[DesignVerdict]):
         """Return the verdict."""
         return data.design_test(self.t, self.tolerance)
 
+    def estimates(self, data: SwapData) -> list[Estimate[SwapData]]:
+        """List the distance that decides."""
+        return [data.haar_distance(self.t)]
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class HierarchyTask(PowerTask[Hierarchy]):
@@ -219,6 +223,10 @@ class HierarchyTask(PowerTask[Hierarchy]):
         """Return the lowest order that tells the ensembles apart."""
         return data.hierarchy(self.max_k, samples=self.samples, alpha=self.alpha)
 
+    def estimates(self, data: SwapData) -> list[Estimate[SwapData]]:
+        """List MMD at each order."""
+        return [data.mmd(k, diagonal=not self.samples) for k in range(1, self.max_k + 1)]
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TwoSampleTask(PowerTask[TestResult]):
@@ -240,3 +248,7 @@ class TwoSampleTask(PowerTask[TestResult]):
     def estimate(self, data: SwapData) -> TestResult:
         """Return the permutation test."""
         return data.two_sample_test(self.k)
+
+    def estimates(self, data: SwapData) -> list[Estimate[SwapData]]:
+        """List nothing: the answer is a p-value."""
+        return []

@@ -45,6 +45,11 @@ class OverlapsTask(PairTask[OverlapEstimate[SwapData]]):
         blocks = {Pairing.AB: units.in_shots(pairs, unit)}
         return PairPlan(blocks, calibration_shots=calibration, least_shots=each, unit=unit)
 
+    def half_width(self, data: SwapData, level: float = 0.95) -> float:
+        """Return the mean half-width of the overlaps' intervals."""
+        low, high = data.overlaps().interval(level)
+        return float((high - low).mean() / 2)
+
     def result(self, data: SwapData) -> OverlapEstimate[SwapData]:
         """Return the matrix."""
         return data.overlaps()

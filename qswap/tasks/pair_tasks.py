@@ -1,5 +1,6 @@
 """What all tasks of SWAP tests share: their sides, their notes, and how they divide a budget."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,7 +24,7 @@ from qswap.planning.budget import (
     witness_shots,
 )
 from qswap.planning.plans import PairPlan, Side
-from qswap.planning.repeats import TooFewRepeats
+from qswap.planning.repeats import TooFewRepeats, round_up
 from qswap.schemes import calibration
 from qswap.schemes.labels import MAX_LABEL_BITS, labels_a_circuit
 from qswap.schemes.pairs import PairScheme, pair_scheme
@@ -224,7 +225,46 @@ class BudgetedTask(PairTask[Result]):
         own = self.for_data(budget, conditions)
         plan = self.pairs(data, conditions, own, rng)
         later = 0 if conditions.one_round else left - budget
-        return replace(plan, calibration_shots=conditions.usable(budget) - own, later_shots=later)
+        stages = 0
+        if self.error is not None:
+            growth = 1 + _least_growth(adapts=len(shares) > 1)
+            stages = math.ceil(math.log(self.shots / (sum(data.rounds) + budget), growth))
+        return replace(
+            plan,
+            calibration_shots=conditions.usable(budget) - own,
+            later_shots=later,
+            later_rounds=len(shares) * (stages + 1) - position - 1 if later else 0,
+        )
+
+    def half_width(self, data: SwapData, level: float = 0.95) -> float | None:
+        """Return the error of the answer, or the largest of those of the estimates behind it."""
+        return max((each.error(level) for each in self.estimates(data)), default=None)
+
+    def estimates(self, data: SwapData) -> list[Estimate[SwapData]]:
+        """List the estimates that the answer rests on."""
+        result = self.estimate(data)
+        return [result] if isinstance(result, Estimate) else []
+
+    @property
+    def has_target(self) -> bool:
+        """Whether the task is to stop at some error."""
+        return self.error is not None
+
+    def shortfall(self, data: SwapData) -> str | None:
+        """Say why the target error is out of reach, if it is."""
+        if self.error is None:
+            return None
+        (estimate,) = self.estimates(data)
+        if estimate.error() <= self.error:
+            return None
+        reached = f"{self.shots:,} shots would give about {estimate.error():.2g}"
+        if _is_limited_by_noise(estimate, self.error):
+            return (
+                f"{reached}, and device noise keeps the error above {self.error:g} at any budget. "
+                'Ask for a larger error, or use test="bell" or shallower states.'
+            )
+        needed = round_up(_MARGIN * self.shots * (estimate.error() / self.error) ** 2)
+        return f"{reached}, and not {self.error:g}. Allow at least {needed:,} shots, or a larger error."
 
     def result(self, data: SwapData) -> Result:
         """Return the answer, with a note if it misses its target error."""
@@ -254,7 +294,7 @@ class BudgetedTask(PairTask[Result]):
         elif left < least or (need := self._need(data, target)) <= 1:
             return 0
         else:
-            growth = np.clip(_MARGIN * need - 1, 1 if adapts else _LEAST_GROWTH, _MOST_GROWTH)
+            growth = np.clip(_MARGIN * need - 1, _least_growth(adapts), _MOST_GROWTH)
             stage = int(spent * growth)
         stage = max(least, stage)
         return left if left < stage + least else stage
@@ -271,6 +311,10 @@ class BudgetedTask(PairTask[Result]):
             return _GROWTH_WITHOUT_ESTIMATE
         assert isinstance(estimate, Estimate)
         return 0 if _is_limited_by_noise(estimate, target) else (estimate.error() / target) ** 2
+
+
+def _least_growth(adapts: bool) -> float:
+    return 1 if adapts else _LEAST_GROWTH
 
 
 def _calibrated_circuits(data: SwapData) -> int:

@@ -1,6 +1,6 @@
 """The shots that an estimate will take, found by rehearsing it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.execution.fast import Remembered
 from qswap.planning.repeats import TooFewRepeats, round_up
 from qswap.tasks.distances import estimate_mmd, estimate_wasserstein
+from qswap.tasks.shots_on_device import needed_on
 
 # Up to these sizes, testing every pair once is quicker than testing each rehearsal's own.
 _MOST_REMEMBERED_STATES = 300
@@ -30,11 +31,13 @@ def shots_needed(
     metric: str = "mmd",
     k: int = 2,
     access: str = "chosen",
+    backend: Any = None,
+    test: str = "cswap",
+    qubits: Iterable[int] | None = None,
+    options: Mapping[str, Any] | None = None,
     rng: Seed = 0,
 ) -> int:
-    """Find the budget that an error takes, by rehearsing the estimate on ideal Aer.
-
-    On a noisy device, multiply by about 1.25 / gain^(2k), with the gain from `check_backend`.
+    """Find the budget that an error takes, by rehearsing the estimate. No device runs anything.
 
     Args:
         a: One ensemble.
@@ -44,13 +47,18 @@ def shots_needed(
         metric: "mmd" or "wasserstein".
         k: The order of MMD-k.
         access: How pairs are met: "chosen", "random" or "unknown", as for `estimate_mmd`.
+        backend: The device to rehearse for, by its stated errors. None is an ideal one.
+        test: The test whose shots are returned, for a backend.
+        qubits: The physical qubits that may be used, for a backend.
+        options: Its sampler's options, which can change the QPU time.
         rng: A seed or a NumPy Generator for the rehearsals.
 
     Returns:
-        The shots, rounded up to two figures.
+        The shots, rounded up to two figures. For a backend the number also has `.by_test`, with
+        each test's shots and QPU time, and `.cheaper`, the name of the test that costs less.
 
     Raises:
-        ValueError: If the error takes more shots than the limit.
+        ValueError: If the error takes more shots than the limit, or the device's noise rules it out.
 
     Examples:
         >>> a, b = qs.ensembles.cluster(50, rng=1), qs.ensembles.circular(50, rng=2)
@@ -62,7 +70,11 @@ def shots_needed(
     estimate: Callable[..., Any] = partial(estimate_mmd, k=k)
     if one_of("metric", metric, ("mmd", "wasserstein")) == "wasserstein":
         estimate = estimate_wasserstein
-    backend = None
+    if backend is not None:
+        call = partial(estimate, a, b, access=access)
+        return needed_on(backend, call, test, error, confidence, qubits, options, rng)
+    if qubits is not None or options:
+        raise ValueError("qubits and options apply to a backend, and none is given.")
     if max(len(a), len(b)) <= _MOST_REMEMBERED_STATES and a.num_qubits <= _MOST_REMEMBERED_QUBITS:
         backend = Remembered()
     rehearse = partial(estimate, a, b, access=access, backend=backend, rng=generator(rng))

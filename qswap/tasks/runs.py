@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from qswap._internal.storage import PathLike
-from qswap.execution.approval import preview_on
+from qswap.execution.approval import outlook
 from qswap.execution.connect import connect, set_up
 from qswap.execution.device import Device
 from qswap.execution.folder import Folder
@@ -27,8 +27,8 @@ def plan(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> P
         **keywords: Its keywords, with the `backend` to price it for.
 
     Returns:
-        The shots, jobs, gates and QPU time of a whole new run, whatever is stored. On IBM's devices
-        also the most that can be billed, the allowance left, and whether the run `.fits` that.
+        The shots, jobs, gates and QPU time of a whole new run, whatever is stored, and the error to
+        expect. On IBM's devices also the most that can be billed, the allowance left, and whether the run `.fits` that.
 
     Raises:
         ValueError: If the function would refuse the call, or needs no circuit for it.
@@ -45,8 +45,8 @@ def plan(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> P
     device = connect("aer" if backend is None else backend)
     device, _ = set_up(device, call.options.get("options"), call.options.get("qubits"))
     seed = draw_seed(call.options.get("rng"))
-    batch = Rounds(call.task, conditions_of(device, seed)).first_batch(device, seed)
-    return preview_on(device, batch)
+    rounds = Rounds(call.task, conditions_of(device, seed))
+    return outlook(rounds, device, rounds.first_batch(device, seed), seed).preview
 
 
 def submit(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> RunStatus:

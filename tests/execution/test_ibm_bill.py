@@ -13,9 +13,9 @@ from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_ibm_runtime.fake_provider import FakeFez
 
 import qswap as qs
-from qswap.execution import approval, ibm_options
+from qswap.execution import forecast, ibm_options
 from qswap.execution import ibm as client
-from qswap.hardware.pricing import Cost
+from qswap.hardware.pricing import most_billed_later
 
 A, B = qs.ensembles.cluster(3, rng=0), qs.ensembles.haar(3, rng=1)
 # Wasserstein takes several rounds for these.
@@ -227,12 +227,12 @@ def test_the_preview_matches_the_bill(ibm, shots, options, on_fez):
 
 def test_a_later_round_that_could_pass_the_ceiling_is_asked_for(ibm, monkeypatch):
     run = {"shots": 20_000, "backend": NAME, "mitigate": False, "test": "bell", "rng": 0}
-    monkeypatch.setattr(approval, "guess_later_rounds", lambda *_: Cost())
+    monkeypatch.setattr(forecast, "most_billed_later", lambda *_: 0.0)
     ibm.accounting = False
     answers = iter([True, False])
     with pytest.raises(qs.BackendError, match="nothing more"):
         qs.estimate_wasserstein(*MANY, **run, confirm=lambda _: next(answers))
-    monkeypatch.setattr(approval, "guess_later_rounds", lambda *_: Cost(max_seconds=10**4))
+    monkeypatch.setattr(forecast, "most_billed_later", most_billed_later)
     seen = []
     qs.estimate_wasserstein(*MANY, **run, store="run", confirm=agreeing(seen))
     assert len(seen) == 1 and Path("run/run-plan-1.npz").exists()
