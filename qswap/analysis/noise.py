@@ -13,7 +13,7 @@ from qswap.analysis.calibration import Calibration
 from qswap.analysis.data import RunData
 from qswap.analysis.drift import Lines, own_lines
 from qswap.analysis.powers import TINY
-from qswap.analysis.residual import Residual, label_errors
+from qswap.analysis.residual import Residual, label_errors, shares_at
 from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Pairing
 
@@ -48,19 +48,20 @@ class CalibrationUncertainty:
     """The error that an imperfect calibration adds to one number. By default, none.
 
     Attributes:
-        shifts: The number's change when each calibrated mean moves by one standard error. They
-            keep their signs, since numbers that share a calibration move together.
+        shifts: The number's change when each calibrated mean, or each measured departure,
+            moves by one standard error. They keep their signs, since numbers that share a
+            calibration move together.
         bias: The allowance for what no measurement shows. Those of a sum add in quadrature.
         curvature: The relative growth of `shifts` for each standard error that the gain is off.
         bound: The most that the device's measured departures move it. These add up in full.
-        bound_stderr: The standard error of that, and of any line of single rounds.
+        drift_stderr: What correcting rounds by their own lines adds to the standard error.
     """
 
     shifts: FloatArray = field(default_factory=lambda: np.zeros(1))
     bias: float = 0.0
     curvature: float = 0.0
     bound: float = 0.0
-    bound_stderr: float = 0.0
+    drift_stderr: float = 0.0
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -68,7 +69,7 @@ class CalibrationUncertainty:
             bias=math.hypot(self.bias, other.bias),
             curvature=max(self.curvature, other.curvature),
             bound=self.bound + other.bound,
-            bound_stderr=self.bound_stderr + other.bound_stderr,
+            drift_stderr=self.drift_stderr + other.drift_stderr,
         )
 
     def __rmul__(self, factor: float) -> Self:
@@ -77,13 +78,13 @@ class CalibrationUncertainty:
             bias=abs(factor) * self.bias,
             curvature=self.curvature,
             bound=abs(factor) * self.bound,
-            bound_stderr=abs(factor) * self.bound_stderr,
+            drift_stderr=abs(factor) * self.drift_stderr,
         )
 
     def half_width(self, variance: float, z: float) -> float:
         """Return an interval's half-width, given the variance that the data alone cause."""
         growth = math.exp(min(z * self.curvature, _LARGEST_EXPONENT))
-        own_variance = float(self.shifts @ self.shifts) * growth**2 + self.bound_stderr**2
+        own_variance = float(self.shifts @ self.shifts) * growth**2 + self.drift_stderr**2
         return z * math.sqrt(variance + own_variance) + self.bias + self.bound
 
 
@@ -198,14 +199,14 @@ class Response:
         # The bound is concave in X, so its value at the mean X is no less than its mean.
         mean_overlaps = np.divide(moments, slopes, np.zeros(count), where=slopes != 0)
         departure = self.residual.at(mean_overlaps, np.arange(count))
-        of_rounds = math.sqrt(self.error_factor**2 - 1) * np.linalg.norm(shifts)
+        of_departures = slopes * shares_at(mean_overlaps) * self.residual.stderr
         return CalibrationUncertainty(
-            shifts=shifts.ravel(),
+            shifts=np.append(shifts, of_departures),
             bias=float(abs(slopes) @ self.residual.allowance_at(mean_overlaps, np.arange(count))),
             # In (1 - e)^-k, the term in e^2 is e (k + 1) / 2 times the term in e.
             curvature=relative_error * (k + 1) / 2,
             bound=float(abs(slopes) @ departure.value),
-            bound_stderr=math.hypot(abs(slopes) @ departure.stderr, of_rounds),
+            drift_stderr=math.sqrt(self.error_factor**2 - 1) * float(np.linalg.norm(shifts)),
         )
 
     def overlap_variance(self, overlaps: FloatArray) -> FloatArray:

@@ -91,8 +91,7 @@ class Residual:
 
     def at(self, overlaps: FloatArray, circuits: np.ndarray) -> Departure:
         """Return the bound at some overlaps, each of which ran on one of the circuits."""
-        x = overlaps.clip(0, 1)
-        shares = np.array([x, 1 - x, 4 * x * (1 - x)])
+        shares = shares_at(overlaps)
         bounds = (shares * self.bounds[:, circuits]).sum(0)
         return Departure(bounds, np.linalg.norm(shares * self.stderr[:, circuits], axis=0))
 
@@ -102,10 +101,16 @@ class Residual:
         return absolute + relative * overlaps.clip(0, 1)
 
 
+def shares_at(overlaps: FloatArray) -> FloatArray:
+    """Return how much of the departures at 1, at 0 and at 1/2 applies at each overlap, in rows."""
+    x = overlaps.clip(0, 1)
+    return np.array([x, 1 - x, 4 * x * (1 - x)])
+
+
 def _bounded(calibration: Calibration, family: HeldOut) -> Departure:
     """Return a departure's size as measured; or its bound, where that is tighter and holds."""
     value, stderr = departure(calibration, family)
-    size = np.sqrt((value**2 - stderr**2).clip(0))  # Noise adds its variance to a square.
+    size = (abs(value) - stderr).clip(0)  # The standard error enters the interval in its own right.
     if calibration.turn is Turn.NONE:  # Coherent errors move an overlap, and hardly the gain.
         return Departure(size, stderr)
     bound = most_departure(calibration)

@@ -1,10 +1,12 @@
 """`qswap test`, `hierarchy`, `design` and `shots`."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import qswap as qs
 from qswap.cli import common
 from qswap.cli.common import Access, Json, Shots, Source, option, report
+from qswap.cli.device_flags import qubit_list
 
 
 def _measuring(run: dict[str, Any], shots: int | None, **more: Any) -> dict[str, Any]:
@@ -109,18 +111,36 @@ def shots(
     metric: common.Metric = "mmd",
     k: common.Order = 2,
     access: Access = "chosen",
+    backend: Annotated[
+        str | None, option("The device to rehearse for, by its stated errors.", metavar="NAME")
+    ] = None,
+    test: common.Test = "cswap",
+    on_qubits: common.OnQubits = None,
     seed: common.SeedOption = 0,
     as_json: Json = False,
 ) -> None:
-    """Say how many shots an error will cost on an ideal device, beside the paper's bound.
+    """Say how many shots an error will cost, beside the paper's bound.
 
     \b
     Example:
       qswap shots cluster:100 circular:100 --metric wasserstein --error 0.05
+      qswap shots cluster:10 circular:10 --backend fake_manila
     """
+    from qswap.tasks.shots_on_device import ShotsNeeded
+
     first, second = read(seed or 0, a, b)
     needed = qs.shots_needed(
-        first, second, error, confidence, metric=metric, k=k, access=access, rng=seed
+        first,
+        second,
+        error,
+        confidence,
+        metric=metric,
+        k=k,
+        access=access,
+        backend=backend,
+        test=test,
+        qubits=None if on_qubits is None else qubit_list(on_qubits),
+        rng=seed,
     )
     size = max(len(first), len(second))
     if metric == "mmd":
@@ -130,4 +150,10 @@ def shots(
         bound = qs.formulas.wasserstein_shots(size, error, 1 - confidence)
         name = "sufficient"
     table = {"Shots": f"{needed:,}", "The paper's bound": f"{bound:,.0f} on random pairs ({name})"}
-    common.show(table, {"shots": needed, "paper": bound}, as_json)
+    record: dict[str, Any] = {"shots": int(needed), "paper": bound}
+    if isinstance(needed, ShotsNeeded):
+        table |= {f"By {name}": str(need) for name, need in needed.by_test.items()}
+        table["Cheaper here"] = needed.cheaper
+        record["by_test"] = {name: asdict(need) for name, need in needed.by_test.items()}
+        record["cheaper"] = needed.cheaper
+    common.show(table, record, as_json)

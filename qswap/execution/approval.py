@@ -1,6 +1,4 @@
-"""What must hold before shots are spent: they can meet their target, the allowance covers
-them, and the user agrees.
-"""
+"""What must hold before shots are spent: a target in reach, an allowance, and the user's leave."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace

@@ -14,6 +14,9 @@ from qswap.hardware.figures import survival
 from qswap.hardware.pricing import Cost, later_by_proportion, most_billed_later, price
 from qswap.schemes.batch import Batch
 
+# A two-qubit gate's stated error is 3/4 of its chance to depolarise.
+_DEPOLARISING_PER_ERROR = 4 / 3
+
 
 @dataclass(frozen=True)
 class Forecast:
@@ -56,8 +59,8 @@ def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: 
 
 
 def _gain(device: Destination, circuit: QuantumCircuit) -> float:
-    """A SWAP test's gain is near the share of its shots that are free of errors."""
+    """Return the share of a circuit's shots that no error depolarises."""
     machine = device.machine
-    return (
-        survival(circuit, machine.target) if machine.noisy and machine.target is not None else 1.0
-    )
+    if not machine.noisy or machine.target is None:
+        return 1.0
+    return survival(circuit, machine.target) ** _DEPOLARISING_PER_ERROR

@@ -28,7 +28,8 @@ def plan(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> P
 
     Returns:
         The shots, jobs, gates and QPU time of a whole new run, whatever is stored, and the error to
-        expect. On IBM's devices also the most that can be billed, the allowance left, and whether the run `.fits` that.
+        expect. On IBM's devices also the most that can be billed, the allowance left, and
+        whether the run `.fits` that.
 
     Raises:
         ValueError: If the function would refuse the call, or needs no circuit for it.

@@ -22,7 +22,8 @@ def test_a_prepared_batch_keeps_its_budget_and_its_design(shots, size, k, access
     posted = sum(len(values) * each for _, values, each in prepared.pubs)
     assert 0.92 * shots < posted == prepared.shots <= shots
     rows, planned = prepared.batch.sweeps[-1].rows, prepared.batch.plan.shots
-    given_shots = rows.shots[rows.roles == Role.DATA]
+    of_data = rows.take(rows.roles == Role.DATA)
+    given_shots = np.bincount(of_data.entries, of_data.shots)
     if access == "random":
         assert (given_shots == planned).all()
     else:

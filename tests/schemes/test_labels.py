@@ -44,13 +44,18 @@ def test_projected_ensembles_from_shots_alone(test, tmp_path):
         assert reference.agrees(qs.estimate_wasserstein(x, y, **run), qs.wasserstein(x, y))
 
 
-def test_noise_in_labels_is_said_to_be_uncorrected():
-    a = qs.Ensemble.projected(scrambler(2, 1, 1), [1])
-    estimate = qs.estimate_haar_distance(a, 2, 20_000, backend="fake_manila", test="bell", rng=0)
-    assert (
-        "labels is not corrected" in repr(estimate)
-        and abs(estimate.value - qs.haar_distance(a)) < 0.1
-    )
+def test_the_interval_allows_for_misread_labels():
+    circuit = QuantumCircuit(2)
+    circuit.h(0)
+    circuit.cx(0, 1)
+    a = qs.Ensemble.projected(circuit, [1])  # |0> and |1>, which a wrong label mixes.
+    run = {"backend": noise(0.0, (0.08, 0.08)), "rng": 0}
+    estimate = qs.estimate_frame_potential(a, 2, 200_000, **run)
+    assert reference.coverage([estimate], 1 / 2) and "Misread labels" in repr(estimate)
+    wrong = 1 - estimate.data.calibration.labels.zeros / estimate.data.calibration.labels.shots
+    assert wrong == pytest.approx(1 - 0.92**2, abs=0.01)
+    distance = qs.estimate_wasserstein(a, qs.ensembles.basis(1), 100_000, **run)
+    assert distance.value > 0.04 and reference.coverage([distance], 0)
 
 
 @pytest.mark.parametrize("measured", [18, 40])

@@ -37,7 +37,7 @@ CALLS = {
     "clifford": partial(qs.clifford.sample, GHZ, 100),
     "circuit": partial(qs.measure_circuit, GHZ, 100),
     "model's bits": partial(MODEL.measure, 100),
-    "dynamic": partial(MODEL.estimate_mmd, A, 1, 500),
+    "dynamic": partial(MODEL.estimate_mmd, A, 1, 4000),
     "model's states": partial(MODEL.estimate_mmd, A, 2, 2000, size=5),
 }
 

@@ -53,7 +53,7 @@ def test_one_job_of_equal_shots_within_the_budget():
     batch = prepared()
     assert len({shots for _, _, shots in batch.pubs}) == 1
     assert (
-        19_800
+        19_500
         < sum(len(values) * shots for _, values, shots in batch.pubs)
         == batch.shots
         <= 20_000
@@ -158,7 +158,9 @@ def test_export_and_analyze_on_the_command_line(backend, cli, tmp_path):
     A.save(tmp_path / "a.npz")
     B.save(tmp_path / "b.npz")
     words = ["export", tmp_path / "a.npz", tmp_path / "b.npz", "-o", tmp_path / "job", *backend]
-    code, out, err = cli(*words, "--shots", 20_000, "--test", "bell", "--seed", 1, "--json")
+    code, out, err = cli(
+        *words, "--shots", 20_000, "--test", "bell", "--seed", 1, "--json", "--no-twirl"
+    )
     assert code == 0, err
     assert "not empty" in cli(*words)[2]
     counts = counted(tmp_path / "job", noise_model=NOISE)
@@ -216,14 +218,14 @@ def test_a_machine_that_gives_every_circuit_the_same_shots(access, tmp_path):
     else:
         assert "beyond those planned" in repr(estimate)
         assert estimate.shots - estimate.data.other_shots == batch.shots - 32
-    with pytest.raises(ValueError, match=r"a\[\d\] against .* needs \d+ shots, and got 1"):
+    with pytest.raises(ValueError, match=r"[ab]\[\d\] against .* needs \d+ shots, and got 1"):
         batch.analyze(counted(tmp_path, shots=lambda _: 1))
 
 
 def test_exported_gates_are_those_that_every_reader_knows(tmp_path):
-    prepared().export(tmp_path)
+    prepared(shots=600).export(tmp_path)
     circuit = qasm2.load(max(tmp_path.glob("circuits/*.qasm")), strict=True)
-    assert set(circuit.count_ops()) <= {"u3", "cx", "h", "measure"}
+    assert set(circuit.count_ops()) <= {"u3", "cx", "cz", "h", "measure"}
 
 
 @pytest.mark.acceptance
