@@ -1,12 +1,13 @@
 """Correction of rounds that chose their pairs. Each pair met the device as it was in its own rounds."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import FloatArray, IntArray
 from qswap.analysis.blocks import Block
-from qswap.analysis.calibration import CalibratedRound
+from qswap.analysis.calibration import CalibratedRound, Calibration
 from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Pairing
 
@@ -38,6 +39,7 @@ def own_lines(data: Tallies, pairing: Pairing, block: Block) -> Lines | None:
     width = len(data.a.weights) + len(data.b.weights)
     keys = block.rows * width + block.columns
     gain, offset, shots = np.zeros((3, len(block)))
+    calibrating = 0
     for each in rounds:
         own = each.blocks[pairing]
         places = np.searchsorted(keys, own.rows * width + own.columns)
@@ -45,11 +47,18 @@ def own_lines(data: Tallies, pairing: Pairing, block: Block) -> Lines | None:
         gain[places] += own.shots * each.calibration.gain[circuits]
         offset[places] += own.shots * each.calibration.offset[circuits]
         shots[places] += own.shots
+        calibrating += _shots_of(each.calibration, circuits)
     if (shots != block.shots).any():
         return None
     assert data.calibration is not None
-    share = sum(each.calibration.shots for each in rounds) / data.calibration.shots
-    return Lines(gain / shots, offset / shots, share**-0.5)
+    circuits = data.calibration.circuits_of(pairing, block, len(data.a.weights))
+    error_factor = math.sqrt(max(1, _shots_of(data.calibration, circuits) / calibrating))
+    return Lines(gain / shots, offset / shots, error_factor)
+
+
+def _shots_of(calibration: Calibration, circuits: IntArray) -> int:
+    """Count the shots of identical states on some circuits."""
+    return int(calibration.identical.shots[np.unique(circuits)].sum())
 
 
 def _rounds_of(data: Tallies, pairing: Pairing, block: Block) -> list[CalibratedRound]:

@@ -78,11 +78,9 @@ class Residual:
     def of(cls, calibration: Calibration) -> "Residual":
         """Take the worst family at each overlap."""
         bounds, stderr = np.zeros((2, len(_OVERLAPS), len(calibration.gain)))
-        for family in calibration.held_out:
-            row = _OVERLAPS.index(family.overlap)
-            own = _bounded(calibration, family)
-            bounds[row] = np.maximum(bounds[row], own.value)
-            stderr[row] = np.maximum(stderr[row], own.stderr)
+        for row, overlap in enumerate(_OVERLAPS):
+            if families := [each for each in calibration.held_out if each.overlap == overlap]:
+                bounds[row], stderr[row] = _bounded(calibration, families)
         if calibration.held_out and calibration.turn is Turn.NONE:
             bounds += LIMIT_STDERRS * _scatter(calibration)
         loss, gain = _loss_and_gain(calibration)
@@ -107,15 +105,21 @@ def shares_at(overlaps: FloatArray) -> FloatArray:
     return np.array([x, 1 - x, 4 * x * (1 - x)])
 
 
-def _bounded(calibration: Calibration, family: HeldOut) -> Departure:
-    """Return a departure's size as measured; or its bound, where that is tighter and holds."""
-    value, stderr = departure(calibration, family)
-    size = (abs(value) - stderr).clip(0)  # The standard error enters the interval in its own right.
+def _bounded(calibration: Calibration, families: list[HeldOut]) -> Departure:
+    """Return the worst departure as measured; or its bound, where that is tighter and holds."""
+    values, errors = np.swapaxes([departure(calibration, each) for each in families], 0, 1)
+    # All circuits end in the same comparison, so their departures are pooled, by precision. One
+    # whose own is surely larger keeps that. The standard error enters the interval in its own right.
+    precision = (errors**-2).sum(1, keepdims=True)
+    pooled = (values / errors**2).sum(1, keepdims=True) / precision
+    sizes = np.maximum(abs(pooled) - precision**-0.5, abs(values) - LIMIT_STDERRS * errors)
+    size = sizes.max(0).clip(0)
+    stderr = np.full(len(size), precision.min() ** -0.5)
     if calibration.turn is Turn.NONE:  # Coherent errors move an overlap, and hardly the gain.
         return Departure(size, stderr)
     bound = most_departure(calibration)
-    holds = abs(value) - REFUTING_STDERRS * stderr <= bound
-    by_bound = holds & (bound < size + LIMIT_STDERRS * stderr)
+    holds = (abs(values) - REFUTING_STDERRS * errors).max(0) <= bound
+    by_bound = holds & (bound < size + stderr)
     return Departure(np.where(by_bound, bound, size), np.where(by_bound, 0, stderr))
 
 

@@ -123,10 +123,11 @@ class Testimony:
         """Refuse results that do not spell out the batch's hash."""
         read = 2 * self.ones.sum(0) > self.shots.sum(0)[:, None]
         wrong_if_reversed, wrong = (read != self.expected[:, None]).sum(0)
-        if wrong <= _MOST_WRONG_BITS:
+        is_reversed = wrong_if_reversed < wrong // 2
+        if wrong <= _MOST_WRONG_BITS and not is_reversed:
             return
         cause = "They are of another batch, or in another order."
-        if wrong_if_reversed < wrong // 2:
+        if is_reversed:
             cause = "Their bits are reversed: pass big_endian=True (--big-endian)."
         raise ValueError(
             f"These results do not match the batch: {wrong} of {WITNESS_ROWS} known bits are "

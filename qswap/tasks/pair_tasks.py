@@ -257,7 +257,7 @@ class BudgetedTask(PairTask[Result]):
         (estimate,) = self.estimates(data)
         if estimate.error() <= self.error:
             return None
-        reached = f"{self.shots:,} shots would give about {estimate.error():.2g}"
+        reached = f"{self.shots:,} shots would give about {estimate.error():.3g}"
         if _is_limited_by_noise(estimate, self.error):
             return (
                 f"{reached}, and device noise keeps the error above {self.error:g} at any budget. "

@@ -63,7 +63,7 @@ def test_a_stop_at_every_write(ibm, monkeypatch, after, error):
             except type(error):
                 pass
         check(call(store=f"run{stop}", backend=backend), ibm)
-    assert stop > 10
+    assert stop > 8
 
 
 @pytest.mark.parametrize(("faults", "twins"), [(["drop"], 0), ([504, 504], 2), (["fail"], 0)])

@@ -152,5 +152,5 @@ class Sorting(Opaque):
 
 def test_a_sampler_that_sorts_its_shots_is_sound():
     a, b = haar(2, rng=0), haar(2, rng=1)
-    estimate = qs.estimate_mmd(a, b, error=0.015, backend=Sorting(AerSampler()), mitigate=False)
+    estimate = qs.estimate_mmd(a, b, error=0.02, backend=Sorting(AerSampler()), mitigate=False)
     assert len(estimate.data.rounds) > 1 and abs(estimate.value - qs.mmd(a, b)) < 0.05

@@ -195,9 +195,9 @@ def test_a_job_that_the_vendor_has_purged(cloud, monkeypatch):
 
 def test_a_prepared_batch_keeps_to_the_vendors_shots(cloud):
     backend = Vendor(cloud)
-    backend.configuration = lambda: SimpleNamespace(max_shots=200)
+    backend.configuration = lambda: SimpleNamespace(max_shots=40)
     batch = qs.prepare(qs.estimate_mmd, A, B, shots=10**6, backend=backend, mitigate=False)
-    assert {shots for _, _, shots in batch.pubs} == {200}
+    assert {shots for _, _, shots in batch.pubs} == {32}
 
 
 def test_results_in_another_order_are_sorted_by_name(cloud):

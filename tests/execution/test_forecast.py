@@ -1,0 +1,74 @@
+"""What a preview foresees of later rounds and of the error, against the mock's bill."""
+
+import pickle
+
+import pytest
+from helpers import reference
+from helpers.devices import noise
+from helpers.ibm_mock import NAME
+from helpers.inputs import scrambler
+from helpers.rough_device import RoughDevice
+
+import qswap as qs
+from qswap.ensembles import cluster, haar
+
+A, B = cluster(6, rng=0), haar(6, rng=1)
+PROJECTED = qs.Ensemble.projected(scrambler(2, 1, 0), [1])
+
+
+@pytest.mark.parametrize(
+    ("function", "keywords", "within"),
+    [
+        (qs.estimate_mmd, {"shots": 30_000}, 0.15),
+        (qs.estimate_wasserstein, {"shots": 40_000}, 0.15),
+        (qs.estimate_mmd, {"error": 0.05}, 0.6),
+    ],
+)
+def test_all_rounds_are_foreseen(ibm, function, keywords, within):
+    run = {"backend": NAME, "test": "bell", "rng": 0, **keywords}
+    cost = qs.plan(function, A, B, **run)
+    estimate = function(A, B, **run)
+    assert cost.jobs == pytest.approx(len(ibm.jobs), rel=within)
+    assert cost.seconds == pytest.approx(ibm.bill, rel=within)
+    assert ibm.bill <= sum(ibm.caps) <= cost.max_seconds
+    assert 1 / 1.5 < cost.error / estimate.error() < 1.5
+
+
+def test_the_ceiling_holds_for_rounds_that_cannot_be_foreseen(ibm):
+    run = {"backend": NAME, "test": "bell", "rng": 0, "error": 0.01, "shots": 20_000, "k": 1}
+    cost = qs.plan(qs.estimate_frame_potential, PROJECTED, **run)
+    qs.estimate_frame_potential(PROJECTED, **run)
+    assert cost.error is None and len(ibm.jobs) > 1 and sum(ibm.caps) <= cost.max_seconds
+
+
+def test_a_target_out_of_reach_is_refused_before_any_shot(ibm, tmp_path):
+    run = {"backend": NAME, "error": 0.005, "store": "run"}
+    assert "would be refused" in repr(qs.plan(qs.estimate_mmd, A, B, **run))
+    with pytest.raises(ValueError, match=r"Allow at least [\d,]+ shots.*No shot was taken"):
+        qs.estimate_mmd(A, B, **run)
+    mixed = reference.random_ensemble(3, 2, 0, rank=2)
+    with pytest.raises(ValueError, match="at any budget"):
+        qs.estimate_mmd(mixed, B, shots=10**7, **run)
+    assert not ibm.jobs and not (tmp_path / "run" / "run-task.npz").exists()
+
+
+def test_a_target_on_torino_is_reached_or_refused(cli):
+    words = ["distance", "cluster:8:2", "haar:8:2", "--test", "bell", "--seed", 1]
+    code, _, err = cli(*words, "--backend", "fake_torino", "--error", 0.02, "--shots", 50_000)
+    assert code and "Allow at least" in err
+
+
+def test_the_shots_needed_on_a_device_suffice(cli):
+    device = RoughDevice(angle=0.02, readout=(0.015, 0.015), trajectories=64)
+    needed = qs.shots_needed(A, B, 0.03, backend=device)
+    assert needed == needed.by_test["cswap"].shots > qs.shots_needed(A, B, 0.03)
+    for test, need in needed.by_test.items():
+        error = qs.estimate_mmd(A, B, 2, need.shots, backend=device, test=test, rng=0).error()
+        assert 0.02 < error < 0.035
+    assert needed.cheaper == "bell" and '"bell" is cheaper' in repr(
+        pickle.loads(pickle.dumps(needed))
+    )
+    code, out, _ = cli("shots", "cluster:5", "haar:5", "--backend", "fake_manila")
+    assert code == 0 and "Cheaper here" in out and "s of QPU time" in out
+    with pytest.raises(ValueError, match="states no error rates"):
+        qs.shots_needed(A, B, 0.03, backend=noise())
