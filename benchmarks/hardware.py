@@ -1,56 +1,86 @@
-"""Devices and every-shot runs. The peer transpiles 30 pairs one by one, and is scaled up."""
+"""Devices and every-shot runs. The peer twirls 100 pairs, and is scaled up."""
 
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import random_statevector
 from qiskit.transpiler import generate_preset_pass_manager
 from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeFez
+from samplomatic import build
+from samplomatic.transpiler import generate_boxing_pass_manager
 
 import qswap as qs
 from benchmarks.harness import Row, timed
 from benchmarks.swap import with_test
 from qswap.ensembles import haar
 
+SHOTS_A_PAIR = 128
+TWIRLS = 8
+SAMPLED_PAIRS = 100
 
-def one_pair() -> QuantumCircuit:
-    circuit = QuantumCircuit(5, 1)
-    circuit.prepare_state(random_statevector(4), [1, 2])
-    circuit.prepare_state(random_statevector(4), [3, 4])
-    return with_test(circuit)
+
+class Samplomatic:
+    """The same job with IBM's own twirling: one transpiled template, and a row for each twirl.
+
+    It twirls the gates and the readout. It neither turns the states nor calibrates, and it is given
+    its states' angles, so it does less than qswap.
+    """
+
+    def __init__(self, backend: FakeFez) -> None:
+        circuit = QuantumCircuit(5, 1)
+        angles = iter(ParameterVector("angle", 24))
+        for pair in ([1, 2], [3, 4]):
+            for layer in range(2):
+                if layer:
+                    circuit.cz(*pair)
+                for qubit in pair:
+                    circuit.u(next(angles), next(angles), next(angles), qubit)
+        manager = generate_preset_pass_manager(backend=backend, seed_transpiler=0)
+        manager.post_scheduling = generate_boxing_pass_manager(enable_measures=True)
+        self.template, self._samplex = build(manager.run(with_test(circuit)))
+
+    def rows(self, pairs: int) -> np.ndarray:
+        """Return the template's angles for each twirl of each pair."""
+        found = []
+        for angles in np.random.default_rng(0).uniform(0, 6, (pairs, 24)):
+            inputs = self._samplex.inputs().bind(parameter_values=angles)
+            found.append(self._samplex.sample(inputs, TWIRLS)["parameter_values"])
+        return np.concatenate(found)
+
+
+def run_with_samplomatic(backend: FakeFez, pairs: int) -> None:
+    twirler = Samplomatic(backend)
+    columns = twirler.rows(pairs).T.astype(float).tolist()
+    binds = dict(zip(twirler.template.parameters, columns, strict=True))
+    AerSimulator.from_backend(backend).run(
+        twirler.template, shots=SHOTS_A_PAIR // TWIRLS, parameter_binds=[binds]
+    ).result()
 
 
 def rows() -> Iterator[Row]:
     backend, aer = FakeFez(), AerSimulator()
-    manager, noisy = (
-        generate_preset_pass_manager(backend=backend),
-        AerSimulator.from_backend(backend),
-    )
-    compiling, circuits = timed(lambda: [manager.run(one_pair()) for _ in range(30)])
-    for size in (10, 100, 1000):
-        ours = partial(
-            qs.plan, qs.estimate_overlaps, haar(size, 2), haar(size, 2), 100, backend=backend
-        )
+    building, twirler = timed(lambda: Samplomatic(backend))
+    sampling, _ = timed(lambda: twirler.rows(SAMPLED_PAIRS))
+    for size in (10, 30, 100):
+        pair = haar(size, 2), haar(size, 2)
         yield Row.of(
-            f"Prepare {size**2:,} pairs of 2 q for fake_fez",
-            ours,
-            "transpiling each",
-            compiling * size**2 / 30,
+            f"Compile and twirl {size**2:,} pairs of 2 q for fake_fez",
+            partial(qs.plan, qs.estimate_overlaps, *pair, SHOTS_A_PAIR, backend=backend),
+            "samplomatic",
+            building + sampling * size**2 / SAMPLED_PAIRS,
         )
-    once, twice = (
-        timed(lambda n=n: noisy.run(circuits * n, shots=100).result())[0] for n in (1, 5)
-    )
-    for size in (3, 10, 30):
-        ours = partial(qs.estimate_overlaps, haar(size, 2), haar(size, 2), 100, backend=backend)
-        theirs = once + (twice - once) * (size**2 - 30) / 120 + compiling * size**2 / 30
+    for size in (3, 10, 20):
+        pair = haar(size, 2), haar(size, 2)
         yield Row.of(
             f"Run {size**2} such pairs with noise, corrected",
-            ours,
+            partial(qs.estimate_overlaps, *pair, SHOTS_A_PAIR, backend=backend),
             "the same, and one Aer job",
-            theirs,
+            partial(run_with_samplomatic, backend, size**2),
         )
 
     template = efficient_su2(6, reps=4)

@@ -123,7 +123,8 @@ def test_single_copies_are_corrected():
     a, b = cluster(4, rng=0), PLUS
     truth = reference.mmd(a, b, 2)
     estimate = qs.tomography.estimate_mmd(a, b, 2, 400_000, backend=RoughDevice(), rng=0)
-    assert abs(estimate.value - truth) < 0.03 < truth - estimate.raw and covers(estimate, truth)
+    assert abs(estimate.value - truth) < 0.04 < truth - estimate.raw
+    assert reference.agrees(estimate, truth)
     assert estimate.shots <= 400_000 and not estimate.notes
     as_made = qs.tomography.estimate_mmd(a, b, 2, 20_000, backend=RoughDevice(), mitigate=False)
     assert as_made.raw == as_made.value and "what the device made" in repr(as_made)
@@ -144,7 +145,7 @@ def test_the_dynamic_circuit_is_corrected():
     truth = qs.mmd(model.sample(20_000, rng=1), far, 1)
     device = RoughDevice(angle=0.02, depolarizing=0.0005, lifetime=1, readout=(0.04, 0.04))
     estimate = model.estimate_mmd(far, 1, 60_000, backend=device, rng=0)
-    assert abs(estimate.value - truth) < 0.08 < truth - estimate.raw and covers(estimate, truth)
+    assert abs(estimate.value - truth) < 0.05 < truth - estimate.raw and covers(estimate, truth)
 
 
 def test_the_check_names_what_the_correction_leaves():
