@@ -83,10 +83,10 @@ class Block(Pairs):
         return shots, self.zeros / self.shots * shots
 
     def whole_effective_counts(self, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
-        """Round the effective counts at random, which keeps each mean unbiased."""
-        if self.twirls is None:
+        """Allow for the common design effect too, and round at random, which biases no mean."""
+        if self.twirls is None and self.common_design_effect == 1:
             return self.shots, self.zeros
-        shots = np.round(self.effective_counts[0]).astype(int)
+        shots = np.round(self.effective_counts[0] / self.common_design_effect).astype(int).clip(1)
         zeros = np.floor(self.zeros * shots / self.shots + rng.random(len(self))).astype(int)
         return shots, zeros
 

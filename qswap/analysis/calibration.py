@@ -30,7 +30,10 @@ class Turn(Enum):
 
 @storable
 class HeldOut(Enum):
-    """A family of known pairs to which the correction is not fitted, and which tests it."""
+    """A family of known pairs to which the line is not fitted, and which tests it.
+
+    The Bell test takes its confusion matrices from BASIS, whose mean outcome stays free.
+    """
 
     HALF = "states of overlap 1/2"
     BASIS = "identical states, made by way of basis states"

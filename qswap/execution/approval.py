@@ -17,12 +17,12 @@ from qswap.planning.repeats import TooFewRepeats
 from qswap.schemes.batch import Batch
 
 _CAP_RAISED = "A job ran too long. Going on pays for it again, with a higher cap on its time."
-_NO_ESTIMATE = "By the stated errors, these shots may give no estimate. Use more, or fewer gates."
+_NO_ESTIMATE = "these shots will probably give no estimate. Use more, or fewer gates."
 _CEILING_MET = "This round could take the bill past the most that was agreed to."
 
 
 class Outlook(NamedTuple):
-    """A run's preview, and why it would be refused for missing its target error, if it would."""
+    """A run's preview, and why it would be refused as futile, if it would."""
 
     preview: Preview
     refusal: str | None
@@ -41,16 +41,20 @@ def outlook(
     machine = device.machine
     ahead = forecast(rounds, batch, device, seed)
     error = refusal = None
+    obstacle = ahead.obstacle and f"a later round would stop: {ahead.obstacle}"
     if ahead.data is not None:
         try:
             error = rounds.task.half_width(ahead.data) if ahead.knows_noise else None
-            shortfall = rounds.task.shortfall(ahead.data)
+            obstacle = rounds.task.shortfall(ahead.data)
         except (NoiseError, TooFewRepeats):
-            shortfall = None
-            notes = [*notes, _NO_ESTIMATE]
-        if shortfall is not None and _holds_to_targets(machine) and not rounds.number:
-            refusal = f"On {machine.name}, {shortfall}"
-            notes = [*notes, f"This run would be refused. {refusal}"]
+            obstacle = _NO_ESTIMATE
+    if obstacle:
+        remark = f"On {machine.name}, {obstacle}"
+        # A fixed budget that may just give no estimate is the user's to risk.
+        is_futile = rounds.task.has_target or ahead.obstacle is not None
+        if is_futile and _holds_to_targets(machine) and not rounds.number:
+            refusal = remark
+        notes = [*notes, remark if refusal is None else f"This run would be refused. {remark}"]
     cost = price(machine, batch, jobs, caps)
     shown = preview(machine, batch, cost, ahead.later, device.account(), [*device.notes, *notes])
     return Outlook(replace(shown, error=error), refusal)

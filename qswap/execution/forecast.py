@@ -26,11 +26,13 @@ class Forecast:
         later: The cost of the rounds after the next batch. Its ceiling holds whatever they bring.
         data: All the run's data as they might turn out; None where its scheme cannot invent them.
         knows_noise: Whether those have the device's noise, by its stated errors, or it has none.
+        obstacle: The error at which a later round would stop, if one would.
     """
 
     later: Cost
     data: RunData | None
     knows_noise: bool
+    obstacle: str | None = None
 
 
 def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: int) -> Forecast:
@@ -51,8 +53,8 @@ def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: 
             break
         try:
             following = ahead.next_batch(device, seed)
-        except ValueError:  # The real run would stop there too, and say why.
-            break
+        except ValueError as error:
+            return Forecast(replace(later, max_seconds=ceiling), None, knows_noise, str(error))
         if following is not None and following.sweeps:
             later += price(machine, following)
     return Forecast(replace(later, max_seconds=ceiling), ahead.data, knows_noise)

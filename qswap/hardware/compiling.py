@@ -41,7 +41,9 @@ _WORTH_BAD_QUBITS = 2
 _PLACING_LEVEL = 2
 # Aer takes a rotation as a Clifford only if it is exact, and the transpiler is off by up to this.
 _ROUNDING = 1e-9
-# A SWAP test's gain is near the share of its shots that are free of errors, and must reach 0.1.
+# A SWAP test's gain is a little under the share of its shots that are free of errors, and must reach
+# 0.1 to be corrected. The limits leave room for a device that is better than it states.
+_LEAST_CORRECTED_SURVIVAL = 0.08
 _LEAST_SURVIVAL = 0.01
 # Many errors in a bit's light cone leave the bit as it is, so this limit is more lenient.
 _LEAST_BIT_SURVIVAL = 1e-3
@@ -223,7 +225,8 @@ def refuse_hopeless(batch: Batch, target: Target, name: str) -> None:
                 )
         if isinstance(batch.plan, PairPlan):
             chance = survival(sweep.circuit, target)
-            if chance < _LEAST_SURVIVAL:
+            is_corrected = Role.IDENTICAL in sweep.rows.roles
+            if chance < (_LEAST_CORRECTED_SURVIVAL if is_corrected else _LEAST_SURVIVAL):
                 raise ValueError(
                     f"By {name}'s error rates, {chance:.1g} of these shots would be free of "
                     'errors, so nothing was submitted. Use test="bell" or shallower states.'

@@ -101,15 +101,18 @@ def usual_caps(machine: Machine, batch: Batch) -> list[int | None]:
 def later_by_proportion(machine: Machine, batch: Batch) -> Cost:
     """Price later rounds that cannot be rehearsed: all the shots left, and a job for each round."""
     plan = batch.plan
-    seconds = _later_seconds(machine, batch, plan.later_rounds)
-    return Cost(shots=plan.later_shots, jobs=plan.later_rounds, seconds=seconds)
+    jobs = plan.later_rounds or 0
+    seconds = _later_seconds(machine, batch, jobs)
+    return Cost(shots=plan.later_shots, jobs=jobs, seconds=seconds)
 
 
 def most_billed_later(machine: Machine, batch: Batch, limits: JobLimits) -> float | None:
     """Bound the sum of the caps of all rounds after a batch, whatever their results."""
     plan = batch.plan
-    if not (plan.later_shots and plan.later_rounds):
+    if not plan.later_shots or plan.later_rounds == 0:
         return 0.0
+    if plan.later_rounds is None:
+        return None
     size = int(batch.jobs.shots.min())
     each_round = 1 if machine.noisy else limits.sizes or 1
     jobs = each_round * plan.later_rounds + plan.later_shots // (size * limits.capacity(size))

@@ -4,6 +4,7 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray
 from qswap.planning.plans import Settings
+from qswap.planning.units import in_units
 
 _Z_BASIS = 2
 
@@ -33,8 +34,9 @@ def pauli_settings(
 
 
 def computational_settings(
-    weights: FloatArray, num_qubits: int, shots: int, rng: np.random.Generator
+    weights: FloatArray, num_qubits: int, count: int, unit: int, rng: np.random.Generator
 ) -> Settings:
-    """Let each shot draw its state by weight, and measure it in the Z basis."""
-    states = np.repeat(np.arange(len(weights)), rng.multinomial(shots, weights))
-    return Settings(states, np.full((shots, num_qubits), _Z_BASIS, np.uint8), np.zeros_like(states))
+    """Let each shot draw its state by weight, and return `count` units of those, in the Z basis."""
+    drawn = in_units(rng.multinomial(count * unit, weights), unit)
+    states = np.repeat(np.arange(len(weights)), drawn)
+    return Settings(states, np.full((count, num_qubits), _Z_BASIS, np.uint8), np.zeros_like(states))

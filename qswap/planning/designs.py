@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qswap.planning import units
 from qswap.planning.plans import Design, Pairing, PairPlan, Pairs, Side
 from qswap.planning.population import Population
 from qswap.planning.repeats import repeat_shots
+from qswap.planning.units import TWIRLS_A_PAIR, Grain, in_shots, in_units, power_of_two
 
 ACCESS = ("chosen", "random", "unknown")
 # These bound a plan's memory. Past them, each drawn pair gets more shots instead.
@@ -92,14 +92,14 @@ def power_pairs(
     k: int,
     shots: int,
     access: str,
-    largest_unit: int,
+    grain: Grain,
     rng: np.random.Generator,
 ) -> PairPlan:
     """Plan the blocks whose means of overlap^k make up MMD-k or a frame potential."""
     shares = _shares(a, b, pairings)
     if access != "chosen":
         blocks = {s.pairing: random_pairs(s.population, int(shots * s.share), rng) for s in shares}
-        return in_whole_units(blocks, k, largest_unit)
+        return in_whole_units(blocks, k, grain)
     least = least_budget(a, b, pairings, k, access)
     if shots < least:
         raise ValueError(
@@ -107,22 +107,26 @@ def power_pairs(
             f"An error near 0.1 takes about {1000 * k:,}."
         )
     a_pair = min((shots * s.share / _places(s.population) for s in shares), default=shots)
-    unit = units.unit_for(a_pair, largest_unit, max(2 * k, units.TWIRLS_A_PAIR))
-    unit = max(unit, units.unit_for(shots, units.sparse_unit(largest_unit), least))
+    # A larger unit must leave as many units as the least budget has shots.
+    sparse = min(grain.least_unit(k), power_of_two(shots / least))
+    unit = max(grain.unit(a_pair, max(2 * k, TWIRLS_A_PAIR)), sparse)
     blocks = {}
     for pairing, population, share in shares:
         # The small addend keeps a third of 48 shots from rounding down to 15.
-        pairs = chosen_pairs(population, int(shots // unit * share + 1e-6), k, rng)
-        blocks[pairing] = units.in_shots(pairs, unit)
+        pairs = chosen_pairs(
+            population, int(shots // unit * share + 1e-6), grain.units_for(k, unit), rng
+        )
+        blocks[pairing] = in_shots(pairs, unit)
     return PairPlan(blocks, least_shots=2 * k, unit=unit)
 
 
-def in_whole_units(blocks: dict[Pairing, Pairs], k: int, largest_unit: int) -> PairPlan:
+def in_whole_units(blocks: dict[Pairing, Pairs], k: int, grain: Grain) -> PairPlan:
     """Round random pairs' shots to a unit that leaves each one many. Their draws stay."""
     fewest = min((pairs.shots.min() for pairs in blocks.values() if len(pairs)), default=1)
-    unit = units.unit_for(fewest, largest_unit, 2 * max(k, units.TWIRLS_A_PAIR))
+    unit = grain.unit(fewest, max(2 * k, TWIRLS_A_PAIR))
+    if not grain.twirled:  # No pair may fall short of the shots that it drew towards a power.
+        unit = min(unit, power_of_two(fewest - 2 * k))
     rounded = {
-        pairing: replace(pairs, shots=unit * np.diff(np.cumsum(pairs.shots) // unit, prepend=0))
-        for pairing, pairs in blocks.items()
+        p: replace(pairs, shots=unit * in_units(pairs.shots, unit)) for p, pairs in blocks.items()
     }
     return PairPlan(rounded, unit=unit)

@@ -101,7 +101,7 @@ class Plan(ABC):
     Attributes:
         calibration_shots: The most shots that may be added to calibrate the device.
         later_shots: The most that later rounds may take.
-        later_rounds: The most that there can be of them.
+        later_rounds: The most that there can be of them; None if that is not known.
         least_shots: The fewest that serve an entry, if it may get more or fewer than planned.
             None if the numbers of shots are themselves part of the design.
         unit: What every entry's shots are a multiple of, and the shots of one twirl.
@@ -109,7 +109,7 @@ class Plan(ABC):
 
     calibration_shots: int = 0
     later_shots: int = 0
-    later_rounds: int = 0
+    later_rounds: int | None = None
     least_shots: int | None = None
     unit: int = 1
 

@@ -44,11 +44,6 @@ def held_out_roles(turn: Turn, num_qubits: int) -> list[Role]:
     return roles
 
 
-def can_calibrate_again(batch: Batch) -> bool:
-    """Say whether a later round has the shots for each kind of pair on each circuit."""
-    return batch.plan.calibration_shots >= _LEAST_UNITS * batch.plan.unit * len(batch.sweeps)
-
-
 def calibrated(
     batch: Batch,
     templates: Templates,

@@ -33,12 +33,16 @@ from qswap.schemes.turns import turn_for
 _TESTS: dict[str, type["PairScheme"]] = {}
 
 
+def scheme_names() -> list[str]:
+    """List what `test=` may be. Any file in this folder can define one."""
+    for module in pkgutil.iter_modules(schemes.__path__):
+        importlib.import_module(f"{schemes.__name__}.{module.name}")
+    return sorted(_TESTS)
+
+
 def pair_scheme(test: str) -> type["PairScheme"]:
-    """Return the scheme that `test=` names. Any file in this folder can define one."""
-    if test not in _TESTS:
-        for module in pkgutil.iter_modules(schemes.__path__):
-            importlib.import_module(f"{schemes.__name__}.{module.name}")
-    return _TESTS[one_of("test", test, sorted(_TESTS))]
+    """Return the scheme that `test=` names."""
+    return _TESTS[test if test in _TESTS else one_of("test", test, scheme_names())]
 
 
 class PairScheme(Scheme[SwapData]):
@@ -116,7 +120,7 @@ class PairScheme(Scheme[SwapData]):
             sweeps = self.templates.sweeps(*members, plan.shots)
         batch = Batch(plan, tuple(sweeps))
         first_time = earlier is None or not earlier.circuits >= {s.template for s in batch.sweeps}
-        if self.correcting and (first_time or calibration.can_calibrate_again(batch)):
+        if self.correcting:
             held_out = [] if plain else calibration.held_out_roles(turn, self.num_qubits)
             batch = calibration.calibrated(
                 batch, self.templates, np.array(members), held_out, turn, first_time, rng

@@ -13,7 +13,6 @@ from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.families import haar
 from qswap.execution.options import SwapOptions
 from qswap.hardware.figures import two_qubit_gates, used_qubits
-from qswap.planning import units
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import Design, Pairing, PairPlan, Pairs
 from qswap.schemes.swap_data import SwapData
@@ -118,8 +117,7 @@ class CheckTask(PairTask[DeviceCheck]):
             return None
         shots = conditions.usable(self.shots)
         each = shots * _DATA_PERCENT // 100 // len(_KNOWN)
-        largest = self.largest_unit(data, conditions, each * len(_KNOWN))
-        unit = units.dividing_unit(each, largest)
+        unit = self.grain(data, conditions, each * len(_KNOWN)).dividing_unit(each)
         each -= each % unit
         index = np.arange(len(_KNOWN))
         pairs = Pairs(Design.ALL, index, index, np.full(len(index), each), np.ones_like(index))

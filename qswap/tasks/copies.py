@@ -1,5 +1,6 @@
 """Tasks that measure single copies."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,10 @@ from qswap.analysis.copies import Copies
 from qswap.analysis.estimate import Estimate
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.execution.task import Result
-from qswap.planning import units
 from qswap.planning.budget import Conditions
 from qswap.planning.copies import computational_settings, pauli_settings
 from qswap.planning.plans import CopyPlan, Settings, Side
+from qswap.planning.units import Grain, power_of_two
 from qswap.schemes.shadow import LEAST_KNOWN_SHOTS, Shadow
 from qswap.tasks.correcting import CorrectingTask
 
@@ -46,18 +47,24 @@ class CopyTask(CorrectingTask[Copies, Result]):
         """The number of independent estimates of each state."""
         return 1
 
-    def settings(self, ensemble: Ensemble, shots: int, rng: np.random.Generator) -> Settings:
-        """Spread the shots of each part of each state evenly over the bases."""
+    @property
+    def lightest(self) -> float:
+        """The least weight of a state that has any."""
+        return min(e.weights[e.weights > 0].min() for e in self.inputs.values())
+
+    def settings(
+        self, ensemble: Ensemble, count: int, unit: int, rng: np.random.Generator
+    ) -> Settings:
+        """Say what each of `count` units measures. Those of a part of a state go through all bases."""
         what = "The qubits of a state for tomography"
         n = whole(what, ensemble.num_qubits, 1, MAX_TOMOGRAPHY_QUBITS)
         check_amplitudes(len(ensemble) * self.parts, 4**n // 2)
-        return pauli_settings(ensemble.weights, n, self.parts, shots, rng)
+        return pauli_settings(ensemble.weights, n, self.parts, count, rng)
 
-    def unit(self, shots: int, largest: int) -> int:
+    def unit(self, shots: int, grain: Grain) -> int:
         """Return the shots of one twirl, given each ensemble's. They all belong to one part."""
-        lightest = min(e.weights[e.weights > 0].min() for e in self.inputs.values())
         bases = 3 ** min(self.a.num_qubits, MAX_TOMOGRAPHY_QUBITS)
-        return units.unit_for(shots * lightest / self.parts / bases, largest, _TWIRLS_A_BASIS)
+        return grain.unit(shots * self.lightest / self.parts / bases, _TWIRLS_A_BASIS)
 
     def scheme(self, conditions: Conditions) -> Shadow:
         """Return the scheme of single copies."""
@@ -82,10 +89,10 @@ class CopyTask(CorrectingTask[Copies, Result]):
         each = (usable - calibration) // len(self.inputs)
         unit = 1
         if conditions.noisy:
-            unit = self.unit(each, units.largest_unit(usable, wanted / circuits))
+            unit = self.unit(each, Grain.of(usable, wanted / circuits, self.twirls(conditions)))
         sides = []
         for ensemble in self.inputs.values():
-            settings = self.settings(ensemble, each // unit, rng)
+            settings = self.settings(ensemble, each // unit, unit, rng)
             groups = source_of(ensemble).groups[settings.states]
             # Within a row, shots join their sets at random, since a sampler may return them sorted.
             ties = rng.random(len(settings))
@@ -139,13 +146,15 @@ class ClassicalMmdTask(CopyTask[Estimate[Copies]]):
     function = "tomography.classical_mmd"
     b: Ensemble
 
-    def settings(self, ensemble: Ensemble, shots: int, rng: np.random.Generator) -> Settings:
+    def settings(
+        self, ensemble: Ensemble, count: int, unit: int, rng: np.random.Generator
+    ) -> Settings:
         """Draw each shot's state by weight."""
-        return computational_settings(ensemble.weights, ensemble.num_qubits, shots, rng)
+        return computational_settings(ensemble.weights, ensemble.num_qubits, count, unit, rng)
 
-    def unit(self, shots: int, largest: int) -> int:
-        """Return 1: the estimate needs each shot to draw its own state."""
-        return 1
+    def unit(self, shots: int, grain: Grain) -> int:
+        """Keep the variance from rounding a state's shots, unit^2 / 6, to 4% of that of its draws."""
+        return min(grain.largest, power_of_two(math.sqrt(shots * self.lightest) / 2))
 
     def result(self, data: Copies) -> Estimate[Copies]:
         """Return the sum of (p - q)^2."""

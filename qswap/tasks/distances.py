@@ -15,10 +15,11 @@ from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.execution.options import SwapOptions
 from qswap.planning.designs import ACCESS
 from qswap.schemes.swap_data import SwapData, check_pure
+from qswap.tasks.budgeted import checked_budget, checked_error
 from qswap.tasks.calls import Call, runs_circuits
 from qswap.tasks.moments import FramePotentialTask, HaarDistanceTask, MmdTask
 from qswap.tasks.overlaps import OverlapsTask
-from qswap.tasks.pair_tasks import checked_budget, checked_error, swap_call
+from qswap.tasks.pair_tasks import swap_call
 from qswap.tasks.transport import WassersteinTask
 
 _MMD_SHOTS = 100_000

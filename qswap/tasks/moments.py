@@ -23,7 +23,7 @@ from qswap.planning.repeats import check_repeats
 from qswap.schemes.pairs import PairScheme
 from qswap.schemes.swap_data import SwapData
 from qswap.tasks import measured_labels
-from qswap.tasks.pair_tasks import BudgetedTask
+from qswap.tasks.budgeted import BudgetedTask
 from qswap.verdicts import DesignVerdict, Hierarchy, TestResult, check_samples
 
 
@@ -74,8 +74,8 @@ class PowerTask(BudgetedTask[Result]):
         if self.balls:  # Two states of one ball are no longer known to be the same.
             a, b = replace(a, pure=False), replace(b, pure=False)
         k = self.highest_order
-        largest = self.largest_unit(data, conditions, shots)
-        plan = designs.power_pairs(a, b, self.pairings, k, shots, self.real_access, largest, rng)
+        grain = self.grain(data, conditions, shots)
+        plan = designs.power_pairs(a, b, self.pairings, k, shots, self.real_access, grain, rng)
         if self.real_access == "chosen":
             return plan
         if self.states_are_chosen and shots > self.shots // 2:

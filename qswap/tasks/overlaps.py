@@ -40,7 +40,7 @@ class OverlapsTask(PairTask[OverlapEstimate[SwapData]]):
         total = each * everyone.size
         wanted = max(total // _CALIBRATION_PART, _CALIBRATION_PAIRS * each, _CALIBRATION_SHOTS)
         calibration = min(total // 2, wanted)
-        unit = units.dividing_unit(each, self.largest_unit(data, conditions, total, calibration))
+        unit = self.grain(data, conditions, total, calibration).dividing_unit(each)
         pairs = designs.every_pair(everyone, each // unit * everyone.size, each // unit)
         blocks = {Pairing.AB: units.in_shots(pairs, unit)}
         return PairPlan(blocks, calibration_shots=calibration, least_shots=each, unit=unit)

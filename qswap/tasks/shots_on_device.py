@@ -7,17 +7,18 @@ from typing import Any, Self
 
 from qswap._internal.arguments import Seed, one_of
 from qswap._internal.errors import BackendError
-from qswap.analysis.noise import NoiseError
+from qswap.ensembles.ensemble import source_of
 from qswap.execution.connect import connect, set_up
 from qswap.execution.device import Device
 from qswap.execution.forecast import forecast
 from qswap.execution.rounds import Rounds, conditions_of
 from qswap.execution.run import draw_seed
 from qswap.hardware.pricing import price
-from qswap.planning.repeats import TooFewRepeats, round_up
+from qswap.planning.repeats import round_up
+from qswap.schemes.invented import can_invent
+from qswap.schemes.pairs import scheme_names
 from qswap.tasks.calls import call_of
 
-_TESTS = ("cswap", "bell")
 # The search starts here, goes no lower than a calibration allows, and gives up at about 8 hours
 # of QPU time.
 _FIRST_SHOTS = 20_000
@@ -96,7 +97,8 @@ def needed_on(
     rng: Seed,
 ) -> ShotsNeeded:
     """Search for each test's budget. `estimate` lacks only its shots and its test."""
-    one_of("test", test, _TESTS)
+    one_of("test", test, scheme_names())
+    ensembles = call_of(estimate, (), {}).task.inputs.values()
     device, _ = set_up(connect(backend), options, qubits)
     machine = device.machine
     if machine.noisy and machine.target is None:
@@ -104,8 +106,13 @@ def needed_on(
             f"{machine.name} states no error rates to rehearse with. Measure its gain with "
             "check_backend, and multiply the ideal shots by about 1.25 / gain^(2k)."
         )
+    if not can_invent([source_of(each) for each in ensembles]):
+        raise ValueError(
+            "Shots on a device can be forecast only for states that a plan chooses, and that are "
+            "narrow enough to simulate."
+        )
     seed = draw_seed(rng)
-    needs = {name: _need(device, estimate, name, error, level, seed) for name in _TESTS}
+    needs = {name: _need(device, estimate, name, error, level, seed) for name in scheme_names()}
     shots = needs[test].shots
     if shots is None:
         each = "; ".join(f"{name}: {need}" for name, need in needs.items())
@@ -123,6 +130,10 @@ def _need(
             reached, seconds = _rehearsed(device, estimate, test, shots, level, seed)
         except BackendError as refusal:
             return Need(None, obstacle=str(refusal).rstrip("."))
+        except ValueError as refusal:  # Too few shots to calibrate or to estimate, or too many.
+            reached, seconds = math.inf, None
+            if best.shots is None:
+                best = Need(None, obstacle=str(refusal).rstrip("."))
         excess = (reached / error) ** 2
         if _MARGIN * excess <= 1 and shots < (best.shots or math.inf):
             best = Need(shots, seconds)
@@ -139,16 +150,10 @@ def _rehearsed(
 ) -> tuple[float, float | None]:
     """Return the error and the QPU time to expect of a budget."""
     task = call_of(estimate, (), {"shots": shots, "test": test}).task
-    try:
-        rounds = Rounds(task, conditions_of(device, seed))
-        batch = rounds.first_batch(device, seed)
-        ahead = forecast(rounds, batch, device, seed)
-        if ahead.data is None:
-            raise ValueError(
-                "Shots on a device can be forecast only for states that a plan chooses, and that "
-                "are narrow enough to simulate."
-            )
-        reached = task.half_width(ahead.data, level) or 0.0
-    except (NoiseError, TooFewRepeats):
-        return math.inf, None
+    rounds = Rounds(task, conditions_of(device, seed))
+    batch = rounds.first_batch(device, seed)
+    ahead = forecast(rounds, batch, device, seed)
+    if ahead.data is None:
+        raise ValueError(ahead.obstacle)
+    reached = task.half_width(ahead.data, level) or 0.0
     return reached, (price(device.machine, batch) + ahead.later).seconds

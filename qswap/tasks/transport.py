@@ -8,16 +8,17 @@ from qswap.analysis import bracket, lowrank
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.tallies import refuse_unlabelled
 from qswap.ensembles.ensemble import Ensemble
-from qswap.planning import rounds, units
+from qswap.planning import rounds
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import Design, Pairing, PairPlan
 from qswap.planning.population import Population, check_pairs
 from qswap.planning.repeats import check_covered, coverage_shots
 from qswap.planning.rounds import Purpose
+from qswap.planning.units import Grain, in_shots, power_of_two
 from qswap.schemes.pairs import PairScheme
 from qswap.schemes.swap_data import SwapData
 from qswap.tasks import measured_labels
-from qswap.tasks.pair_tasks import BudgetedTask
+from qswap.tasks.budgeted import BudgetedTask
 
 # With a target error, a stage has at least this many shots for each state.
 _LEAST_SHOTS_A_STATE = 200
@@ -26,7 +27,7 @@ _LEAST_SHOTS_A_CELL = 2
 # On a noisy device a cell gets this many twirls on average. Half of them show how twirls vary, even
 # in a cell of little weight. A cell that is met at random gets more, so that none comes up short.
 _TWIRLS_A_CELL = 4
-_RANDOM_TWIRLS_A_CELL = 32
+_UNITS_A_RANDOM_CELL = 32
 # A focusing round spends most of its shots on about this many cells for each state.
 _CANDIDATES_A_STATE = 4
 
@@ -74,32 +75,31 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
         """Survey all pairs, focus on some, or price the best plan."""
         stage = self._rounds(data, conditions)
         _, purpose = stage[len(data.rounds) % len(stage)]
-        largest = self.largest_unit(data, conditions, shots)
+        grain = self.grain(data, conditions, shots)
         if purpose is Purpose.SURVEY:
-            return self._survey(data, shots, largest, rng)
+            return self._survey(data, shots, grain, rng)
         overlaps, stderr, best = bracket.best_guess(data)
         if purpose is Purpose.PRICE:
-            unit = units.unit_for(shots / len(best.mass), largest)
+            unit = grain.unit(shots / len(best.mass))
             cells = rounds.price(best, shots // unit)
         else:
             candidates = min(overlaps.size, _CANDIDATES_A_STATE * sum(overlaps.shape))
-            unit = units.unit_for(shots / candidates, largest, _TWIRLS_A_CELL)
+            unit = grain.unit(shots / candidates, _TWIRLS_A_CELL)
             cells = rounds.focus(data.a, data.b, overlaps, stderr, best, shots // unit, rng)
-        blocks = {Pairing.AB: units.in_shots(cells, unit)}
+        blocks = {Pairing.AB: in_shots(cells, unit)}
         return PairPlan(blocks, pricing=purpose is Purpose.PRICE, unit=unit)
 
     def _survey(
-        self, data: SwapData, shots: int, largest_unit: int, rng: np.random.Generator
+        self, data: SwapData, shots: int, grain: Grain, rng: np.random.Generator
     ) -> PairPlan:
         population = Population.of(Pairing.AB, *self.circuit_sides)
-        unit = units.unit_for(shots / population.size, largest_unit, _TWIRLS_A_CELL)
+        unit = grain.unit(shots / population.size, _TWIRLS_A_CELL)
         if self.real_access != "chosen" and population.size > 1:
             # Random pairs keep their draws, and take a unit that suits the rarest.
-            unit = units.unit_for(
-                shots * population.classes()[0].min(), largest_unit, _RANDOM_TWIRLS_A_CELL
-            )
+            rarest = shots * population.classes()[0].min()
+            unit = min(grain.largest, power_of_two(rarest / _UNITS_A_RANDOM_CELL))
         purities = rounds.purities(data.a, data.b, shots // unit)
-        blocks = {pairing: units.in_shots(pairs, unit) for pairing, pairs in purities.items()}
+        blocks = {pairing: in_shots(pairs, unit) for pairing, pairs in purities.items()}
         spent = sum(int(pairs.shots.sum()) for pairs in blocks.values())
         if spent >= shots:
             raise ValueError(

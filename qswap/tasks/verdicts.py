@@ -7,9 +7,10 @@ from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.execution.options import SwapOptions
 from qswap.planning.designs import ACCESS
 from qswap.schemes.swap_data import check_pure
+from qswap.tasks.budgeted import checked_budget
 from qswap.tasks.calls import Call, runs_circuits
 from qswap.tasks.moments import DesignTask, HierarchyTask, TwoSampleTask
-from qswap.tasks.pair_tasks import checked_budget, swap_call
+from qswap.tasks.pair_tasks import swap_call
 from qswap.verdicts import MAX_ORDERS, DesignVerdict, Hierarchy, TestResult
 
 _SHOTS = 100_000

@@ -6,8 +6,9 @@ import pytest
 from helpers import reference
 from helpers.devices import noise
 from helpers.ibm_mock import NAME
-from helpers.inputs import scrambler
+from helpers.inputs import of_mixed_depth, scrambler
 from helpers.rough_device import RoughDevice
+from helpers.vendor import Cloud, Vendor
 
 import qswap as qs
 from qswap.ensembles import cluster, haar
@@ -62,7 +63,8 @@ def test_the_shots_needed_on_a_device_suffice(cli):
     device = RoughDevice(angle=0.02, readout=(0.015, 0.015), trajectories=64)
     needed = qs.shots_needed(A, B, 0.03, backend=device)
     assert needed == needed.by_test["cswap"].shots > qs.shots_needed(A, B, 0.03)
-    for test, need in needed.by_test.items():
+    for test in ("cswap", "bell"):
+        need = needed.by_test[test]
         error = qs.estimate_mmd(A, B, 2, need.shots, backend=device, test=test, rng=0).error()
         assert 0.02 < error < 0.035
     assert needed.cheaper == "bell" and '"bell" is cheaper' in repr(
@@ -72,3 +74,25 @@ def test_the_shots_needed_on_a_device_suffice(cli):
     assert code == 0 and "Cheaper here" in out and "s of QPU time" in out
     with pytest.raises(ValueError, match="states no error rates"):
         qs.shots_needed(A, B, 0.03, backend=noise())
+
+
+def test_a_target_on_a_device_too_noisy_for_any_estimate_is_refused():
+    wide = haar(2, 5, rng=0), haar(2, 5, rng=1)
+    with pytest.raises(ValueError, match="No shot was taken"):
+        qs.estimate_mmd(*wide, 2, 4000, error=0.001, backend="fake_guadalupe", rng=2)
+
+
+def test_circuits_of_many_shapes_have_a_budget_and_a_first_stage():
+    a, b = of_mixed_depth(4, [1, 2, 3, 4], 0), of_mixed_depth(3, [5, 6, 7], 1)
+    device = RoughDevice(depolarizing=0.0005)
+    assert qs.shots_needed(a, b, 0.3, backend=device, test="bell") >= 28_000
+    cost = qs.plan(qs.estimate_wasserstein, a, a, 10**6, error=0.2, test="bell", backend=device)
+    assert cost.calibration_shots > 1900
+
+
+def test_jobs_stay_few_where_a_job_holds_100_circuits():
+    run = {"shots": 100_000, "backend": Vendor(Cloud())}
+    assert qs.plan(qs.estimate_mmd, A, B, twirl=False, **run).jobs <= 5
+    assert qs.plan(qs.estimate_mmd, A, B, access="random", mitigate=False, **run).jobs <= 10
+    states = qs.ensembles.basis(2, [1, 1, 0, 0]), qs.ensembles.basis(2, [1, 0, 1, 1])
+    assert qs.plan(qs.tomography.classical_mmd, *states, **run).jobs <= 32
