@@ -133,7 +133,7 @@ class Calibration:
 @storable
 @dataclass(frozen=True, eq=False)
 class CalibratedRound:
-    """One round of a run whose rounds choose their pairs, with the calibration of its own jobs.
+    """One of several rounds or runs, with the calibration of its own jobs.
 
     Attributes:
         blocks: Its counts.
@@ -144,3 +144,11 @@ class CalibratedRound:
     blocks: Mapping[Pairing, Block]
     calibration: Calibration
     pricing: bool
+
+    @classmethod
+    def of(
+        cls, blocks: Mapping[Pairing, Block], calibration: Calibration, pricing: bool = False
+    ) -> "CalibratedRound":
+        """Keep the counts alone, without each shot and each twirl."""
+        counts = {pairing: Block.of(block, block.zeros) for pairing, block in blocks.items()}
+        return cls(counts, calibration, pricing)

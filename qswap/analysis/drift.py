@@ -1,4 +1,4 @@
-"""Correction of rounds that chose their pairs. Each pair met the device as it was in its own rounds."""
+"""Correction of pairs that met the device at different times, each by its own rounds' calibration."""
 
 import math
 from typing import NamedTuple
@@ -31,29 +31,29 @@ class Lines(NamedTuple):
 
 def own_lines(data: Tallies, pairing: Pairing, block: Block) -> Lines | None:
     """Return the lines of a block's own rounds; None where that of all rounds has to serve."""
-    if not data.pricing or not data.by_round:
+    if data.calibration is None or len(data.by_round) < 2:
         return None
     rounds = _rounds_of(data, pairing, block)
     if not rounds or not all(map(_is_sharp, rounds)):
         return None
-    width = len(data.a.weights) + len(data.b.weights)
+    size_a = len(data.a.weights)
+    width = size_a + len(data.b.weights)
     keys = block.rows * width + block.columns
     gain, offset, shots = np.zeros((3, len(block)))
-    calibrating = 0
+    variance = 0.0  # In units of that of one known shot.
     for each in rounds:
         own = each.blocks[pairing]
         places = np.searchsorted(keys, own.rows * width + own.columns)
-        circuits = each.calibration.circuits_of(pairing, own, len(data.a.weights))
+        circuits = each.calibration.circuits_of(pairing, own, size_a)
         gain[places] += own.shots * each.calibration.gain[circuits]
         offset[places] += own.shots * each.calibration.offset[circuits]
         shots[places] += own.shots
-        calibrating += _shots_of(each.calibration, circuits)
-    if (shots != block.shots).any():
+        share = own.shots.sum() / block.shots.sum()
+        variance += share**2 / _shots_of(each.calibration, circuits)
+    if (shots != block.shots).any():  # The rounds must account for every shot.
         return None
-    assert data.calibration is not None
-    circuits = data.calibration.circuits_of(pairing, block, len(data.a.weights))
-    error_factor = math.sqrt(max(1, _shots_of(data.calibration, circuits) / calibrating))
-    return Lines(gain / shots, offset / shots, error_factor)
+    pooled_shots = _shots_of(data.calibration, data.calibration.circuits_of(pairing, block, size_a))
+    return Lines(gain / shots, offset / shots, math.sqrt(max(1, variance * pooled_shots)))
 
 
 def _shots_of(calibration: Calibration, circuits: IntArray) -> int:

@@ -15,8 +15,6 @@ Spent = TypeVar("Spent", bound=RunData)
 # A p-value is found by bisection, up to this many standard deviations, to a thousandth of one.
 _LARGEST_Z = 10.0
 _BISECTIONS = 14
-# What an error exceeds this many times its random part by is a bias that shots will not shrink.
-_SHRINKING_STDERRS = 8
 
 
 class Limits(Protocol):
@@ -44,6 +42,7 @@ class Estimate(Generic[Spent]):
         notes: What a reader of the number should know.
         raw: The value before noise correction; the same as `value` where there was none.
         plan: For the Wasserstein distance, the (Na, Nb) masses of the best plan found.
+        noise_bound: The part of the error that bounds device noise, and that more shots hardly shrink.
     """
 
     name: str
@@ -54,6 +53,7 @@ class Estimate(Generic[Spent]):
     notes: tuple[str, ...] = ()
     raw: float = math.nan
     plan: FloatArray | None = None
+    noise_bound: float = 0.0
 
     @property
     def shots(self) -> int:
@@ -150,14 +150,6 @@ class Estimate(Generic[Spent]):
             "method": self.method,
             "notes": list(self.notes),
         }
-
-
-def lasting_error(estimate: Estimate[Spent]) -> float:
-    """Return a part of an estimate's error that more shots will surely leave."""
-    one, two = (
-        max(abs(limit - estimate.value) for limit in estimate._limits.at(z)) for z in (1, 2)
-    )
-    return two - _SHRINKING_STDERRS * (two - one)
 
 
 def with_raw(estimator: Callable[[Data], Estimate[Data]], data: Data) -> Estimate[Data]:

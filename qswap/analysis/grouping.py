@@ -32,7 +32,7 @@ def grouped(data: Data, first: Balls, second: Balls) -> Data:
             raise ValueError(UNLIKE_CIRCUITS)
         skeletons = np.repeat([by_side[0][0], by_side[1][0]], [len(a.weights), len(b.weights)])
         calibration = replace(calibration, skeletons=skeletons)
-    return replace(data, a=a, b=b, blocks=blocks, calibration=calibration)
+    return replace(data, a=a, b=b, blocks=blocks, calibration=calibration, by_round=())
 
 
 def _grouped_side(letter: str, side: Side, balls: Balls) -> Side:

@@ -252,7 +252,8 @@ def _distinct(pairs: _Outcomes) -> tuple[_Outcomes, IntArray]:
     """Return the distinct tallies, which are few, and which of them each pair has."""
     circuits = pairs.response.circuits
     base = int(pairs.shots.max()) + 1
-    if pairs.across_twirls is not None or base**2 * (int(circuits.max()) + 1) > _LARGEST_KEY:
+    are_unlike = pairs.across_twirls is not None or pairs.response.error_factor is not None
+    if are_unlike or base**2 * (int(circuits.max()) + 1) > _LARGEST_KEY:
         return pairs, np.arange(len(circuits))
     keys = (circuits * base + pairs.shots) * base + pairs.zeros
     distinct_keys, tally_of_pair = np.unique(keys, return_inverse=True)

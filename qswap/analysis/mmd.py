@@ -129,7 +129,8 @@ def power_estimate(
     notes = _notes(data, k, diagonal, unseen_bias, labels.bias)
     if misreading > _NOTABLE_BIAS:
         notes += (f"Misread labels can move this by {misreading:.2g}; the ± includes that.",)
-    return Estimate(name, value, method, data, limits, notes)
+    lasting = calibration.lasting(misreading)
+    return Estimate(name, value, method, data, limits, notes, noise_bound=lasting)
 
 
 def _check_usable(

@@ -11,9 +11,9 @@ from qswap._internal.arguments import FloatArray, IntArray
 from qswap.analysis.blocks import Block
 from qswap.analysis.calibration import Calibration
 from qswap.analysis.data import RunData
-from qswap.analysis.drift import Lines, own_lines
+from qswap.analysis.drift import own_lines
 from qswap.analysis.powers import TINY
-from qswap.analysis.residual import Residual, label_errors, shares_at
+from qswap.analysis.residual import LIMIT_STDERRS, Residual, label_errors, shares_at
 from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Pairing
 
@@ -81,6 +81,11 @@ class CalibrationUncertainty:
             drift_stderr=abs(factor) * self.drift_stderr,
         )
 
+    def lasting(self, other_bounds: float = 0) -> float:
+        """Return the bounds, with any others, less what the calibration's own errors put in them."""
+        total = self.bias + self.bound + other_bounds
+        return max(0.0, total - LIMIT_STDERRS * float(np.linalg.norm(self.shifts)))
+
     def half_width(self, variance: float, z: float) -> float:
         """Return an interval's half-width, given the variance that the data alone cause."""
         growth = math.exp(min(z * self.curvature, _LARGEST_EXPONENT))
@@ -101,7 +106,7 @@ class Response:
         errors: For each circuit, the standard errors of those two means over the gain, in two
             rows: identical, then orthogonal.
         residual: For each circuit, how far the device departs from the line.
-        error_factor: What multiplies `errors`, where lines are those of single rounds.
+        error_factor: What multiplies `errors`, where lines are those of single rounds; else None.
     """
 
     circuits: IntArray
@@ -109,7 +114,7 @@ class Response:
     offset: FloatArray
     errors: FloatArray
     residual: Residual
-    error_factor: float = 1.0
+    error_factor: float | None = None
 
     @classmethod
     def ideal(cls, pairs: int) -> "Response":
@@ -132,16 +137,15 @@ class Response:
             return cls.ideal(len(block))
         _check_gain(data, calibration)
         circuits = calibration.circuits_of(pairing, block, len(data.a.weights))
-        pooled = Lines(calibration.gain[circuits], calibration.offset[circuits], 1.0)
-        lines = own_lines(data, pairing, block) or pooled
+        lines = own_lines(data, pairing, block)
         errors = np.array([calibration.identical.stderr, calibration.orthogonal.stderr])
         return cls(
             circuits=circuits,
-            gain=lines.gain,
-            offset=lines.offset,
+            gain=calibration.gain[circuits] if lines is None else lines.gain,
+            offset=calibration.offset[circuits] if lines is None else lines.offset,
             errors=errors / calibration.gain,
             residual=Residual.of(calibration),
-            error_factor=lines.error_factor,
+            error_factor=None if lines is None else lines.error_factor,
         )
 
     @property
@@ -206,12 +210,13 @@ class Response:
             # In (1 - e)^-k, the term in e^2 is e (k + 1) / 2 times the term in e.
             curvature=relative_error * (k + 1) / 2,
             bound=float(abs(slopes) @ departure.value),
-            drift_stderr=math.sqrt(self.error_factor**2 - 1) * float(np.linalg.norm(shifts)),
+            drift_stderr=math.sqrt((self.error_factor or 1) ** 2 - 1)
+            * float(np.linalg.norm(shifts)),
         )
 
     def overlap_variance(self, overlaps: FloatArray) -> FloatArray:
         """Return the variance that the line's errors add to each overlap."""
-        identical, orthogonal = self.errors[:, self.circuits]
+        identical, orthogonal = (self.error_factor or 1) * self.errors[:, self.circuits]
         return (identical * overlaps) ** 2 + (orthogonal * (1 - overlaps)) ** 2
 
 

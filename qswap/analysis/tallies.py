@@ -27,7 +27,7 @@ class Tallies(RunData):
         test: The scheme's name, such as "cswap".
         pricing: For each transport plan that was measured afresh, the counts of its cells.
         calibration: What corrects the device's noise; None if nothing does.
-        by_round: Where rounds may choose their pairs, each one with its own calibration.
+        by_round: Where there are several rounds or runs, each one with its own calibration.
     """
 
     a: Side
@@ -101,6 +101,7 @@ class Tallies(RunData):
             self,
             runs=self.runs + other.runs,
             rounds=self.rounds + other.rounds,
+            by_round=_with_own_calibration(self) + _with_own_calibration(other),
             other_shots=self.other_shots + other.other_shots,
             notes=tuple(dict.fromkeys(self.notes + other.notes)),
         )
@@ -108,6 +109,13 @@ class Tallies(RunData):
 
     def __radd__(self, other: int) -> Self:
         return self if other == 0 else NotImplemented
+
+
+def _with_own_calibration(data: Tallies) -> tuple[CalibratedRound, ...]:
+    """Keep a run apart within a sum, since the device may have drifted between the two."""
+    if data.by_round or data.calibration is None or not data.calibration.held_out:
+        return data.by_round
+    return (CalibratedRound.of(data.blocks, data.calibration),)
 
 
 def extended(

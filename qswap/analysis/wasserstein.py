@@ -97,7 +97,11 @@ def _estimate(data: Data, purity: Mean, best: Bracket, *others: Bracket) -> Esti
     value = float(np.clip(value, 0, 1))
     limits = _BracketLimits(value, lower_ends, upper_ends)
     plan = best.plan.matrix()
-    return Estimate("Wasserstein", value, best.method, data, limits, plan=plan)
+    if data.a.counted or data.b.counted:  # Their error is among the biases, and does shrink.
+        lasting = label_error(data, Pairing.AB)
+    else:
+        lasting = min(end.calibration.lasting() for end in lower_ends + upper_ends)
+    return Estimate("Wasserstein", value, best.method, data, limits, plan=plan, noise_bound=lasting)
 
 
 def _plugin_estimate(data: Data, rng: np.random.Generator) -> Estimate[Data]:

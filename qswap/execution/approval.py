@@ -39,7 +39,10 @@ def outlook(
 ) -> Outlook:
     """Preview a batch's `jobs`, by default all, and the rounds after it. `price` explains `caps`."""
     machine = device.machine
-    ahead = forecast(rounds, batch, device, seed)
+    priced = device.as_priced()
+    if jobs is None and priced is not device:
+        batch = rounds.deal(batch, priced)
+    ahead = forecast(rounds, batch, priced, seed)
     error = refusal = None
     obstacle = ahead.obstacle and f"a later round would stop: {ahead.obstacle}"
     if ahead.data is not None:

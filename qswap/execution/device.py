@@ -111,6 +111,10 @@ class Destination:
             raise ValueError(f"qubits names a qubit twice: {chosen}.")
         self.machine = replace(self.machine, qubits=tuple(chosen))
 
+    def as_priced(self) -> "Destination":
+        """Return what a preview describes: for a stand-in, the real device's way of taking jobs."""
+        return self
+
     def compile(self, sweep: Sweep) -> QuantumCircuit:
         """Return a sweep's circuit as the machine will get it."""
         if self.machine.target is None:

@@ -10,9 +10,10 @@ from qiskit import QuantumCircuit
 from qswap.analysis.data import RunData
 from qswap.execution.device import Destination
 from qswap.execution.rounds import Rounds
-from qswap.hardware.figures import survival
+from qswap.hardware.figures import readout_errors, survival
 from qswap.hardware.pricing import Cost, later_by_proportion, most_billed_later, price
 from qswap.schemes.batch import Batch
+from qswap.schemes.scheme import StatedNoise
 
 # A two-qubit gate's stated error is 3/4 of its chance to depolarise.
 _DEPOLARISING_PER_ERROR = 4 / 3
@@ -45,8 +46,8 @@ def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: 
     later = Cost()
     following: Batch | None = batch
     while following is not None:
-        gains = [_gain(device, sweep.circuit) for sweep in following.sweeps]
-        if not ahead.rehearse(following, gains, rng):
+        noise = [_stated_noise(device, sweep.circuit) for sweep in following.sweeps]
+        if not ahead.rehearse(following, noise, rng):
             guess = later_by_proportion(machine, batch)
             return Forecast(replace(guess, max_seconds=ceiling), None, knows_noise)
         if not following.plan.later_shots:
@@ -60,9 +61,10 @@ def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: 
     return Forecast(replace(later, max_seconds=ceiling), ahead.data, knows_noise)
 
 
-def _gain(device: Destination, circuit: QuantumCircuit) -> float:
-    """Return the share of a circuit's shots that no error depolarises."""
-    machine = device.machine
-    if not machine.noisy or machine.target is None:
-        return 1.0
-    return survival(circuit, machine.target) ** _DEPOLARISING_PER_ERROR
+def _stated_noise(device: Destination, circuit: QuantumCircuit) -> StatedNoise:
+    """The gain is the share of a circuit's shots that no error depolarises."""
+    target = device.machine.target
+    if not device.machine.noisy or target is None:
+        return StatedNoise(1.0, np.zeros(circuit.num_clbits))
+    gain = survival(circuit, target) ** _DEPOLARISING_PER_ERROR
+    return StatedNoise(gain, readout_errors(circuit, target))

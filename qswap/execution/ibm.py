@@ -166,19 +166,9 @@ class IbmDevice(Device):
         return circuit
 
     def limits(self, batch: Batch) -> JobLimits:
-        """Keep each job within IBM's limits, and to half its longest time."""
+        """Refuse options that do not suit the circuits, and keep to IBM's limits."""
         ibm_options.check_circuits(self._options, batch)
-        circuits = [sweep.circuit for sweep in batch.sweeps]
-        executions = MAX_EXECUTIONS
-        if slowest := max(self.machine.shot_seconds(circuit) or 0 for circuit in circuits):
-            executions = min(executions, int(MAX_SECONDS / 2 / slowest))
-        rows = min(
-            MAX_INSTRUCTIONS // max(map(_instructions, circuits)),
-            MAX_VALUES // max(1, *(circuit.num_parameters for circuit in circuits)),
-        )
-        if not rows:
-            raise BackendError("The circuit passes IBM's limit of 26.8 million instructions.")
-        return JobLimits(rows, executions, executions, binding=True)
+        return job_limits(self.machine, batch)
 
     def submit(self, job: Job) -> str:
         """Post a job with its tag, and with a cap on its time."""
@@ -241,6 +231,21 @@ class IbmDevice(Device):
         if job_id not in self._jobs:
             self._jobs[job_id] = self._service.job(job_id)
         return self._jobs[job_id]
+
+
+def job_limits(machine: Machine, batch: Batch) -> JobLimits:
+    """Keep each job within IBM's limits, and to half its longest time."""
+    circuits = [sweep.circuit for sweep in batch.sweeps]
+    executions = MAX_EXECUTIONS
+    if slowest := max(machine.shot_seconds(circuit) or 0 for circuit in circuits):
+        executions = min(executions, int(MAX_SECONDS / 2 / slowest))
+    rows = min(
+        MAX_INSTRUCTIONS // max(map(_instructions, circuits)),
+        MAX_VALUES // max(1, *(circuit.num_parameters for circuit in circuits)),
+    )
+    if not rows:
+        raise BackendError("The circuit passes IBM's limit of 26.8 million instructions.")
+    return JobLimits(rows, executions, executions, binding=True)
 
 
 def _instructions(circuit: QuantumCircuit) -> int:

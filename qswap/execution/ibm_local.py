@@ -12,10 +12,11 @@ from qiskit_ibm_runtime.options_models import SamplerOptions
 
 from qswap.execution import ibm_options
 from qswap.execution.aer import AerDevice
-from qswap.execution.device import Device, Job
-from qswap.execution.ibm import sampler_for
+from qswap.execution.device import Destination, Device, Job
+from qswap.execution.ibm import job_limits, sampler_for
 from qswap.execution.samplers import SamplerDevice, read_pubs
 from qswap.hardware.dealing import JobLimits
+from qswap.hardware.machine import Machine
 from qswap.schemes.batch import Batch
 
 
@@ -58,6 +59,18 @@ class FakeIbmDevice(AerDevice):
         """Refuse options that the real device would, and keep to Aer's limits."""
         ibm_options.check_circuits(self._sampler_options, batch)
         return super().limits(batch)
+
+    def as_priced(self) -> Destination:
+        """Return the same machine with IBM's few large jobs, in place of Aer's many small ones."""
+        return _WithIbmJobs(self.machine)
+
+
+class _WithIbmJobs(Destination):
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+
+    def limits(self, batch: Batch) -> JobLimits:
+        return job_limits(self.machine, batch)
 
 
 class LocalIbmSampler(SamplerDevice):

@@ -18,7 +18,7 @@ from qswap.hardware.witness import split_witness, witness_count, witnessed
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import Batch, Sweep
-from qswap.schemes.scheme import Data
+from qswap.schemes.scheme import Data, StatedNoise
 
 MAX_MEASURED = 10**9
 
@@ -68,8 +68,7 @@ class Rounds(Generic[Data, Result]):
         if not batch.sweeps:
             return batch
         whole("The shots to measure one by one", batch.shots, 0, MAX_MEASURED)
-        mixes = self.conditions.noisy and self._scheme.combines_rows
-        if mixes:
+        if self._mixes:
             batch = shuffled(batch, rng)
         if self.conditions.witnessed:
             batch = witnessed(batch, device.limits(batch).shots)
@@ -77,9 +76,18 @@ class Rounds(Generic[Data, Result]):
         batch = compiled(batch, device.compile, machine, self._compiled, rng)
         if machine.paid and machine.target is not None:
             refuse_hopeless(batch, machine.target, machine.name)
+        return self.deal(batch, device)
+
+    @property
+    def _mixes(self) -> bool:
+        """Whether a drift in the noise could favour some rows over others."""
+        return self.conditions.noisy and self._scheme.combines_rows
+
+    def deal(self, batch: Batch, device: Destination) -> Batch:
+        """Deal a compiled batch into a device's jobs."""
         if self._one_job:
             return in_one_job(batch, device.limits(batch))
-        if mixes:
+        if self._mixes:
             return dealt_evenly(batch, device.limits(batch))
         return dealt(batch, device.limits(batch))
 
@@ -103,12 +111,14 @@ class Rounds(Generic[Data, Result]):
             )
         self.data = self._scheme.added(data, batch, unflipped(batch, bits))
 
-    def rehearse(self, batch: Batch, gains: Sequence[float], rng: np.random.Generator) -> bool:
-        """Take in invented shots, at each sweep's gain. Say whether the scheme could invent them."""
+    def rehearse(
+        self, batch: Batch, noise: Sequence[StatedNoise], rng: np.random.Generator
+    ) -> bool:
+        """Take in invented shots, under each sweep's noise. Say whether the scheme could invent them."""
         data = self._begun(batch)
         witnesses = witness_count(batch)
         batch = batch.with_sweeps(batch.sweeps[witnesses:])
-        rehearsed = self._scheme.rehearsed(data, batch, gains[witnesses:], rng)
+        rehearsed = self._scheme.rehearsed(data, batch, noise[witnesses:], rng)
         if rehearsed is not None:
             self.data = rehearsed
         return rehearsed is not None

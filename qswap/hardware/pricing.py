@@ -78,7 +78,7 @@ def price(
         size = int(batch.jobs.shots[job])
         parts = batch.jobs.parts(job)
         roles = np.concatenate([batch.sweeps[sweep].rows.roles[rows] for sweep, rows in parts])
-        seconds = _job_seconds(machine, batch, job, times)
+        seconds = _job_seconds(batch, job, times)
         total += Cost(
             shots=size * len(roles),
             calibration_shots=size * int(np.count_nonzero(roles != Role.DATA)),
@@ -93,9 +93,7 @@ def price(
 def usual_caps(machine: Machine, batch: Batch) -> list[int | None]:
     """Return the cap that each job of a batch is first posted with."""
     times = _shot_seconds(machine, batch)
-    return [
-        _cap(machine, _job_seconds(machine, batch, job, times)) for job in range(len(batch.jobs))
-    ]
+    return [_cap(machine, _job_seconds(batch, job, times)) for job in range(len(batch.jobs))]
 
 
 def later_by_proportion(machine: Machine, batch: Batch) -> Cost:
@@ -136,15 +134,10 @@ def _shot_seconds(machine: Machine, batch: Batch) -> np.ndarray | None:
     return None if None in times else np.array(times)
 
 
-def _job_seconds(
-    machine: Machine, batch: Batch, job: int, times: np.ndarray | None
-) -> float | None:
+def _job_seconds(batch: Batch, job: int, times: np.ndarray | None) -> float | None:
     if times is None:
         return None
-    shots = batch.jobs.total(job)
-    sub_jobs: float = math.ceil(shots / EXECUTIONS_A_SUB_JOB)
-    if not machine.paid:  # A simulator takes small jobs, where the real device would take one.
-        sub_jobs = math.ceil(batch.shots / EXECUTIONS_A_SUB_JOB) * shots / batch.shots
+    sub_jobs = math.ceil(batch.jobs.total(job) / EXECUTIONS_A_SUB_JOB)
     one_shot_of_each_row = times[batch.jobs.sweeps[batch.jobs.stretch(job)]].sum()
     return SECONDS_A_SUB_JOB * sub_jobs + float(batch.jobs.shots[job] * one_shot_of_each_row)
 

@@ -111,8 +111,9 @@ def with_allowances(calibration: Calibration, templates: Templates) -> Calibrati
     _, examples = np.unique(templates.skeletons, return_index=True)
     models = [templates.preparation(np.array([each])) for each in examples]
     if any(model.resets for model in models):
-        # Resets can heal an error or spread it, so only the chance of any error is a bound.
-        return replace(calibration, allowance=1.0)
+        # Resets can heal an error or spread it. So a shot with an error may have any overlap from 0
+        # to 1, where the line takes it to have about 1 / d.
+        return replace(calibration, allowance=1 - 2.0**-templates.num_qubits)
     return replace(calibration, relative_allowance=max(map(unseen_share, models)))
 
 

@@ -31,6 +31,11 @@ def read_labels(circuit: QuantumCircuit, bits: BoolArray) -> IntArray:
     return labels
 
 
+def label_places(circuit: QuantumCircuit) -> list[int]:
+    """List the classical bits of a test's labels."""
+    return [place for _, register in _registers(circuit) for place in register]
+
+
 def _registers(circuit: QuantumCircuit) -> Iterator[tuple[int, list[int]]]:
     """Yield each label that is read: whether it is the first or the second, and its bits."""
     for register in circuit.cregs:
@@ -59,7 +64,7 @@ def known_labels(batch: Batch, bits: Sequence[BoolArray]) -> Block | None:
     """Count how often each template read the labels that its calibration had steered to."""
     wrong = []
     for sweep, own in zip(batch.sweeps, bits, strict=True):
-        places = [place for _, register in _registers(sweep.circuit) for place in register]
+        places = label_places(sweep.circuit)
         expected = np.repeat(sweep.rows.known_bits, sweep.rows.shots)
         wrong.append((own[:, places] != expected[:, None]).any(1))
     return known_block(batch, wrong, *KNOWN_BITS)

@@ -23,9 +23,9 @@ from qswap.circuits.swap import check_member
 from qswap.ensembles.sources import Dynamic, Source
 from qswap.planning.plans import Pairing, PairPlan
 from qswap.schemes import calibration, invented, labels
-from qswap.schemes.batch import Batch, Role, Sweep
+from qswap.schemes.batch import KNOWN_BITS, Batch, Role, Sweep
 from qswap.schemes.counting import data_blocks, known_block
-from qswap.schemes.scheme import STORED_UNCORRECTED, Scheme
+from qswap.schemes.scheme import STORED_UNCORRECTED, Scheme, StatedNoise
 from qswap.schemes.swap_data import SwapData
 from qswap.schemes.templates import Templates
 from qswap.schemes.turns import turn_for
@@ -156,23 +156,23 @@ class PairScheme(Scheme[SwapData]):
         return data
 
     def rehearsed(
-        self, data: SwapData, batch: Batch, gains: Sequence[float], rng: np.random.Generator
+        self, data: SwapData, batch: Batch, noise: Sequence[StatedNoise], rng: np.random.Generator
     ) -> SwapData | None:
         """Return the tallies with outcomes drawn from exact overlaps, where those can be had."""
         plan = batch.plan
         assert isinstance(plan, PairPlan)
         if not (batch.sweeps and invented.can_invent(self.sources)):
             return None
-        overlaps = [
-            invented.pair_overlaps(*pairing.pick(*self.sources), pairs.rows, pairs.columns)
-            for pairing, pairs in plan.blocks.items()
-        ]
-        dimension = 2**self.num_qubits
-        outcomes = invented.invented_outcomes(
-            batch, np.concatenate(overlaps), gains, dimension, rng
+        outcomes, by_sweep, misread = zip(
+            *invented.invent(batch, self.sources, noise, rng), strict=True
         )
         known = self.calibration_of(batch, outcomes)
-        return with_round(data, plan, data_blocks(batch, outcomes), known)
+        found = None
+        if any(source.label_bits for source in self.sources):
+            found, _ = batch.by_entry(by_sweep)
+            if known is not None:
+                known = replace(known, labels=known_block(batch, misread, *KNOWN_BITS))
+        return with_round(data, plan, self._blocks(batch, outcomes, found), known)
 
     def _leaves_noise(self, data: SwapData) -> bool:
         """Say whether tallies that should be corrected lack a calibration, or that of their labels."""
@@ -256,7 +256,7 @@ class PairScheme(Scheme[SwapData]):
         return outcomes
 
     def _blocks(
-        self, batch: Batch, outcomes: list[BoolArray], found_labels: IntArray | None
+        self, batch: Batch, outcomes: Sequence[BoolArray], found_labels: IntArray | None
     ) -> dict[Pairing, Block]:
         """Count the outcomes of each pair of states, which measured labels name if there are any."""
         blocks = data_blocks(batch, outcomes)
@@ -283,10 +283,8 @@ def with_round(
 ) -> SwapData:
     """Return tallies with the counts and the calibration of one more round."""
     if known is not None and known.held_out and (plan.later_shots or data.by_round):
-        counts = {p: Block.of(block, block.zeros) for p, block in blocks.items()}
-        data = replace(
-            data, by_round=(*data.by_round, CalibratedRound(counts, known, plan.pricing))
-        )
+        this_round = CalibratedRound.of(blocks, known, plan.pricing)
+        data = replace(data, by_round=(*data.by_round, this_round))
     if plan.pricing:
         return extended(replace(data, pricing=(*data.pricing, blocks[Pairing.AB])), {}, known)
     return extended(data, blocks, known)

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from qiskit.primitives import BitArray
 
+from qswap._internal.arguments import FloatArray
 from qswap.analysis.data import RunData
 from qswap.schemes.batch import Batch
 
@@ -16,6 +17,13 @@ STORED_UNCORRECTED = (
     "This run was stored without the shots that would correct all of its noise, so its error bar "
     "is for what the device made. A new run corrects it."
 )
+
+
+class StatedNoise(NamedTuple):
+    """What a device's figures say of a compiled circuit: its gain, and each bit's readout error."""
+
+    gain: float
+    readout_errors: FloatArray
 
 
 class Scheme(ABC, Generic[Data]):
@@ -36,7 +44,7 @@ class Scheme(ABC, Generic[Data]):
         """Return the data with a batch's shots: for each sweep, those of one row after another."""
 
     def rehearsed(
-        self, data: Data, batch: Batch, gains: Sequence[float], rng: np.random.Generator
+        self, data: Data, batch: Batch, noise: Sequence[StatedNoise], rng: np.random.Generator
     ) -> Data | None:
-        """Return the data with shots invented for a forecast, at each sweep's gain; or None."""
+        """Return the data with shots invented for a forecast, under each sweep's noise; or None."""
         return None

@@ -51,7 +51,7 @@ class SwapData(Tallies):
         scheme: What built the circuits; None once the tallies were saved.
         compiled: Each template as the backend got it.
         routed: For each that was twirled, the circuit that its twirls stand for.
-        by_round: Where rounds may choose their pairs, each one with its own calibration.
+        by_round: Where there are several rounds or runs, each one with its own calibration.
         source: What produced the shots.
         runs: Numbers that identify the shots, so that none is added twice.
         rounds: The shots that each round took.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qswap._internal.arguments import MAX_SHOTS, fraction, whole
-from qswap.analysis.estimate import Estimate, lasting_error
+from qswap.analysis.estimate import Estimate
 from qswap.analysis.noise import NoiseError, may_be_usable
 from qswap.ensembles.ensemble import source_of
 from qswap.execution.task import Result
@@ -34,6 +34,8 @@ _FIRST_STAGE = 0.5
 _MARGIN = 1.1
 _MOST_GROWTH = 3
 _LEAST_GROWTH = 0.3
+# A refusal advises this many times the need, so that the next forecast is clear of the target.
+_ADVICE_MARGIN = 2
 # Where there is no estimate yet, the need is taken as this many times the shots so far.
 _GROWTH_WITHOUT_ESTIMATE = 2
 
@@ -159,20 +161,24 @@ class BudgetedTask(PairTask[Result]):
         if estimate.error() <= self.error:
             return None
         reached = f"{self.shots:,} shots would give about {estimate.error():.3g}"
-        if _is_limited_by_noise(estimate, self.error):
+        if estimate.noise_bound >= self.error:
             return (
                 f"{reached}, and device noise keeps the error above {self.error:g} at any budget. "
                 'Ask for a larger error, or use test="bell" or shallower states.'
             )
-        needed = round_up(_MARGIN * self.shots * (estimate.error() / self.error) ** 2)
-        return f"{reached}, and not {self.error:g}. Allow at least {needed:,} shots, or a larger error."
+        bound = estimate.noise_bound
+        excess = (estimate.error() - bound) / (self.error - bound)
+        needed = round_up(_ADVICE_MARGIN * self.shots * excess**2)
+        return (
+            f"{reached}, and not {self.error:g}. Allow about {needed:,} shots, or a larger error."
+        )
 
     def result(self, data: SwapData) -> Result:
         """Return the answer, with a note if it misses its target error."""
         result = self.estimate(data)
         if self.error is None or not isinstance(result, Estimate) or result.error() <= self.error:
             return result
-        if _is_limited_by_noise(result, self.error):
+        if result.noise_bound >= self.error:
             note = "Device noise keeps the error above its target at any budget."
         else:
             note = (
@@ -213,7 +219,7 @@ class BudgetedTask(PairTask[Result]):
         except TooFewRepeats:
             return _GROWTH_WITHOUT_ESTIMATE
         assert isinstance(estimate, Estimate)
-        return 0 if _is_limited_by_noise(estimate, target) else (estimate.error() / target) ** 2
+        return 0 if estimate.noise_bound >= target else (estimate.error() / target) ** 2
 
 
 def _least_growth(adapts: bool) -> float:
@@ -224,8 +230,3 @@ def _calibrating(data: SwapData) -> int:
     """Return a budget whose calibration suffices for all circuits."""
     one_to_spare = calibration.LEAST_SHOTS + 1
     return one_to_spare * calibrated_circuits(data) * CALIBRATION_PART
-
-
-def _is_limited_by_noise(estimate: Estimate[SwapData], target: float) -> bool:
-    """Say whether what the correction leaves of the noise alone exceeds a target."""
-    return estimate.data.calibration is not None and lasting_error(estimate) > target

@@ -50,6 +50,7 @@ class DeviceCheck:
         residual: The most that the correction may leave in an overlap, as held-out pairs show it.
             Every estimate's interval includes its own. None if nothing was corrected.
         qubits: The physical qubits that the test ran on.
+        stderr: The standard error of each corrected result.
     """
 
     backend: str
@@ -66,6 +67,7 @@ class DeviceCheck:
     notes: tuple[str, ...]
     residual: float | None = None
     qubits: tuple[int, ...] = ()
+    stderr: list[float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
@@ -80,13 +82,14 @@ class DeviceCheck:
             ("known", self.known),
             ("raw", self.raw),
             ("corrected", self.corrected),
+            ("±", self.stderr),
         ):
             if values:
                 lines.append(f"{label:<10}" + "".join(f"{value:7.3f}" for value in values))
         if self.residual is not None:
             lines.append(
                 f"On qubits {', '.join(map(str, self.qubits))}, the correction leaves at most "
-                f"{self.residual:.2g} in an overlap."
+                f"{self.residual:.2g} in an overlap, beside shot noise."
             )
         return "\n".join([*lines, self.verdict, *self.notes])
 
@@ -148,6 +151,7 @@ class CheckTask(PairTask[DeviceCheck]):
                 f"Not usable: results are off by {errors.max():.2f}, more than their error bars."
             )
         report = self._report(data, ok, verdict, gain, corrected.tolist())
+        report = replace(report, stderr=np.sqrt(_by_overlap(variance)).tolist())
         if data.calibration is None:
             return report
         return replace(report, residual=float((left.value + LIMIT_STDERRS * left.stderr).max()))

@@ -25,6 +25,8 @@ MAX_TOMOGRAPHY_QUBITS = 6
 _CALIBRATION_PART = 10
 # Each set of a state's shots goes through all its bases at least this many times.
 _TWIRLS_A_BASIS = 2
+# The sets have this many units on average, so that their first ones take little from heavy states.
+_LEAST_UNITS_A_SET = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,9 +50,9 @@ class CopyTask(CorrectingTask[Copies, Result]):
         return 1
 
     @property
-    def lightest(self) -> float:
-        """The least weight of a state that has any."""
-        return min(e.weights[e.weights > 0].min() for e in self.inputs.values())
+    def typical_weight(self) -> float:
+        """The weight of the state that a shot meets on average, in the more even ensemble."""
+        return min(float(each.weights @ each.weights) for each in self.inputs.values())
 
     def settings(
         self, ensemble: Ensemble, count: int, unit: int, rng: np.random.Generator
@@ -64,7 +66,10 @@ class CopyTask(CorrectingTask[Copies, Result]):
     def unit(self, shots: int, grain: Grain) -> int:
         """Return the shots of one twirl, given each ensemble's. They all belong to one part."""
         bases = 3 ** min(self.a.num_qubits, MAX_TOMOGRAPHY_QUBITS)
-        return grain.unit(shots * self.lightest / self.parts / bases, _TWIRLS_A_BASIS)
+        unit = grain.unit(shots * self.typical_weight / self.parts / bases, _TWIRLS_A_BASIS)
+        # Every part of even the lightest state takes a unit.
+        sets = self.parts * max(len(each) for each in self.inputs.values())
+        return min(unit, power_of_two(shots / sets / _LEAST_UNITS_A_SET))
 
     def scheme(self, conditions: Conditions) -> Shadow:
         """Return the scheme of single copies."""
@@ -154,7 +159,7 @@ class ClassicalMmdTask(CopyTask[Estimate[Copies]]):
 
     def unit(self, shots: int, grain: Grain) -> int:
         """Keep the variance from rounding a state's shots, unit^2 / 6, to 4% of that of its draws."""
-        return min(grain.largest, power_of_two(math.sqrt(shots * self.lightest) / 2))
+        return min(grain.largest, power_of_two(math.sqrt(shots * self.typical_weight) / 2))
 
     def result(self, data: Copies) -> Estimate[Copies]:
         """Return the sum of (p - q)^2."""

@@ -9,7 +9,7 @@ from qswap._internal.arguments import Seed, one_of
 from qswap._internal.errors import BackendError
 from qswap.ensembles.ensemble import source_of
 from qswap.execution.connect import connect, set_up
-from qswap.execution.device import Device
+from qswap.execution.device import Destination
 from qswap.execution.forecast import forecast
 from qswap.execution.rounds import Rounds, conditions_of
 from qswap.execution.run import draw_seed
@@ -99,7 +99,8 @@ def needed_on(
     """Search for each test's budget. `estimate` lacks only its shots and its test."""
     one_of("test", test, scheme_names())
     ensembles = call_of(estimate, (), {}).task.inputs.values()
-    device, _ = set_up(connect(backend), options, qubits)
+    connected, _ = set_up(connect(backend), options, qubits)
+    device = connected.as_priced()
     machine = device.machine
     if machine.noisy and machine.target is None:
         raise ValueError(
@@ -108,8 +109,7 @@ def needed_on(
         )
     if not can_invent([source_of(each) for each in ensembles]):
         raise ValueError(
-            "Shots on a device can be forecast only for states that a plan chooses, and that are "
-            "narrow enough to simulate."
+            "Shots on a device can be forecast only for states that are narrow enough to simulate."
         )
     seed = draw_seed(rng)
     needs = {name: _need(device, estimate, name, error, level, seed) for name in scheme_names()}
@@ -121,7 +121,12 @@ def needed_on(
 
 
 def _need(
-    device: Device, estimate: Callable[..., Any], test: str, error: float, level: float, seed: int
+    device: Destination,
+    estimate: Callable[..., Any],
+    test: str,
+    error: float,
+    level: float,
+    seed: int,
 ) -> Need:
     shots = _FIRST_SHOTS
     best = Need(None, obstacle=f"{_MOST_SHOTS:,} shots would not do")
@@ -146,7 +151,12 @@ def _need(
 
 
 def _rehearsed(
-    device: Device, estimate: Callable[..., Any], test: str, shots: int, level: float, seed: int
+    device: Destination,
+    estimate: Callable[..., Any],
+    test: str,
+    shots: int,
+    level: float,
+    seed: int,
 ) -> tuple[float, float | None]:
     """Return the error and the QPU time to expect of a budget."""
     task = call_of(estimate, (), {"shots": shots, "test": test}).task

@@ -32,7 +32,7 @@ def test_small_jobs_and_a_stop_after_the_third(tmp_path):
 @pytest.mark.parametrize("backend", [None, "aer", "fake_manila"])
 def test_a_stored_run_gives_the_same_result_again(backend, tmp_path):
     a, b = of_mixed_depth(4, [1, 2], 0), qs.ensembles.haar(3, 2, rng=1)
-    first = qs.estimate_mmd(a, b, 2, 10_000, backend=backend, store=tmp_path, test="bell")
+    first = qs.estimate_mmd(a, b, 2, 25_000, backend=backend, store=tmp_path, test="bell", rng=0)
     again = qs.resume(tmp_path)
     assert again.value == first.value and "no new shot" in repr(again)
     assert again.data.circuit(1, 2) == first.data.circuit(1, 2)

@@ -1,6 +1,7 @@
 """What a preview foresees of later rounds and of the error, against the mock's bill."""
 
 import pickle
+import re
 
 import pytest
 from helpers import reference
@@ -12,6 +13,7 @@ from helpers.vendor import Cloud, Vendor
 
 import qswap as qs
 from qswap.ensembles import cluster, haar
+from qswap.schemes import invented
 
 A, B = cluster(6, rng=0), haar(6, rng=1)
 PROJECTED = qs.Ensemble.projected(scrambler(2, 1, 0), [1])
@@ -35,17 +37,41 @@ def test_all_rounds_are_foreseen(ibm, function, keywords, within):
     assert 1 / 1.5 < cost.error / estimate.error() < 1.5
 
 
-def test_the_ceiling_holds_for_rounds_that_cannot_be_foreseen(ibm):
+def test_the_ceiling_holds_for_rounds_that_cannot_be_foreseen(ibm, monkeypatch):
     run = {"backend": NAME, "test": "bell", "rng": 0, "error": 0.01, "shots": 20_000, "k": 1}
-    cost = qs.plan(qs.estimate_frame_potential, PROJECTED, **run)
-    qs.estimate_frame_potential(PROJECTED, **run)
+    monkeypatch.setattr(invented, "_MOST_AMPLITUDES", 0)
+    cost = qs.plan(qs.estimate_frame_potential, B, **run)
+    qs.estimate_frame_potential(B, **run)
     assert cost.error is None and len(ibm.jobs) > 1 and sum(ibm.caps) <= cost.max_seconds
+
+
+def test_a_fake_backend_is_priced_as_the_real_one(ibm):
+    call = qs.estimate_wasserstein, haar(40, rng=0), haar(40, rng=1), 50_000
+    real, fake = (qs.plan(*call, backend=name, rng=0) for name in (NAME, "fake_manila"))
+    assert fake.jobs == real.jobs <= 5
+    assert fake.max_seconds == pytest.approx(real.max_seconds, rel=0.05)
+
+
+def test_measured_labels_are_foreseen_with_their_bound():
+    run = {"shots": 50_000, "backend": "fake_manila", "test": "bell", "rng": 0}
+    expected = qs.plan(qs.estimate_mmd, PROJECTED, B, **run).error
+    assert 1 / 1.5 < expected / qs.estimate_mmd(PROJECTED, B, **run).error() < 1.5
+    with pytest.raises(ValueError, match=r"at any budget.*No shot was taken"):
+        qs.estimate_mmd(PROJECTED, B, error=0.03, **run)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_advised_budget_is_accepted(seed):
+    run = {"error": 0.05, "backend": "fake_manila", "rng": seed}
+    (note,) = qs.plan(qs.estimate_mmd, A, B, **run).notes
+    advised = int(re.search(r"Allow about ([\d,]+)", note)[1].replace(",", ""))
+    assert not qs.plan(qs.estimate_mmd, A, B, shots=advised, **run).notes
 
 
 def test_a_target_out_of_reach_is_refused_before_any_shot(ibm, tmp_path):
     run = {"backend": NAME, "error": 0.005, "store": "run"}
     assert "would be refused" in repr(qs.plan(qs.estimate_mmd, A, B, **run))
-    with pytest.raises(ValueError, match=r"Allow at least [\d,]+ shots.*No shot was taken"):
+    with pytest.raises(ValueError, match=r"Allow about [\d,]+ shots.*No shot was taken"):
         qs.estimate_mmd(A, B, **run)
     mixed = reference.random_ensemble(3, 2, 0, rank=2)
     with pytest.raises(ValueError, match="at any budget"):
@@ -56,7 +82,7 @@ def test_a_target_out_of_reach_is_refused_before_any_shot(ibm, tmp_path):
 def test_a_target_on_torino_is_reached_or_refused(cli):
     words = ["distance", "cluster:8:2", "haar:8:2", "--test", "bell", "--seed", 1]
     code, _, err = cli(*words, "--backend", "fake_torino", "--error", 0.02, "--shots", 50_000)
-    assert code and "Allow at least" in err
+    assert code and "Allow about" in err
 
 
 def test_the_shots_needed_on_a_device_suffice(cli):

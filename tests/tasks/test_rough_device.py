@@ -1,5 +1,7 @@
 """Estimates on a device with coherent errors, decay, idle noise, misstated readout and drift."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from helpers import reference
@@ -104,6 +106,27 @@ def test_rounds_that_choose_their_pairs_are_corrected_by_their_own_calibration()
     # By the line of all rounds, the last one's price would be off by over 0.05.
     assert len(device.readouts) == 5
     assert abs(estimate.value - reference.wasserstein(a, b)) < 0.015
+
+
+def test_a_sum_of_runs_corrects_each_by_its_own_calibration():
+    a, b = cluster(5, rng=1), haar(4, rng=2)
+    errors = []
+    for seed in range(20):
+        early, late = (RoughDevice(1, readout=(level, level)) for level in (0.01, 0.018))
+        first = qs.estimate_mmd(a, b, 2, 20_000, test="bell", rng=seed, backend=early)
+        second = qs.estimate_overlaps(a, b, 10_000, test="bell", rng=seed + 99, backend=late)
+        with suppress(ValueError):  # Some sums show the drift, and are refused.
+            errors.append((first.data + second.data).mmd(2).value - reference.mmd(a, b, 2))
+    # One line for both runs would put the mean near 0.02.
+    assert len(errors) > 12 and abs(np.mean(errors)) < 0.01
+
+
+def test_one_light_state_does_not_cut_single_copies_into_single_shots():
+    skewed = qs.Ensemble(haar(3, rng=0).states, [0.99, 0.0099, 0.0001])
+    run = {"shots": 200_000, "backend": RoughDevice(), "rng": 0}
+    assert qs.plan(qs.tomography.estimate_mmd, skewed, PLUS, **run).rows < 10_000
+    estimate = qs.tomography.estimate_mmd(skewed, PLUS, **run)
+    assert reference.agrees(estimate, reference.mmd(skewed, PLUS, 2))
 
 
 def test_the_printed_error_spans_the_interval():
