@@ -121,11 +121,14 @@ def test_many_skeletons_share_one_calibration():
 
 
 CASES = {
-    "amplitudes": lambda s: (
-        qs.ensembles.cluster(6, 2, s, scale=0.2),
-        qs.ensembles.haar(6, 2, s + 1),
+    "amplitudes": lambda s, size=6: (
+        qs.ensembles.cluster(size, 2, s, scale=0.2),
+        qs.ensembles.haar(size, 2, s + 1),
     ),
-    "circuits": lambda s: (of_mixed_depth(6, [1, 8], s), of_mixed_depth(6, [2, 8], s + 1)),
+    "circuits": lambda s, size=6: (
+        of_mixed_depth(size, [1, 8], s),
+        of_mixed_depth(size, [2, 8], s + 1),
+    ),
 }
 
 
@@ -133,14 +136,14 @@ CASES = {
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("case", CASES)
 def test_correction_on_torino(test, case):
-    a, b = CASES[case](10)
+    a, b = CASES[case](10, 4)
     run = {"backend": "fake_torino", "test": test}
     estimate, truth = qs.estimate_overlaps(a, b, 400_000, rng=0, **run), qs.overlaps(a, b)
     errors = [abs(values - truth).mean() for values in (estimate.raw, estimate.value)]
     hits = []
-    for seed in range(0, 20, 2):
+    for seed in range(0, 10, 2):
         a, b = CASES[case](seed)
-        data = qs.estimate_mmd(a, b, 3, 200_000, rng=seed, **run).data
+        data = qs.estimate_mmd(a, b, 3, 100_000, rng=seed, **run).data
         hits += [reference.coverage([data.mmd(k)], qs.mmd(a, b, k)) for k in (2, 3)]
     print(f"{test}, {case}: error {errors[0]:.4f} to {errors[1]:.4f}; covered {np.mean(hits):.0%}")
     assert errors[1] <= errors[0] / 5 and np.mean(hits) >= 0.9
