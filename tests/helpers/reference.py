@@ -60,6 +60,11 @@ def coverage(estimates, truth):
     return np.mean([low <= truth <= high for low, high in (e.interval() for e in estimates)])
 
 
+def could_cover(share, runs):
+    """Say whether 95% intervals cover in so small a share of a few runs by chance, once in 100."""
+    return stats.binom.cdf(share * runs, runs, 0.95) > 0.01
+
+
 def stim_samples(circuit, shots, seed, depolarizing=0.0, readout=0.0):
     """Return Stim's shots of a brickwork circuit, as rows with bit 0 last."""
     import stim

@@ -141,9 +141,11 @@ def test_correction_on_torino(test, case):
     estimate, truth = qs.estimate_overlaps(a, b, 400_000, rng=0, **run), qs.overlaps(a, b)
     errors = [abs(values - truth).mean() for values in (estimate.raw, estimate.value)]
     hits = []
-    for seed in range(0, 10, 2):
+    for seed in range(0, 20, 2):
         a, b = CASES[case](seed)
         data = qs.estimate_mmd(a, b, 3, 100_000, rng=seed, **run).data
         hits += [reference.coverage([data.mmd(k)], qs.mmd(a, b, k)) for k in (2, 3)]
     print(f"{test}, {case}: error {errors[0]:.4f} to {errors[1]:.4f}; covered {np.mean(hits):.0%}")
-    assert errors[1] <= errors[0] / 5 and np.mean(hits) >= 0.9
+    assert errors[1] <= errors[0] / 5
+    # A run's two orders err together, so each run counts once.
+    assert reference.could_cover(np.mean(hits), runs=len(hits) // 2)
