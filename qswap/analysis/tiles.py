@@ -1,0 +1,70 @@
+"""The places on a chip where tests ran side by side, and what each of them gave."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, overload
+
+from qswap._internal.values import storable
+
+
+@storable
+@dataclass(frozen=True)
+class Tile:
+    """The qubits of one test.
+
+    Attributes:
+        qubits: Their physical numbers.
+        stated_gain: The gain that the device's own figures lead one to expect.
+        gain: The gain that its calibration measured; None if it had none, or has not run.
+        stderr: The standard error of that.
+        dropped: Whether it proved so poor that shots of it were left out.
+    """
+
+    qubits: tuple[int, ...]
+    stated_gain: float
+    gain: float | None = None
+    stderr: float | None = None
+    dropped: bool = False
+
+
+@storable
+@dataclass(frozen=True, repr=False)
+class TileMap(Sequence[Tile]):
+    """A sequence of tiles, from the best to the worst by the device's figures, with their chip.
+
+    Attributes:
+        tiles: The tiles. There are none where tests run one at a time.
+        couplers: Each pair of the chip's qubits that is coupled, the lower one first.
+    """
+
+    tiles: tuple[Tile, ...] = ()
+    couplers: tuple[tuple[int, int], ...] = ()
+
+    @overload
+    def __getitem__(self, index: int) -> Tile: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Tile, ...]: ...
+
+    def __getitem__(self, index: int | slice) -> Tile | tuple[Tile, ...]:
+        return self.tiles[index]
+
+    def __len__(self) -> int:
+        return len(self.tiles)
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """Return the tiles as plain values, ready for JSON."""
+        return [asdict(tile) | {"qubits": list(tile.qubits)} for tile in self.tiles]
+
+    def __repr__(self) -> str:
+        if not self.tiles:
+            return "No tiles: one test at a time."
+        names = ["-".join(map(str, tile.qubits)) for tile in self.tiles]
+        width = max(len("Qubits"), *map(len, names))
+        lines = [f"{'Qubits':<{width}}  Stated gain  Measured"]
+        for name, tile in zip(names, self.tiles, strict=True):
+            measured = "" if tile.gain is None else f"{tile.gain:.3f} ± {tile.stderr:.3f}"
+            if tile.dropped:
+                measured += ", dropped"
+            lines.append(f"{name:<{width}}  {tile.stated_gain:<11.3f}  {measured}".rstrip())
+        return "\n".join(lines)
