@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
+from qswap.analysis.tiles import NO_TILES, TileMap
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RunData(ABC):
@@ -15,6 +17,7 @@ class RunData(ABC):
         rounds: The shots that each round took.
         other_shots: Shots that were spent and that no estimate reads, such as a witness's.
         notes: What a reader of any result from these shots should know.
+        tiles: Where tests ran side by side, with the gain that each tile measured.
         folder: The run folder, if there is one.
     """
 
@@ -23,6 +26,7 @@ class RunData(ABC):
     rounds: tuple[int, ...] = ()
     other_shots: int = 0
     notes: tuple[str, ...] = ()
+    tiles: TileMap = NO_TILES
     folder: Path | None = None
 
     @property

@@ -177,7 +177,9 @@ def _check_addable(first: Tallies, second: Tallies) -> None:
     if _origin(first) != _origin(second):
         raise ValueError(f"Tallies of {_origin(first)} and of {_origin(second)} cannot be added.")
     mine, theirs = first.calibration, second.calibration
-    if mine is not None and theirs is not None and mine.differs_from(theirs):
+    # On other tiles the noise is bound to differ, and each run is corrected by its own line.
+    same_tiles = [tile.qubits for tile in first.tiles] == [tile.qubits for tile in second.tiles]
+    if same_tiles and mine is not None and theirs is not None and mine.differs_from(theirs):
         raise ValueError(
             f"The noise of {first.source} changed between these runs, so their tallies cannot "
             "be added. Estimate from each, and average those."

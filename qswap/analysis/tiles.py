@@ -26,6 +26,11 @@ class Tile:
     stderr: float | None = None
     dropped: bool = False
 
+    @property
+    def name(self) -> str:
+        """Its qubits, as in 4-5-6."""
+        return "-".join(map(str, self.qubits))
+
 
 @storable
 @dataclass(frozen=True, repr=False)
@@ -59,7 +64,7 @@ class TileMap(Sequence[Tile]):
     def __repr__(self) -> str:
         if not self.tiles:
             return "No tiles: one test at a time."
-        names = ["-".join(map(str, tile.qubits)) for tile in self.tiles]
+        names = [tile.name for tile in self.tiles]
         width = max(len("Qubits"), *map(len, names))
         lines = [f"{'Qubits':<{width}}  Stated gain  Measured"]
         for name, tile in zip(names, self.tiles, strict=True):
@@ -68,3 +73,6 @@ class TileMap(Sequence[Tile]):
                 measured += ", dropped"
             lines.append(f"{name:<{width}}  {tile.stated_gain:<11.3f}  {measured}".rstrip())
         return "\n".join(lines)
+
+
+NO_TILES = TileMap()

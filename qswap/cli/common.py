@@ -51,6 +51,10 @@ OnQubits = Annotated[
     str | None,
     option("The physical qubits that may be used, such as 0,1,5-9.", "--on-qubits", metavar="LIST"),
 ]
+Parallel = Annotated[
+    int | None,
+    option("The most tests side by side.  [default: as many as fit well]", metavar="N", min=1),
+]
 Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
 Access = Annotated[
     Literal["chosen", "random", "unknown"],
@@ -157,6 +161,7 @@ def _run(
     wait: Wait = True,
     seed: SeedOption = None,
     on_qubits: OnQubits = None,
+    parallel: Parallel = None,
     options: Annotated[
         list[str] | None,
         option(
@@ -173,7 +178,9 @@ def _run(
         seed = 0 if store or (backend or "").startswith("ibm_") else some_seed(None)
     confirm = None if yes else ask
     run = dict(backend=backend, store=store, rng=seed, fresh=fresh, confirm=confirm, wait=wait)
-    return run | given(qubits=qubit_list(on_qubits), options=sampler_options(options))
+    return run | given(
+        qubits=qubit_list(on_qubits), parallel=parallel, options=sampler_options(options)
+    )
 
 
 def needs_circuits(run: Mapping[str, Any]) -> bool:

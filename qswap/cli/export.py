@@ -34,6 +34,7 @@ def export(
         str | None, option("Compile for this: fake_torino, ibm_fez, ...", metavar="NAME")
     ] = None,
     on_qubits: common.OnQubits = None,
+    parallel: common.Parallel = None,
     seed: common.SeedOption = None,
     as_json: Json = False,
 ) -> None:
@@ -64,7 +65,7 @@ def export(
         raise ValueError("--samples drops MMD's diagonal, and does not apply to wasserstein.")
     seed = common.some_seed(seed)
     keywords = {"shots": shots, "access": access, "test": test, "mitigate": mitigate}
-    keywords |= common.given(qubits=qubit_list(on_qubits))
+    keywords |= common.given(qubits=qubit_list(on_qubits), parallel=parallel)
     if no_twirl:
         keywords["twirl"] = False
     if metric != "wasserstein":

@@ -116,6 +116,7 @@ def shots(
     ] = None,
     test: common.Test = "cswap",
     on_qubits: common.OnQubits = None,
+    parallel: common.Parallel = None,
     seed: common.SeedOption = 0,
     as_json: Json = False,
 ) -> None:
@@ -140,6 +141,7 @@ def shots(
         backend=backend,
         test=test,
         qubits=None if on_qubits is None else qubit_list(on_qubits),
+        parallel=parallel,
         rng=seed,
     )
     size = max(len(first), len(second))

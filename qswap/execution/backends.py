@@ -50,6 +50,8 @@ class BackendDevice(HandleDevice):
             noisy=paid or states_errors(backend) or _has_noise_option(backend),
             target=backend.target,
             pause=stated(backend, "default_rep_delay"),
+            # A simulator takes each tile as a circuit.
+            parallel=None if paid else getattr(backend, "max_circuits", None),
         )
 
     def limits(self, batch: Batch) -> JobLimits:

@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from qiskit.primitives import BackendSamplerV2, BaseSamplerV2
@@ -15,7 +16,7 @@ from qswap.execution.aer import AerDevice, is_fake
 from qswap.execution.backends import BackendDevice
 from qswap.execution.device import Destination, Device
 from qswap.execution.samplers import SamplerDevice, backend_of, is_ibms, run_options
-from qswap.execution.settings import Settings, plain_options
+from qswap.execution.settings import Settings, checked_parallel, plain_options
 
 Kind = TypeVar("Kind", bound=Destination)
 
@@ -39,19 +40,25 @@ def connect(backend: Any) -> Device:
 
 
 def set_up(
-    device: Kind, options: Any = None, qubits: Iterable[int] | None = None
+    device: Kind,
+    options: Any = None,
+    qubits: Iterable[int] | None = None,
+    parallel: int | None = None,
 ) -> tuple[Kind, Settings]:
-    """Return a device under a call's `options` and `qubits`, and those as a run stores them."""
+    """Return a device under a call's keywords, and those as a run stores them."""
     options = plain_options(options)
-    if not options and qubits is None:
+    parallel = checked_parallel(parallel)
+    if not options and qubits is None and parallel is None:
         return device, Settings()
     device = copy.copy(device)  # It may be the user's own, and serve other calls.
     if options:
         options = device.configure(options)
-    if qubits is None:
-        return device, Settings(options)
-    device.restrict(qubits)
-    return device, Settings(options, device.machine.qubits)
+    if qubits is not None:
+        device.restrict(qubits)
+    if parallel is not None:
+        most = min(parallel, device.machine.parallel or parallel)
+        device.machine = replace(device.machine, parallel=most)
+    return device, Settings(options, None if qubits is None else device.machine.qubits, parallel)
 
 
 def is_device_name(name: str) -> bool:

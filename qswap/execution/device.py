@@ -111,6 +111,11 @@ class Destination:
             raise ValueError(f"qubits names a qubit twice: {chosen}.")
         self.machine = replace(self.machine, qubits=tuple(chosen))
 
+    @property
+    def by_parts(self) -> bool:
+        """Whether it must be given each tile of a packed circuit as a circuit of its own."""
+        return False
+
     def as_priced(self) -> "Destination":
         """Return what a preview describes: for a stand-in, the real device's way of taking jobs."""
         return self
@@ -143,6 +148,11 @@ class Device(Destination, ABC):
     def identity(self) -> str:
         """What a stored run knows it by. Two devices that give different results differ in it."""
         return self.machine.name
+
+    @property
+    def by_parts(self) -> bool:
+        """Whether it is a simulator, which must be given each tile as a circuit of its own."""
+        return not self.machine.paid
 
     @property
     def keeps_jobs(self) -> bool:

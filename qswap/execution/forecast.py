@@ -5,18 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit
 
 from qswap.analysis.data import RunData
 from qswap.execution.device import Destination
 from qswap.execution.rounds import Rounds
-from qswap.hardware.figures import readout_errors, survival
+from qswap.hardware.figures import readout_errors, stated_gain
 from qswap.hardware.pricing import Cost, later_by_proportion, most_billed_later, price
-from qswap.schemes.batch import Batch
+from qswap.schemes.batch import Batch, Sweep
 from qswap.schemes.scheme import StatedNoise
-
-# A two-qubit gate's stated error is 3/4 of its chance to depolarise.
-_DEPOLARISING_PER_ERROR = 4 / 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: 
     later = Cost()
     following: Batch | None = batch
     while following is not None:
-        noise = [_stated_noise(device, sweep.circuit) for sweep in following.sweeps]
+        noise = [_stated_noise(device, sweep.tests) for sweep in following.sweeps]
         if not ahead.rehearse(following, noise, rng):
             guess = later_by_proportion(machine, batch)
             return Forecast(replace(guess, max_seconds=ceiling), None, knows_noise)
@@ -61,10 +57,15 @@ def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: 
     return Forecast(replace(later, max_seconds=ceiling), ahead.data, knows_noise)
 
 
-def _stated_noise(device: Destination, circuit: QuantumCircuit) -> StatedNoise:
-    """The gain is the share of a circuit's shots that no error depolarises."""
+def _stated_noise(device: Destination, sweep: Sweep) -> StatedNoise:
+    """Return the noise of a test; with tiles, its mean over those."""
     target = device.machine.target
     if not device.machine.noisy or target is None:
-        return StatedNoise(1.0, np.zeros(circuit.num_clbits))
-    gain = survival(circuit, target) ** _DEPOLARISING_PER_ERROR
-    return StatedNoise(gain, readout_errors(circuit, target))
+        return StatedNoise(1.0, np.zeros(sweep.circuit.num_clbits))
+    if sweep.tiling is None:
+        return StatedNoise(
+            stated_gain(sweep.circuit, target), readout_errors(sweep.circuit, target)
+        )
+    tiles = sweep.tiling.tiles
+    by_tile = readout_errors(sweep.tiling.circuit, target).reshape(len(tiles), -1)
+    return StatedNoise(float(np.mean([tile.stated_gain for tile in tiles])), by_tile.mean(0))

@@ -20,6 +20,7 @@ class OptionsButBackend(TypedDict, total=False):
     executor: Executor | None
     options: Mapping[str, Any] | None
     qubits: Iterable[int] | None
+    parallel: int | None
 
 
 class RunOptions(OptionsButBackend, total=False):
@@ -55,6 +56,7 @@ executor: Any concurrent.futures.Executor, to share out a simulator's jobs.
 options: For IBM's sampler, such as {"rep_delay": 1e-4, "dynamical_decoupling": {"enable": True}};
     a fake_ backend checks and prices the same. For another backend, keywords of its `run`.
 qubits: The physical qubits that may be used. By default, any.
+parallel: The most tests that share one execution of a chip. By default, as many as it holds well.
 """
 NOISE_KEYWORDS = """\
 mitigate: False gives the value for what a noisy device made, and spends no shot on correcting it.

@@ -8,24 +8,30 @@ import numpy as np
 from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import whole
+from qswap.execution.by_parts import job_limits
 from qswap.execution.device import Destination
 from qswap.execution.fast import FastPath
 from qswap.execution.task import Result, Task
 from qswap.hardware.compiling import refuse_hopeless
 from qswap.hardware.dealing import dealt, dealt_evenly, in_one_job, shuffled
+from qswap.hardware.packing import packed, unpacked, unpacked_bits
 from qswap.hardware.twirling import compiled, unflipped
 from qswap.hardware.witness import split_witness, witness_count, witnessed
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import Batch, Sweep
 from qswap.schemes.scheme import Data, StatedNoise
+from qswap.schemes.screening import screened
 
 MAX_MEASURED = 10**9
 
 
 def conditions_of(device: Destination | FastPath, run: int) -> Conditions:
     """Return what a task may know of its device."""
-    return Conditions(device.machine.name, device.machine.noisy, run, device.witnessed)
+    machine = device.machine
+    return Conditions(
+        machine.name, machine.noisy, run, device.witnessed, side_by_side=machine.takes_tiles
+    )
 
 
 class Rounds(Generic[Data, Result]):
@@ -46,7 +52,7 @@ class Rounds(Generic[Data, Result]):
         # Only qswap's own devices can be trusted to seed two jobs differently.
         self._one_job = conditions.witnessed or conditions.one_round
         if not self._scheme.combines_rows:
-            self.conditions = replace(conditions, witnessed=False)
+            self.conditions = replace(conditions, witnessed=False, side_by_side=False)
         self._compiled: dict[tuple[int, ...], Sweep] = {}
         self.data = task.start(self._scheme, self.conditions)
 
@@ -70,13 +76,18 @@ class Rounds(Generic[Data, Result]):
         whole("The shots to measure one by one", batch.shots, 0, MAX_MEASURED)
         if self._mixes:
             batch = shuffled(batch, rng)
+        side_by_side = self.conditions.side_by_side
         if self.conditions.witnessed:
-            batch = witnessed(batch, device.limits(batch).shots)
+            batch = witnessed(batch, device.limits(batch).shots, side_by_side and device.by_parts)
         machine = device.machine
-        batch = compiled(batch, device.compile, machine, self._compiled, rng)
+        batch = compiled(batch, device.compile, machine, self._compiled, side_by_side, rng)
+        if side_by_side and not any(sweep.tiling or sweep.twirled for sweep in batch.sweeps):
+            # The plan was cut finely for tiles that there is no room for.
+            self.conditions = replace(self.conditions, side_by_side=False)
+            return self.next_batch(device, seed)
         if machine.paid and machine.target is not None:
             refuse_hopeless(batch, machine.target, machine.name)
-        return self.deal(batch, device)
+        return self.deal(packed(batch, rng), device)
 
     @property
     def _mixes(self) -> bool:
@@ -85,11 +96,12 @@ class Rounds(Generic[Data, Result]):
 
     def deal(self, batch: Batch, device: Destination) -> Batch:
         """Deal a compiled batch into a device's jobs."""
+        limits = job_limits(device, batch)
         if self._one_job:
-            return in_one_job(batch, device.limits(batch))
+            return in_one_job(batch, limits)
         if self._mixes:
-            return dealt_evenly(batch, device.limits(batch))
-        return dealt(batch, device.limits(batch))
+            return dealt_evenly(batch, limits)
+        return dealt(batch, limits)
 
     def first_batch(self, device: Destination, seed: int) -> Batch:
         """Return the first round's batch, for a caller that needs one with circuits."""
@@ -109,7 +121,19 @@ class Rounds(Generic[Data, Result]):
                 runs=(*data.runs, *testimony.identifiers),
                 other_shots=data.other_shots + int(testimony.shots.sum()),
             )
-        self.data = self._scheme.added(data, batch, unflipped(batch, bits))
+        tiles = [sweep.seating and sweep.seating.places[1] for sweep in batch.sweeps]
+        tests = unpacked(batch)
+        bits = unflipped(tests, unpacked_bits(batch, bits))
+        if batch.parallel > 1:
+            tests, bits, notes = screened(self._scheme, tests, bits, tiles)
+            data = replace(
+                data,
+                tiles=tests.tiles,
+                other_shots=data.other_shots + batch.shots - tests.shots,
+                notes=tuple(dict.fromkeys(data.notes + notes)),
+            )
+            self._keep_templates(tests)
+        self.data = self._scheme.added(data, tests, bits)
 
     def rehearse(
         self, batch: Batch, noise: Sequence[StatedNoise], rng: np.random.Generator
@@ -117,7 +141,7 @@ class Rounds(Generic[Data, Result]):
         """Take in invented shots, under each sweep's noise. Say whether the scheme could invent them."""
         data = self._begun(batch)
         witnesses = witness_count(batch)
-        batch = batch.with_sweeps(batch.sweeps[witnesses:])
+        batch = unpacked(batch.with_sweeps(batch.sweeps[witnesses:]))
         rehearsed = self._scheme.rehearsed(data, batch, noise[witnesses:], rng)
         if rehearsed is not None:
             self.data = rehearsed
@@ -125,9 +149,12 @@ class Rounds(Generic[Data, Result]):
 
     def _begun(self, batch: Batch) -> Data:
         """Keep a batch's templates for later rounds, and return the data with its round counted."""
+        self._keep_templates(unpacked(batch))
+        return replace(self.data, rounds=(*self.data.rounds, batch.shots))
+
+    def _keep_templates(self, batch: Batch) -> None:
         templates = {s.template: s.with_rows(s.rows.take(np.zeros(0, int))) for s in batch.sweeps}
         self._compiled = self._compiled | templates
-        return replace(self.data, rounds=(*self.data.rounds, batch.shots))
 
     def result(self, notes: Sequence[str] = (), **facts: Any) -> Result:
         """Return the task's answer, from data that carry these notes and any other `facts`."""

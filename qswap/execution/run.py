@@ -15,10 +15,11 @@ from qiskit.primitives import BitArray
 
 from qswap._internal import storage
 from qswap._internal.arguments import Seed, generator
-from qswap._internal.errors import BackendError, JobInDoubt
+from qswap._internal.errors import JobInDoubt
 from qswap._internal.progress import progress
 from qswap.execution import usage
 from qswap.execution.approval import Approval
+from qswap.execution.by_parts import simulate
 from qswap.execution.connect import connect, set_up
 from qswap.execution.device import Device, Job
 from qswap.execution.fast import FastPath
@@ -27,9 +28,9 @@ from qswap.execution.home import default_folder
 from qswap.execution.queue import Queue, Ruling, Ticket
 from qswap.execution.rounds import Rounds, conditions_of
 from qswap.execution.run_records import RunRecord
-from qswap.execution.settings import Settings, plain_options
+from qswap.execution.settings import Settings, checked_parallel, plain_options
 from qswap.execution.task import Result, Task
-from qswap.hardware.dealing import gathered
+from qswap.hardware.dealing import gathered, stacked
 from qswap.hardware.preview import Preview
 from qswap.hardware.pricing import usual_caps
 from qswap.hardware.witness import RepeatedShots
@@ -68,9 +69,10 @@ class Run(Generic[Result]):
         executor: Executor | None = None,
         options: Mapping[str, Any] | None = None,
         qubits: Iterable[int] | None = None,
+        parallel: int | None = None,
         ruling: Ruling | None = None,
     ) -> None:
-        self.device, self._settings = _device_for(task, backend, options, qubits)
+        self.device, self._settings = _device_for(task, backend, options, qubits, parallel)
         self.store = Store()
         self._wait = wait
         self._executor = executor
@@ -136,12 +138,12 @@ class Run(Generic[Result]):
         stored = (self.store.bits(number, i, batch.jobs.total(i)) for i in range(len(batch.jobs)))
         results = {index: bits for index, bits in enumerate(stored) if bits is not None}
         left = [index for index in range(len(batch.jobs)) if index not in results]
-        with progress(sum(map(batch.jobs.total, left)), "shots", device.machine.name) as bar:
+        with progress(sum(map(batch.shots_in, left)), "shots", device.machine.name) as bar:
 
             def keep(index: int, parts: Sequence[BitArray]) -> None:
-                results[index] = _packed(parts, batch.num_bits, batch.jobs.total(index))
+                results[index] = stacked(parts, batch.num_bits, batch.jobs.total(index))
                 self.store.save_bits(number, index, results[index])
-                bar.update(batch.jobs.total(index))
+                bar.update(batch.shots_in(index))
 
             if not device.machine.paid:
                 self._approval.for_jobs(batch, left)
@@ -159,9 +161,10 @@ class Run(Generic[Result]):
     ) -> None:
         if self._executor is None:
             for index in left:
-                keep(index, device.run(self._job(number, batch, index)))
+                keep(index, simulate(device, self._job(number, batch, index)))
             return
-        futures = {self._executor.submit(device.run, self._job(number, batch, i)): i for i in left}
+        jobs = {index: self._job(number, batch, index) for index in left}
+        futures = {self._executor.submit(simulate, device, jobs[index]): index for index in left}
         for future in as_completed(futures):
             keep(futures[future], future.result())
 
@@ -249,14 +252,18 @@ class Run(Generic[Result]):
 
 
 def _device_for(
-    task: Task[Any, Any], backend: Any, options: Any, qubits: Iterable[int] | None
+    task: Task[Any, Any],
+    backend: Any,
+    options: Any,
+    qubits: Iterable[int] | None,
+    parallel: int | None,
 ) -> tuple[Device | FastPath, Settings]:
     if backend is not None and not isinstance(backend, FastPath):
-        return set_up(connect(backend), options, qubits)
+        return set_up(connect(backend), options, qubits, parallel)
     # The fast path has no place for options or qubits, and Aer's own takes them or says why not.
     if task.fast_path_pair is None or plain_options(options) or qubits is not None:
-        return set_up(connect("aer"), options, qubits)
-    return backend or FastPath(), Settings()
+        return set_up(connect("aer"), options, qubits, parallel)
+    return backend or FastPath(), Settings(parallel=checked_parallel(parallel))
 
 
 def _check_same_run(
@@ -272,19 +279,6 @@ def _check_same_run(
             f"{folder.path} holds a run with another {' and '.join(changed)}. Call with the "
             "same arguments or use qswap.resume to go on with it, or choose another store."
         )
-
-
-def _packed(parts: Sequence[BitArray], num_bits: int, expected: int) -> np.ndarray:
-    """Return a job's shots as rows of bytes, all as wide as its batch's widest circuit."""
-    rows = [part.array.reshape(-1, part.array.shape[-1]) for part in parts]
-    if (total := sum(map(len, rows))) != expected:
-        raise BackendError(f"The backend returned {total:,} shots of {expected:,}.")
-    packed = np.zeros((total, (num_bits + 7) // 8), np.uint8)
-    start = 0
-    for part in rows:
-        packed[start : start + len(part), -part.shape[1] :] = part
-        start += len(part)
-    return packed
 
 
 def _advise(error: BaseException, folder: Path) -> None:

@@ -18,7 +18,7 @@ class RunRecord:
         seed: What all the run's random numbers follow from.
         identity: A number that differs between any two runs with different shots.
         version: The format in which the run began.
-        settings: Its `options` and `qubits`.
+        settings: Its `options`, `qubits` and `parallel`.
     """
 
     task: Description

@@ -8,34 +8,39 @@ from typing import Any
 
 import numpy as np
 
+from qswap._internal.arguments import whole
+
 # Options are written to the run folder, where no credential may go.
 _CREDENTIAL = re.compile(r"token|password|secret|api_?key|credential", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A run's `options` and `qubits`, in the one form that its device gives them.
+    """A run's `options`, `qubits` and `parallel`, in the one form that its device gives them.
 
     Attributes:
         options: What the sampler or the backend is given.
         qubits: The physical qubits that may be used; None for any.
+        parallel: The most tests side by side; None for as many as the chip holds well.
     """
 
     options: Mapping[str, Any] = field(default_factory=dict)
     qubits: tuple[int, ...] | None = None
+    parallel: int | None = None
 
     @classmethod
     def from_json(cls, facts: Mapping[str, Any]) -> "Settings":
         """Read settings as a run folder holds them."""
         qubits = facts.get("qubits")
-        return cls(facts.get("options", {}), None if qubits is None else tuple(qubits))
+        qubits = None if qubits is None else tuple(qubits)
+        return cls(facts.get("options", {}), qubits, facts.get("parallel"))
 
     @property
     def suffix(self) -> str:
         """What they add to the text that is hashed for a run's name. The defaults add nothing."""
         if self == Settings():
             return ""
-        return " " + json.dumps([self.options, self.qubits], sort_keys=True)
+        return " " + json.dumps([self.options, self.qubits, self.parallel], sort_keys=True)
 
     def differences(self, other: "Settings") -> list[str]:
         """Name what sets these apart from a stored run's."""
@@ -44,7 +49,14 @@ class Settings:
             changed.append("value of options")
         if self.qubits != other.qubits:
             changed.append("choice of qubits")
+        if self.parallel != other.parallel:
+            changed.append("value of parallel")
         return changed
+
+
+def checked_parallel(parallel: int | None) -> int | None:
+    """Check a call's cap on the tests that run side by side."""
+    return None if parallel is None else whole("parallel", parallel, 1)
 
 
 def plain_options(options: Any) -> dict[str, Any]:

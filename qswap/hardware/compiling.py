@@ -214,7 +214,7 @@ def check_target(circuit: QuantumCircuit, target: Target, name: str) -> None:
 def refuse_hopeless(batch: Batch, target: Target, name: str) -> None:
     """Refuse to pay for circuits that the device's own figures say it cannot run."""
     for sweep in batch.sweeps:
-        if Role.WITNESS in sweep.rows.roles:
+        if sweep.is_witness:
             continue
         for step, qubits in operations(sweep.circuit):
             if stated_error(target, step.name, qubits) >= DEAD_ERROR:

@@ -8,6 +8,7 @@ import numpy as np
 from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import IntArray, counted
+from qswap._internal.errors import BackendError
 from qswap.schemes.batch import Batch, JobTable
 
 # Aer seeds shot j of row i in a call with seed + 2113 i + j, so with more shots than this,
@@ -75,7 +76,7 @@ def dealt_evenly(batch: Batch, limits: JobLimits) -> Batch:
     shots = np.concatenate([sweep.rows.shots for sweep in batch.sweeps])
     most = min(limits.shots, limits.shared_shots or limits.shots)
     size = largest_divisor(int(np.gcd.reduce(shots)), most)
-    if batch.shots // size > limits.capacity(size):
+    if batch.executions // size > limits.capacity(size):
         size = largest_divisor(math.gcd(size, batch.plan.unit), most)
     kinds = np.concatenate(
         [
@@ -101,9 +102,9 @@ def in_one_job(batch: Batch, limits: JobLimits) -> Batch:
     """Deal a batch into one job, in which rows repeat to make up their shots."""
     shots = np.concatenate([sweep.rows.shots for sweep in batch.sweeps])
     unit = int(np.gcd.reduce(shots))
-    rows = batch.shots // unit
+    rows = batch.executions // unit
     values = sum(int(s.rows.shots.sum()) // unit * s.circuit.num_parameters for s in batch.sweeps)
-    refused = limits.binding and (rows > limits.rows or batch.shots > limits.executions)
+    refused = limits.binding and (rows > limits.rows or batch.executions > limits.executions)
     if refused or values > MAX_JOB_VALUES:
         raise ValueError(
             f"These circuits take {counted(rows, 'row')} of {counted(unit, 'shot')}, which passes "
@@ -137,6 +138,19 @@ def _next_size(left: IntArray, sizes_left: int | None, most: int) -> int:
         return unit if unit <= most else 1
     # Sizes in a geometric series leave each the same number of repeats.
     return min(most, unit * max(1, round((wanted.mean() / unit) ** (1 - 1 / sizes_left))))
+
+
+def stacked(parts: Sequence[BitArray], num_bits: int, expected: int) -> np.ndarray:
+    """Return a job's shots as rows of bytes, all as wide as its widest circuit."""
+    rows = [part.array.reshape(-1, part.array.shape[-1]) for part in parts]
+    if (total := sum(map(len, rows))) != expected:
+        raise BackendError(f"The backend returned {total:,} shots of {expected:,}.")
+    shots = np.zeros((total, (num_bits + 7) // 8), np.uint8)
+    start = 0
+    for part in rows:
+        shots[start : start + len(part), -part.shape[1] :] = part
+        start += len(part)
+    return shots
 
 
 def gathered(batch: Batch, results: Sequence[np.ndarray]) -> list[BitArray]:

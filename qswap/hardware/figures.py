@@ -15,6 +15,9 @@ from qswap._internal.walk import walk
 
 # A target gives what is out of order an error of 1. At 0.5 a gate or a readout is a coin toss.
 DEAD_ERROR = 0.45
+# A two-qubit gate's stated error is 3/4 of its chance to depolarise. So a circuit's gain, the share
+# of its shots that no error depolarises, is this power of its survival.
+GAIN_POWER = 4 / 3
 
 
 def operations(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
@@ -61,6 +64,11 @@ def survival(circuit: QuantumCircuit, target: Target) -> float:
     """Return the chance of a shot without an error."""
     errors = (stated_error(target, step.name, qubits) for step, qubits in operations(circuit))
     return math.prod((1 - error for error in errors), start=1.0)
+
+
+def stated_gain(circuit: QuantumCircuit, target: Target) -> float:
+    """Return the gain to expect of a test."""
+    return float(survival(circuit, target) ** GAIN_POWER)
 
 
 def light_cone_survivals(circuit: QuantumCircuit, target: Target) -> list[float]:

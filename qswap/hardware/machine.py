@@ -6,6 +6,7 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qswap.hardware.figures import duration, used_qubits
+from qswap.hardware.placement import Errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Machine:
         target: What circuits are compiled for; None where any circuit runs.
         pause: The seconds from the end of one shot to the next, where it states them.
         qubits: The physical qubits that may be used; None for any.
+        parallel: The most tests that may run side by side; None for as many as it holds well.
         init_qubits: Whether it resets the qubits before each shot.
         longest_cap: The highest cap on a job's seconds that it takes; None if it takes none.
         chosen_cap: The cap that the user has set for every job, in place of qswap's own.
@@ -30,9 +32,17 @@ class Machine:
     target: Target | None = None
     pause: float | None = None
     qubits: tuple[int, ...] | None = None
+    parallel: int | None = None
     init_qubits: bool = True
     longest_cap: int | None = None
     chosen_cap: int | None = None
+
+    @property
+    def takes_tiles(self) -> bool:
+        """Whether it is a noisy chip with a map of its couplers, and may run tests side by side."""
+        if not self.noisy or self.target is None or self.parallel == 1:
+            return False
+        return bool(Errors.of(self.target).couplers)
 
     def shot_seconds(self, circuit: QuantumCircuit) -> float | None:
         """Return the time from one shot of a compiled circuit to the next, if that is known."""

@@ -65,6 +65,10 @@ class Errors:
             | _outliers(self.readouts, times, _HARMLESS_READOUT)
         )
 
+    def very_bad(self) -> set[Qubits]:
+        """Return the qubits and pairs that are used only if a circuit fits nowhere else."""
+        return self.far_above_median(_TIMES_THE_MEDIAN[0])
+
     def dead(self) -> set[Qubits]:
         """Return the qubits and pairs that do not work."""
         tables = self.turns, self.couplers, self.readouts

@@ -1,16 +1,22 @@
 """What a run will cost, as the user sees it before any of it is spent."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from qiskit.transpiler import Target
 
 from qswap._internal.arguments import counted
+from qswap.analysis.tiles import NO_TILES, TileMap
 from qswap.hardware.figures import survival, two_qubit_gates, used_qubits
 from qswap.hardware.machine import Account, Machine
 from qswap.hardware.pricing import Cost
-from qswap.schemes.batch import Batch, Role
+from qswap.schemes.batch import Batch, Role, Sweep
+
+_LABEL_WIDTH = 19
+_LINE_WIDTH = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,13 +27,13 @@ class Preview:
         backend: The backend's name.
         paid: Whether it is a real device.
         pairs: The different circuits that give data; for SWAP tests, the pairs of states.
-        shots: All the shots of these jobs.
+        shots: All the tests in these jobs.
         calibration_shots: Those of them that calibrate or check the device.
         later_shots: The most that further rounds, which depend on these results, can add.
         jobs: The number of submissions, later rounds included.
         rows: The circuits in them with their angles bound, repeats included. Some vendors charge
             for each.
-        two_qubit_gates: Those of the largest compiled circuit. A cswap counts as one.
+        two_qubit_gates: Those of the largest compiled test. A cswap counts as one.
         depth: That of the deepest.
         survival: The worst circuit's chance of a shot without error, by the device's figures.
         seconds: Estimated QPU time, later rounds included; None where the backend has no timing.
@@ -38,6 +44,9 @@ class Preview:
         allowance: The QPU seconds that it has left; None if they are unlimited or unknown.
         error: The half-width to expect of the 95% interval; None where there is no forecast.
             For a matrix of overlaps it is their mean, and for a hierarchy that of the widest order.
+        parallel: The most tests that share one execution.
+        executions: The times that the device runs a circuit, later rounds included.
+        tiles: Where those tests run. Of several circuits, these are the tiles of the busiest.
         notes: Anything else to know before going on.
     """
 
@@ -58,6 +67,9 @@ class Preview:
     instance: str | None = None
     allowance: float | None = None
     error: float | None = None
+    parallel: int = 1
+    executions: int = 0
+    tiles: TileMap = NO_TILES
     notes: tuple[str, ...] = ()
 
     @property
@@ -68,11 +80,21 @@ class Preview:
     def to_dict(self) -> dict[str, Any]:
         """Return the preview as plain values, ready for JSON."""
         qubits = None if self.qubits is None else list(self.qubits)
-        return asdict(self) | {"qubits": qubits, "notes": list(self.notes), "fits": self.fits}
+        lists = {"qubits": qubits, "tiles": self.tiles.to_list(), "notes": list(self.notes)}
+        return asdict(self) | lists | {"fits": self.fits}
 
     def __repr__(self) -> str:
         lines = self._of_circuits() | self._of_bill()
-        table = [f"{label:<18} {text}" for label, text in lines.items()]
+        table = [
+            textwrap.fill(
+                text,
+                _LINE_WIDTH,
+                initial_indent=label.ljust(_LABEL_WIDTH),
+                subsequent_indent=" " * _LABEL_WIDTH,
+                break_on_hyphens=False,
+            )
+            for label, text in lines.items()
+        ]
         return "\n".join([*table, *(f"Note: {note}" for note in self.notes)])
 
     def _of_circuits(self) -> dict[str, str]:
@@ -89,7 +111,11 @@ class Preview:
             "Two-qubit gates": f"{self.two_qubit_gates:,}",
             "Depth": f"{self.depth:,}",
         }
-        if self.qubits is not None:
+        if self.parallel > 1:
+            lines["Side by side"] = f"{self.parallel} tests, in {self.executions:,} executions"
+        if self.tiles:
+            lines["Qubits"] = ", ".join(tile.name for tile in self.tiles)
+        elif self.qubits is not None:
             lines["Qubits"] = ", ".join(map(str, self.qubits))
         if self.survival is not None:
             lines["Error-free shots"] = f"about {self.survival:.0%}"
@@ -133,13 +159,14 @@ def preview(
     Returns:
         What the user is shown.
     """
-    circuits = [sweep.circuit for sweep in batch.sweeps]
+    tests = [sweep.tests for sweep in batch.sweeps]
+    circuits = [sweep.circuit for sweep in tests]
     total = cost + later
     chance = None
     qubits = None
     if machine.target is not None:
-        chance = min(survival(circuit, machine.target) for circuit in circuits)
-        qubits = tuple(sorted(set().union(*map(used_qubits, circuits))))
+        chance = min(_survival(sweep, machine.target) for sweep in tests)
+        qubits = tuple(sorted(set().union(*(used_qubits(s.circuit) for s in batch.sweeps))))
     if cost.seconds and cost.max_seconds and cost.seconds > cost.max_seconds:
         notes = [
             *notes,
@@ -148,7 +175,7 @@ def preview(
     return Preview(
         backend=machine.name,
         paid=machine.paid,
-        pairs=sum(len(np.unique(s.rows.entries[s.rows.roles == Role.DATA])) for s in batch.sweeps),
+        pairs=sum(len(np.unique(s.rows.entries[s.rows.roles == Role.DATA])) for s in tests),
         shots=cost.shots,
         calibration_shots=cost.calibration_shots,
         later_shots=batch.plan.later_shots,
@@ -162,5 +189,15 @@ def preview(
         qubits=qubits,
         instance=account.instance,
         allowance=account.allowance,
+        parallel=batch.parallel,
+        executions=total.executions,
+        tiles=batch.tiles,
         notes=tuple(notes),
     )
+
+
+def _survival(sweep: Sweep, target: Target) -> float:
+    """Return a test's chance of no error; with tiles, its geometric mean over those."""
+    if sweep.tiling is None:
+        return survival(sweep.circuit, target)
+    return float(survival(sweep.tiling.circuit, target) ** (1 / len(sweep.tiling.tiles)))

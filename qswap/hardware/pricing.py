@@ -25,8 +25,9 @@ class Cost:
     """The price of some jobs. Costs add, and `Cost()` is that of no job.
 
     Attributes:
-        shots: All their shots.
+        shots: All their tests.
         calibration_shots: Those of them that calibrate or check the device.
+        executions: The times that the device runs a circuit.
         jobs: The number of submissions.
         rows: The circuits in them with their angles bound, repeats included.
         seconds: Their estimated QPU time; None where the machine states no timing.
@@ -35,6 +36,7 @@ class Cost:
 
     shots: int = 0
     calibration_shots: int = 0
+    executions: int = 0
     jobs: int = 0
     rows: int = 0
     seconds: float | None = 0.0
@@ -44,6 +46,7 @@ class Cost:
         return Cost(
             shots=self.shots + other.shots,
             calibration_shots=self.calibration_shots + other.calibration_shots,
+            executions=self.executions + other.executions,
             jobs=self.jobs + other.jobs,
             rows=self.rows + other.rows,
             seconds=_sum_if_known(self.seconds, other.seconds),
@@ -76,14 +79,14 @@ def price(
     total = Cost()
     for job in range(len(batch.jobs)) if jobs is None else jobs:
         size = int(batch.jobs.shots[job])
-        parts = batch.jobs.parts(job)
-        roles = np.concatenate([batch.sweeps[sweep].rows.roles[rows] for sweep, rows in parts])
+        roles = batch.roles_in(job)
         seconds = _job_seconds(batch, job, times)
         total += Cost(
             shots=size * len(roles),
             calibration_shots=size * int(np.count_nonzero(roles != Role.DATA)),
+            executions=batch.jobs.total(job),
             jobs=1,
-            rows=len(roles),
+            rows=batch.jobs.total(job) // size,
             seconds=seconds,
             max_seconds=(caps or {}).get(job, _cap(machine, seconds)),
         )
@@ -100,8 +103,9 @@ def later_by_proportion(machine: Machine, batch: Batch) -> Cost:
     """Price later rounds that cannot be rehearsed: all the shots left, and a job for each round."""
     plan = batch.plan
     jobs = plan.later_rounds or 0
-    seconds = _later_seconds(machine, batch, jobs)
-    return Cost(shots=plan.later_shots, jobs=jobs, seconds=seconds)
+    executions = plan.later_shots * batch.executions // batch.shots
+    seconds = _later_seconds(machine, batch, jobs, executions)
+    return Cost(shots=plan.later_shots, executions=executions, jobs=jobs, seconds=seconds)
 
 
 def most_billed_later(machine: Machine, batch: Batch, limits: JobLimits) -> float | None:
@@ -113,19 +117,22 @@ def most_billed_later(machine: Machine, batch: Batch, limits: JobLimits) -> floa
         return None
     size = int(batch.jobs.shots.min())
     each_round = 1 if machine.noisy else limits.sizes or 1
-    jobs = each_round * plan.later_rounds + plan.later_shots // (size * limits.capacity(size))
-    seconds = _later_seconds(machine, batch, jobs)
+    tilings = [sweep.tests.tiling for sweep in batch.sweeps if not sweep.is_witness]
+    fewest_tiles = min(1 if tiling is None else tiling.fewest_in_use for tiling in tilings)
+    executions = math.ceil(plan.later_shots / fewest_tiles)
+    jobs = each_round * plan.later_rounds + executions // (size * limits.capacity(size))
+    seconds = _later_seconds(machine, batch, jobs, executions)
     # A cap is linear in the seconds, so it does not matter how the jobs share them.
     cap = _cap(machine, None if seconds is None else seconds / jobs)
     return None if cap is None else float(jobs * (cap + 1))
 
 
-def _later_seconds(machine: Machine, batch: Batch, jobs: int) -> float | None:
+def _later_seconds(machine: Machine, batch: Batch, jobs: int, executions: int) -> float | None:
     times = _shot_seconds(machine, batch)
     if times is None:
         return None
-    shots = batch.plan.later_shots
-    return SECONDS_A_SUB_JOB * (jobs + shots // EXECUTIONS_A_SUB_JOB) + shots * float(times.max())
+    sub_jobs = jobs + executions // EXECUTIONS_A_SUB_JOB
+    return SECONDS_A_SUB_JOB * sub_jobs + executions * float(times.max())
 
 
 def _shot_seconds(machine: Machine, batch: Batch) -> np.ndarray | None:

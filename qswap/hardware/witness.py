@@ -35,10 +35,11 @@ class RepeatedShots(ValueError):
     """A sampler used the same random numbers more than once."""
 
 
-def witnessed(batch: Batch, most_shots: int) -> Batch:
+def witnessed(batch: Batch, most_shots: int, by_parts: bool = False) -> Batch:
     """Round every row to a multiple of one number of shots, up to `most_shots`, and add the witness."""
     # A second witness shows a seed that starts afresh for each circuit, which harms only several.
-    copies = 1 if len(batch.sweeps) == 1 else WITNESS_COPIES
+    # A simulator that runs a packed batch by its parts gets a circuit for each tile.
+    copies = 1 if len(batch.sweeps) == 1 and not by_parts else WITNESS_COPIES
     largest = min(
         witness_shots(batch.shots) // (copies * WITNESS_ROWS), most_shots, AER_SEED_STRIDE
     )
@@ -80,7 +81,7 @@ def _witness_circuit() -> QuantumCircuit:
 
 def witness_count(batch: Batch) -> int:
     """Count a batch's witnesses, which are its first sweeps."""
-    return sum(bool(sweep.rows.roles[0] == Role.WITNESS) for sweep in batch.sweeps)
+    return sum(sweep.is_witness for sweep in batch.sweeps)
 
 
 @dataclass(frozen=True, eq=False)

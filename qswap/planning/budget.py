@@ -25,6 +25,7 @@ class Conditions:
         run: A number that differs between any two runs with different shots.
         witnessed: Whether each round must leave room for a witness that shots do not repeat.
         one_round: Whether nothing more can be measured after the first results.
+        side_by_side: Whether tests may run on several tiles of a chip.
     """
 
     source: str
@@ -32,6 +33,7 @@ class Conditions:
     run: int
     witnessed: bool = False
     one_round: bool = False
+    side_by_side: bool = False
 
     def usable(self, shots: int) -> int:
         """Return the part of a round's budget that a witness leaves."""

@@ -34,7 +34,8 @@ class Grain:
 
     Attributes:
         largest: The most shots of one row.
-        twirled: Whether each row is a twirl, of which a pair needs several.
+        twirled: Whether each row is a twirl, of which a pair needs several. A row on a random tile
+            counts as one.
     """
 
     largest: int = 1

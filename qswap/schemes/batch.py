@@ -10,6 +10,7 @@ from qiskit import QuantumCircuit
 
 from qswap._internal.arguments import BoolArray, FloatArray, IntArray
 from qswap._internal.values import storable
+from qswap.analysis.tiles import NO_TILES, TileMap
 from qswap.planning.plans import PairPlan, Plan
 
 # Aer's methods of simulation.
@@ -19,6 +20,7 @@ MATRIX_PRODUCT = "matrix_product_state"
 STABILIZER = "stabilizer"
 
 NO_ENTRY = -1
+SPARE = -1
 
 
 class Role(IntEnum):
@@ -108,6 +110,52 @@ class Rows:
 
 @storable
 @dataclass(frozen=True, eq=False)
+class Tiling:
+    """The tiles on which a template runs, in every round.
+
+    Attributes:
+        tiles: Their qubits, and what is known of each.
+        circuit: The template on all of them. Parameters and bits go tile after tile.
+    """
+
+    tiles: TileMap
+    circuit: QuantumCircuit
+
+    @property
+    def in_use(self) -> IntArray:
+        """The tiles that get tests: those that were not dropped, if enough are left."""
+        kept = np.flatnonzero([not tile.dropped for tile in self.tiles])
+        return kept if len(kept) >= self.fewest_in_use else np.arange(len(self.tiles))
+
+    @property
+    def fewest_in_use(self) -> int:
+        """The fewest tiles that any round can have."""
+        return (len(self.tiles) + 1) // 2
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Seating:
+    """Which test each tile runs, in each row of a packed sweep.
+
+    Attributes:
+        tests: The sweep that was packed. Its rows no longer have their values.
+        seats: A row of `tests` for each wide row and tile; or `SPARE`, where no bit is read.
+    """
+
+    tests: "Sweep"
+    seats: IntArray
+
+    @property
+    def places(self) -> tuple[IntArray, IntArray]:
+        """For each row of `tests`, its wide row and its tile."""
+        wide_rows, tiles = np.nonzero(self.seats != SPARE)
+        order = np.argsort(self.seats[wide_rows, tiles])
+        return wide_rows[order], tiles[order]
+
+
+@storable
+@dataclass(frozen=True, eq=False)
 class Sweep:
     """One circuit, with the rows that it is run for.
 
@@ -123,6 +171,8 @@ class Sweep:
         laid_out: Whether the circuit's qubits are the device's own, so that none may be moved.
         twirled: Whether each row gets a twirl of its own.
         routed: Once it is twirled, the circuit that the template twirls, with the old parameters.
+        tiling: Once it is compiled, its tiles; None if it runs alone.
+        seating: If this is the packed form of another sweep, where that one's rows are.
     """
 
     circuit: QuantumCircuit
@@ -134,6 +184,34 @@ class Sweep:
     laid_out: bool = False
     twirled: bool = False
     routed: QuantumCircuit | None = None
+    tiling: Tiling | None = None
+    seating: Seating | None = None
+
+    @property
+    def is_witness(self) -> bool:
+        """Whether it checks how a sampler ran the batch."""
+        return bool(self.rows.roles[0] == Role.WITNESS)
+
+    @property
+    def tests(self) -> "Sweep":
+        """The sweep with a row for each test: this one, or the one that was packed into it."""
+        if self.seating is None:
+            return self
+        tests = self.seating.tests
+        wide_rows, _ = self.seating.places
+        return tests.with_rows(replace(tests.rows, shots=self.rows.shots[wide_rows]))
+
+    @property
+    def parallel(self) -> int:
+        """The number of tests in one execution."""
+        return 1 if self.seating is None else self.seating.seats.shape[1]
+
+    def roles_in(self, rows: IntArray) -> IntArray:
+        """Return the role of each test that some rows hold."""
+        if self.seating is None:
+            return self.rows.roles[rows]
+        seats = self.seating.seats[rows]
+        return self.seating.tests.rows.roles[seats[seats != SPARE]]
 
     def with_rows(self, rows: Rows) -> "Sweep":
         """Return the same circuit with another table."""
@@ -172,7 +250,7 @@ class JobTable:
         return slice(int(self.ends[job - 1]) if job else 0, int(self.ends[job]))
 
     def total(self, job: int) -> int:
-        """Return the shots that a job takes in all."""
+        """Return the executions that a job takes in all."""
         stretch = self.stretch(job)
         return int(self.shots[job]) * (stretch.stop - stretch.start)
 
@@ -208,10 +286,35 @@ class Batch:
 
     @property
     def shots(self) -> int:
-        """The number of shots in all."""
+        """The number of tests in all."""
         if self.zeros and isinstance(self.plan, PairPlan):
             return sum(int(pairs.shots.sum()) for pairs in self.plan.blocks.values())
+        return sum(int(sweep.tests.rows.shots.sum()) for sweep in self.sweeps)
+
+    @property
+    def executions(self) -> int:
+        """The times that the device runs a circuit, however many tests that holds."""
         return sum(int(sweep.rows.shots.sum()) for sweep in self.sweeps)
+
+    @property
+    def parallel(self) -> int:
+        """The most tests in one execution."""
+        return max((sweep.parallel for sweep in self.sweeps), default=1)
+
+    @property
+    def tiles(self) -> TileMap:
+        """The tiles of the circuit that has the most tests."""
+        tests = (sweep.tests for sweep in self.sweeps if not sweep.is_witness)
+        busiest = max(tests, key=lambda sweep: sweep.rows.shots.sum(), default=None)
+        return NO_TILES if busiest is None or busiest.tiling is None else busiest.tiling.tiles
+
+    def roles_in(self, job: int) -> IntArray:
+        """Return the role of each test in a job's rows. Each has the job's shots."""
+        return np.concatenate([self.sweeps[s].roles_in(rows) for s, rows in self.jobs.parts(job)])
+
+    def shots_in(self, job: int) -> int:
+        """Return the number of tests in a job."""
+        return int(self.jobs.shots[job]) * len(self.roles_in(job))
 
     @property
     def num_bits(self) -> int:
@@ -240,11 +343,7 @@ class Batch:
     def describe(self) -> list[list[str]]:
         """Say in a few words what each row of each sweep measures."""
         of_entries = self.plan.describe()
-        tables = (zip(s.rows.roles, s.rows.entries, strict=True) for s in self.sweeps)
-        return [
-            [of_entries[entry] if role == Role.DATA else _OF_ROLES[role] for role, entry in table]
-            for table in tables
-        ]
+        return [_described(sweep, of_entries) for sweep in self.sweeps]
 
     def by_entry(self, per_shot: Sequence[np.ndarray]) -> tuple[np.ndarray, IntArray]:
         """Sort the shots of data into the plan's order.
@@ -267,3 +366,11 @@ class Batch:
             moves = np.repeat(old_starts - new_starts, shots[order])
             result = result[np.arange(len(result)) + moves]
         return result, np.bincount(entries, shots).astype(int)
+
+
+def _described(sweep: Sweep, of_entries: Sequence[str]) -> list[str]:
+    if sweep.seating is not None:
+        counts = (sweep.seating.seats != SPARE).sum(1)
+        return [f"{count} tests side by side" for count in counts]
+    table = zip(sweep.rows.roles, sweep.rows.entries, strict=True)
+    return [of_entries[entry] if role == Role.DATA else _OF_ROLES[role] for role, entry in table]

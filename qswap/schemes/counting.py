@@ -60,7 +60,8 @@ def _zeros_by_row(rows: Rows, outcomes: BoolArray) -> IntArray:
 
 def _twirls_by_entry(batch: Batch, outcomes: Sequence[BoolArray]) -> Twirls | None:
     """Return the twirls of all the plan's entries; None if no two shots share one."""
-    if not any(sweep.twirled for sweep in batch.sweeps):
+    # A row's tile is drawn as its twirl is, and counts as one.
+    if not any(sweep.twirled or sweep.tiling for sweep in batch.sweeps):
         return None
     tables = [sweep.rows for sweep in batch.sweeps]
     is_data = np.concatenate([rows.roles == Role.DATA for rows in tables])

@@ -13,7 +13,7 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
 from qswap import schemes
-from qswap._internal.arguments import BoolArray, IntArray, one_of
+from qswap._internal.arguments import BoolArray, FloatArray, IntArray, one_of
 from qswap._internal.bits import to_columns
 from qswap.analysis.blocks import Block
 from qswap.analysis.calibration import FITTED_ALLOWANCES, CalibratedRound, Calibration, Turn
@@ -154,6 +154,19 @@ class PairScheme(Scheme[SwapData]):
         if self._leaves_noise(data) and STORED_UNCORRECTED not in data.notes:
             data = replace(data, notes=(*data.notes, STORED_UNCORRECTED))
         return data
+
+    def signs(self, bits: BoolArray) -> FloatArray:
+        """Return each shot's outcome."""
+        return np.where(self.outcomes(bits), -1.0, 1.0)
+
+    def can_spare(self, batch: Batch, kept: Sequence[BoolArray]) -> bool:
+        """A plan gives each pair twice the rows that a power takes, so half of them must stay."""
+        for sweep, rows in zip(batch.sweeps, kept, strict=True):
+            is_data = sweep.rows.roles == Role.DATA
+            groups = np.where(is_data, len(Role) + sweep.rows.entries, sweep.rows.roles)
+            if (2 * np.bincount(groups, rows) < np.bincount(groups)).any():
+                return False
+        return True
 
     def rehearsed(
         self, data: SwapData, batch: Batch, noise: Sequence[StatedNoise], rng: np.random.Generator

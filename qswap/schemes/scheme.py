@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import BoolArray, FloatArray
 from qswap.analysis.data import RunData
 from qswap.schemes.batch import Batch
 
@@ -42,6 +42,14 @@ class Scheme(ABC, Generic[Data]):
     @abstractmethod
     def added(self, data: Data, batch: Batch, bits: Sequence[BitArray]) -> Data:
         """Return the data with a batch's shots: for each sweep, those of one row after another."""
+
+    def signs(self, bits: BoolArray) -> FloatArray:
+        """Score each shot, so that the mean of IDENTICAL rows less that of ORTHOGONAL is the gain."""
+        raise NotImplementedError(f"{type(self).__name__} has no calibration.")
+
+    def can_spare(self, batch: Batch, kept: Sequence[BoolArray]) -> bool:
+        """Say whether estimates stay right with only the `kept` rows of each sweep."""
+        return False
 
     def rehearsed(
         self, data: Data, batch: Batch, noise: Sequence[StatedNoise], rng: np.random.Generator

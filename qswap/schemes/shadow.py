@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qswap._internal.arguments import BoolArray
+from qswap._internal.arguments import BoolArray, FloatArray
 from qswap._internal.bits import to_columns
 from qswap.analysis.copies import Copies, Snapshots
 from qswap.analysis.copy_noise import KnownCopies
@@ -85,6 +85,10 @@ class Shadow(Scheme[Copies]):
             _, circuits = np.unique(source.groups[side.settings.states], return_inverse=True)
             sides[index] = replace(side, known=known, circuits=circuits)
         return replace(data, sides=tuple(sides))
+
+    def signs(self, bits: BoolArray) -> FloatArray:
+        """Return half the mean sign of a shot's bits, which should be all 0 or all 1."""
+        return 1 / 2 - bits.mean(1)
 
     def _model(self, sweep: Sweep) -> Preparation:
         """Return a circuit with a sweep's skeleton."""

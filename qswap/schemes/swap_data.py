@@ -57,6 +57,7 @@ class SwapData(Tallies):
         rounds: The shots that each round took.
         other_shots: Shots that were spent and that no estimate reads.
         notes: What a reader of any estimate from these shots should know.
+        tiles: Where tests ran side by side, with the gain that each tile measured.
         folder: The run folder, if there is one.
 
     Examples:
@@ -270,7 +271,7 @@ class SwapData(Tallies):
             block: Whose states they are: "ab", "aa" or "bb".
 
         Returns:
-            The circuit as the backend got it, but without a twirl.
+            The circuit as it was compiled for the backend, alone and without a twirl.
 
         Raises:
             ValueError: If the tallies come from a file or from records, which hold no states.

@@ -9,6 +9,7 @@ import numpy as np
 from qswap._internal.arguments import MAX_SHOTS, FloatArray, whole
 from qswap.analysis.noise import NoiseError, Response
 from qswap.analysis.residual import LIMIT_STDERRS
+from qswap.analysis.tiles import NO_TILES, TileMap
 from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.families import haar
 from qswap.execution.options import SwapOptions
@@ -51,6 +52,7 @@ class DeviceCheck:
             Every estimate's interval includes its own. None if nothing was corrected.
         qubits: The physical qubits that the test ran on.
         stderr: The standard error of each corrected result.
+        tiles: Where the tests ran side by side, with each tile's own gain.
     """
 
     backend: str
@@ -68,10 +70,11 @@ class DeviceCheck:
     residual: float | None = None
     qubits: tuple[int, ...] = ()
     stderr: list[float] | None = None
+    tiles: TileMap = NO_TILES
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
-        return asdict(self)
+        return asdict(self) | {"tiles": self.tiles.to_list()}
 
     def __repr__(self) -> str:
         lines = [
@@ -86,10 +89,14 @@ class DeviceCheck:
         ):
             if values:
                 lines.append(f"{label:<10}" + "".join(f"{value:7.3f}" for value in values))
+        where = f"qubits {', '.join(map(str, self.qubits))}"
+        if self.tiles:
+            where = f"these {len(self.tiles)} tiles"
+            lines.append(repr(self.tiles))
         if self.residual is not None:
             lines.append(
-                f"On qubits {', '.join(map(str, self.qubits))}, the correction leaves at most "
-                f"{self.residual:.2g} in an overlap, beside shot noise."
+                f"On {where}, the correction leaves at most {self.residual:.2g} in an overlap, "
+                "beside shot noise."
             )
         return "\n".join([*lines, self.verdict, *self.notes])
 
@@ -159,6 +166,7 @@ class CheckTask(PairTask[DeviceCheck]):
     def _report(
         self, data: SwapData, ok: bool, verdict: str, gain: float, corrected: list[float] | None
     ) -> DeviceCheck:
+        places = [tile.qubits for tile in data.tiles] or map(used_qubits, data.compiled.values())
         return DeviceCheck(
             backend=data.source,
             num_qubits=self.num_qubits,
@@ -172,7 +180,8 @@ class CheckTask(PairTask[DeviceCheck]):
             raw=_by_overlap(data.block(Pairing.AB).raw.means).tolist(),
             corrected=corrected,
             notes=data.notes,
-            qubits=tuple(sorted(set().union(*map(used_qubits, data.compiled.values())))),
+            qubits=tuple(sorted(set().union(*places))),
+            tiles=data.tiles,
         )
 
 
@@ -186,7 +195,8 @@ def check_backend(
 ) -> Call[DeviceCheck]:
     """Test random states of known overlaps, and say whether the backend gets them right.
 
-    The pairs are twirled, dealt into jobs and corrected just as an estimate's are.
+    The pairs are twirled, dealt into jobs and corrected just as an estimate's are, and run on the
+    tiles that an estimate of as many shots would get: at most one for each 2,500.
 
     Args:
         num_qubits: The qubits of one state, up to 8.

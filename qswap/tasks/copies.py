@@ -94,7 +94,8 @@ class CopyTask(CorrectingTask[Copies, Result]):
         each = (usable - calibration) // len(self.inputs)
         unit = 1
         if conditions.noisy:
-            unit = self.unit(each, Grain.of(usable, wanted / circuits, self.twirls(conditions)))
+            grain = Grain.of(usable, wanted / circuits, self.varies_rows(conditions))
+            unit = self.unit(each, grain)
         sides = []
         for ensemble in self.inputs.values():
             settings = self.settings(ensemble, each // unit, unit, rng)

@@ -48,7 +48,7 @@ class PreparedBatch(Generic[Result]):
 
     @property
     def shots(self) -> int:
-        """The number of shots in all."""
+        """The number of tests in all. Side by side, many share one shot of a PUB."""
         return self.batch.shots
 
     @property
@@ -151,8 +151,9 @@ def prepare(
         *arguments: Its arguments.
         **keywords: Its keywords, but none that steer a run. With a `backend`, the circuits are
             compiled for it. Without one they are as written, and are calibrated as for a noisy
-            device unless `mitigate=False`. `qubits` keeps them to part of the backend. `options`
-            belong to the sampler that you run them on.
+            device unless `mitigate=False`. `qubits` keeps them to part of the backend. They are
+            packed side by side as for a run, so pass `parallel=1` if you are to simulate them.
+            `options` belong to the sampler that you run them on.
 
     Returns:
         The batch, with `.pubs`, `.analyze`, `.save` and `.export`.
@@ -175,13 +176,16 @@ def prepare(
         raise ValueError(
             "prepare runs nothing. Give the options to the sampler that runs its PUBs."
         )
-    if steering := sorted(call.options.keys() - {"backend", "rng", "qubits", "options"}):
+    if steering := sorted(
+        call.options.keys() - {"backend", "rng", "qubits", "parallel", "options"}
+    ):
         raise ValueError(f"prepare runs nothing, so it takes no {' or '.join(steering)}.")
     backend = call.options.get("backend")
     qubits = call.options.get("qubits")
     if backend is None and qubits is not None:
         raise ValueError("qubits are those of a backend. Give the backend to compile for.")
-    device, _ = set_up(Destination() if backend is None else connect(backend), qubits=qubits)
+    device = Destination() if backend is None else connect(backend)
+    device, _ = set_up(device, qubits=qubits, parallel=call.options.get("parallel"))
     seed = draw_seed(call.options.get("rng"))
     conditions = replace(conditions_of(device, seed), witnessed=True, one_round=True)
     batch = Rounds(call.task, conditions).first_batch(device, seed)

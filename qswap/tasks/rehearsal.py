@@ -6,6 +6,7 @@ from typing import Any
 
 from qswap._internal.arguments import Seed, fraction, generator, one_of
 from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.execution.connect import connect, set_up
 from qswap.execution.fast import Remembered
 from qswap.planning.repeats import TooFewRepeats, round_up
 from qswap.tasks.distances import estimate_mmd, estimate_wasserstein
@@ -34,6 +35,7 @@ def shots_needed(
     backend: Any = None,
     test: str = "cswap",
     qubits: Iterable[int] | None = None,
+    parallel: int | None = None,
     options: Mapping[str, Any] | None = None,
     rng: Seed = 0,
 ) -> int:
@@ -50,6 +52,7 @@ def shots_needed(
         backend: The device to rehearse for, by its stated errors. None is an ideal one.
         test: The test whose shots are returned, for a backend.
         qubits: The physical qubits that may be used, for a backend.
+        parallel: The most tests side by side, for a backend.
         options: Its sampler's options, which can change the QPU time.
         rng: A seed or a NumPy Generator for the rehearsals.
 
@@ -72,7 +75,8 @@ def shots_needed(
         estimate = estimate_wasserstein
     if backend is not None:
         call = partial(estimate, a, b, access=access)
-        return needed_on(backend, call, test, error, confidence, qubits, options, rng)
+        device, _ = set_up(connect(backend), options, qubits, parallel)
+        return needed_on(device, call, test, error, confidence, rng)
     if qubits is not None or options:
         raise ValueError("qubits and options apply to a backend, and none is given.")
     if max(len(a), len(b)) <= _MOST_REMEMBERED_STATES and a.num_qubits <= _MOST_REMEMBERED_QUBITS:

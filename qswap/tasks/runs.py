@@ -44,7 +44,7 @@ def plan(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> P
     call = call_of(function, arguments, keywords)
     backend = call.options.get("backend")
     device = connect("aer" if backend is None else backend)
-    device, _ = set_up(device, call.options.get("options"), call.options.get("qubits"))
+    device, _ = set_up(device, *map(call.options.get, ("options", "qubits", "parallel")))
     seed = draw_seed(call.options.get("rng"))
     rounds = Rounds(call.task, conditions_of(device, seed))
     return outlook(rounds, device, rounds.first_batch(device, seed), seed).preview
@@ -91,7 +91,7 @@ def resume(
 ) -> Any:
     """Go on with a stored run. No job that may be with the device is submitted again.
 
-    The run keeps the `options` and the `qubits` that it began with.
+    The run keeps the `options`, `qubits` and `parallel` that it began with.
 
     Args:
         folder: The run folder.
@@ -128,6 +128,7 @@ def resume(
         "executor": executor,
         "options": stored.record.settings.options,
         "qubits": stored.record.settings.qubits,
+        "parallel": stored.record.settings.parallel,
         "ruling": Ruling(None if job_id is None else str(job_id), resubmit, raise_cap=resubmit),
     }
     return Call(task, options).perform()

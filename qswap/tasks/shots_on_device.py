@@ -1,14 +1,13 @@
 """The shots and the QPU time that an error takes on a device, by each test."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 from qswap._internal.arguments import Seed, one_of
 from qswap._internal.errors import BackendError
 from qswap.ensembles.ensemble import source_of
-from qswap.execution.connect import connect, set_up
 from qswap.execution.device import Destination
 from qswap.execution.forecast import forecast
 from qswap.execution.rounds import Rounds, conditions_of
@@ -87,19 +86,16 @@ class ShotsNeeded(int):
 
 
 def needed_on(
-    backend: Any,
+    connected: Destination,
     estimate: Callable[..., Any],
     test: str,
     error: float,
     level: float,
-    qubits: Iterable[int] | None,
-    options: Mapping[str, Any] | None,
     rng: Seed,
 ) -> ShotsNeeded:
     """Search for each test's budget. `estimate` lacks only its shots and its test."""
     one_of("test", test, scheme_names())
     ensembles = call_of(estimate, (), {}).task.inputs.values()
-    connected, _ = set_up(connect(backend), options, qubits)
     device = connected.as_priced()
     machine = device.machine
     if machine.noisy and machine.target is None:

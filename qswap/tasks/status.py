@@ -145,9 +145,9 @@ class _Survey:
                 state = self._state(number, index, batch.jobs.total(index))
                 self._count_usage(number, index, state)
                 states[state] += 1
-                planned += batch.jobs.total(index)
+                planned += batch.shots_in(index)
                 if state == "saved":
-                    saved += batch.jobs.total(index)
+                    saved += batch.shots_in(index)
         return RunStatus(
             folder=folder.path,
             function=folder.record.task.function,
