@@ -62,6 +62,7 @@ class Calibration:
         labels: Where labels are measured, the shots whose labels were known. Those that read them
             rightly count as zeros.
         relative_allowance: Another allowance, for each unit of overlap.
+        preparation_share: The share of the device's stated errors that falls on making the states.
     """
 
     identical: Block
@@ -72,6 +73,7 @@ class Calibration:
     turn: Turn = Turn.NONE
     labels: Block | None = None
     relative_allowance: float = 0.0
+    preparation_share: float = 1.0
 
     @property
     def shots(self) -> int:

@@ -13,6 +13,8 @@ from qswap.analysis.calibration import Calibration, HeldOut, Turn
 LIMIT_STDERRS = 2
 # A departure that passes its bound by this many standard errors shows that the bound is wrong.
 REFUTING_STDERRS = 4
+# The preparations may cause this many times their stated share of the measured loss of gain.
+_MISSTATED_FACTOR = 2
 # The overlaps at which a departure is measured.
 _OVERLAPS = (1.0, 0.0, 1 / 2)
 
@@ -40,9 +42,10 @@ def most_departure(calibration: Calibration) -> FloatArray:
     loss, gain = _loss_and_gain(calibration)
     if calibration.turn is Turn.WHOLE:
         # Given one state, the other is uniform at its overlap, so the mean outcome is linear
-        # unless both preparations fail. That has a chance of at most (loss / 2)^2, and then moves
-        # the overlap by up to 1/2.
-        return loss**2 / 8 / gain
+        # unless both preparations fail. That has a chance of at most the square of half their loss,
+        # and then moves the overlap by up to 1/2.
+        share = min(1, _MISSTATED_FACTOR * calibration.preparation_share)
+        return (share * loss) ** 2 / 8 / gain
     return loss / gain
 
 

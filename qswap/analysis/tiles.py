@@ -43,7 +43,7 @@ class TileMap(Sequence[Tile]):
     """
 
     tiles: tuple[Tile, ...] = ()
-    couplers: tuple[tuple[int, int], ...] = ()
+    couplers: tuple[tuple[int, ...], ...] = ()
 
     @overload
     def __getitem__(self, index: int) -> Tile: ...

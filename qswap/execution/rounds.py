@@ -121,7 +121,7 @@ class Rounds(Generic[Data, Result]):
                 runs=(*data.runs, *testimony.identifiers),
                 other_shots=data.other_shots + int(testimony.shots.sum()),
             )
-        tiles = [sweep.seating and sweep.seating.places[1] for sweep in batch.sweeps]
+        tiles = [None if s.seating is None else s.seating.places[1] for s in batch.sweeps]
         tests = unpacked(batch)
         bits = unflipped(tests, unpacked_bits(batch, bits))
         if batch.parallel > 1:

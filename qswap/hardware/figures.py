@@ -71,6 +71,22 @@ def stated_gain(circuit: QuantumCircuit, target: Target) -> float:
     return float(survival(circuit, target) ** GAIN_POWER)
 
 
+def preparation_share(circuit: QuantumCircuit, target: Target) -> float:
+    """Return the share of a template's stated errors that come before some gate with parameters.
+
+    Only those can act otherwise on one state than on another. All later ones make up one channel.
+    """
+    preparing: set[int] = set()
+    of_preparation = total = 0.0
+    for step, qubits in reversed(list(operations(circuit))):
+        error = stated_error(target, step.name, qubits)
+        total += error
+        if step.is_parameterized() or preparing.intersection(qubits):
+            preparing.update(qubits)
+            of_preparation += error
+    return of_preparation / total if of_preparation else 1.0
+
+
 def light_cone_survivals(circuit: QuantumCircuit, target: Target) -> list[float]:
     """Return, for each measurement from the last to the first, the chance that no error can reach it."""
     # Going backwards, bit m of a qubit's mask says whether measurement m depends on the qubit.

@@ -10,9 +10,10 @@ from qiskit.primitives import BitArray
 from qswap._internal.bits import from_columns
 from qswap.circuits.frames import Frames
 from qswap.hardware.compiling import routed
-from qswap.hardware.figures import readout_errors
+from qswap.hardware.figures import preparation_share, readout_errors
 from qswap.hardware.machine import Machine
 from qswap.hardware.packing import in_single_units, with_tiles
+from qswap.hardware.placement import in_u_and_cz
 from qswap.hardware.scheduling import decoupled
 from qswap.hardware.tiling import Workload
 from qswap.schemes.batch import Batch, Sweep
@@ -66,7 +67,11 @@ def _template(sweep: Sweep, compile_sweep: Compiler, machine: Machine) -> Sweep:
     # Routing comes first, so that the gates which it adds are twirled too.
     placed = routed(sweep, machine)
     circuit = compile_sweep(replace(sweep, circuit=Frames(placed).template(), laid_out=True))
-    return replace(sweep, circuit=circuit, routed=placed)
+    template = replace(sweep, circuit=circuit, routed=placed)
+    if machine.target is None:
+        return template
+    share = preparation_share(placed, in_u_and_cz(machine.target))
+    return replace(template, preparation_share=share)
 
 
 def _with_echoes(template: Sweep, machine: Machine) -> Sweep:

@@ -171,6 +171,8 @@ class Sweep:
         laid_out: Whether the circuit's qubits are the device's own, so that none may be moved.
         twirled: Whether each row gets a twirl of its own.
         routed: Once it is twirled, the circuit that the template twirls, with the old parameters.
+        preparation_share: Once it is twirled, the share of its stated errors that falls on making
+            the states; 1 where the device does not say.
         tiling: Once it is compiled, its tiles; None if it runs alone.
         seating: If this is the packed form of another sweep, where that one's rows are.
     """
@@ -184,6 +186,7 @@ class Sweep:
     laid_out: bool = False
     twirled: bool = False
     routed: QuantumCircuit | None = None
+    preparation_share: float = 1.0
     tiling: Tiling | None = None
     seating: Seating | None = None
 

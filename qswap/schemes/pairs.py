@@ -233,6 +233,8 @@ class PairScheme(Scheme[SwapData]):
             return Calibration(identical, orthogonal, skeletons, FITTED_ALLOWANCES[self.name])
         turn = turn_for(*self.templates.sources) if batch.sweeps[0].twirled else Turn.NONE
         measured = Calibration(identical, orthogonal, skeletons, 0.0, held_out, turn)
+        share = max(sweep.preparation_share for sweep in batch.sweeps)
+        measured = replace(measured, preparation_share=share)
         return calibration.with_allowances(measured, self.templates)
 
     def _measured(
