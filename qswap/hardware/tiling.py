@@ -17,11 +17,12 @@ from qswap.hardware.placement import Errors, Qubits, without_idle_qubits
 from qswap.hardware.pricing import SECONDS_A_SUB_JOB
 from qswap.schemes.batch import Batch, Sweep
 
-# A shot's information on MMD-2 is about this power of its gain.
-_INFORMATION_POWER = 4
-# The tiles' mean gain stays above this share of the best single place's. The error of MMD-2 goes
-# as the gain to a power between -1 and -2, so equal shots give under 1.2 times the error.
-_LEAST_GAIN_SHARE = 0.91
+# The error of MMD-2 goes as gain^-2, and near an overlap of 1 noise adds to a shot's variance too.
+# So a shot's information is taken as this power of its gain.
+_INFORMATION_POWER = 6
+# The tiles' mean gain stays above this share of the best single place's. Equal shots then give 1.11
+# times the error, which leaves room below 1.2 for the scatter between tiles.
+_LEAST_GAIN_SHARE = 0.965
 # With fewer tests, a tile's share of the calibration could not show that it is dead.
 TESTS_A_TILE = 2500
 # A device that states no timing is taken to be like IBM's.
