@@ -81,6 +81,7 @@ class RoughDevice(Device):
         signs = rng.choice([-1, 1], num_qubits)
         self.detunings = 2 * np.pi * detuning * signs * rng.uniform(0.5, 1, num_qubits)
         self.asymmetries = rng.uniform(0.2, 0.6, num_qubits)
+        self.stated_readout = np.full(num_qubits, STATED_READOUT)
         self.gates = {}
         self.depolarizing = {}
         for qubit in range(num_qubits):
@@ -88,12 +89,15 @@ class RoughDevice(Device):
             for gate in SXGate(), XGate():
                 error = _random_turn(PAULIS, ONE_QUBIT_SHARE * angle, rng)
                 self.gates[gate.name, (qubit,)] = error @ gate.to_matrix()
-        for pair in zip(range(num_qubits - 1), range(1, num_qubits), strict=True):
+        for pair in self._couplers(num_qubits):
             self.depolarizing[pair] = depolarizing * rng.uniform(0.7, 1.3)
             self.gates["cz", pair] = _random_turn(PAULI_PAIRS, angle, rng) @ CZGate().to_matrix()
         self.machine = Machine(f"rough device {seed}", False, True, self._target(), PAUSE)
         self.readouts = []
         self._jobs = 0
+
+    def _couplers(self, num_qubits):
+        return [(qubit, qubit + 1) for qubit in range(num_qubits - 1)]
 
     def _target(self):
         qubits = [place for place in self.depolarizing if len(place) == 1]
@@ -108,7 +112,7 @@ class RoughDevice(Device):
             (SXGate(), turns),
             (XGate(), turns),
             (CZGate(), couplers),
-            (Measure(), dict.fromkeys(qubits, STATED_READOUT)),
+            (Measure(), dict(zip(qubits, self.stated_readout.tolist(), strict=True))),
             (Reset(), dict.fromkeys(qubits)),
         ):
             seconds = SECONDS[operation.name]
@@ -154,29 +158,35 @@ class RoughDevice(Device):
         for start in range(0, len(values), size):
             rows = slice(start, start + size)
             states = _Trajectories(qubits, len(values[rows]), count, rng)
-            for clbit, (qubit, found) in self._evolve(states, steps, values[rows], shots).items():
+            self._evolve(states, steps, values[rows])
+            outcomes = states.outcomes | _last_outcomes(steps, states.sample(shots))
+            for clbit, (qubit, found) in outcomes.items():
                 chances = np.where(found, *misread[qubit, ::-1].astype(np.float32))
                 bits[rows, :, clbit] = found ^ (rng.random(found.shape, np.float32) < chances)
         return bits.reshape(-1, sweep.circuit.num_clbits)
 
-    def _evolve(self, states, steps, values, shots):
-        """Run the steps, and return each classical bit's qubit and its true outcomes."""
-        # Of each qubit since its last noise: the depolarising chances and the time of its gates.
-        mixing = dict.fromkeys(states.order, 0.0)
-        elapsed = dict.fromkeys(states.order, 0.0)
+    def _mixing_chance(self, place):
+        """Return the chance that a gate leaves its qubits maximally mixed."""
+        return self.depolarizing[place]
+
+    def _decay_chance(self, qubit, seconds):
+        return -np.expm1(-seconds / self.lifetimes[qubit])
+
+    def _evolve(self, states, steps, values):
+        """Run some steps, all but the last measurements."""
+        mixing, elapsed = states.mixing, states.elapsed
 
         def suffer(qubit):
-            states.disturb(qubit, mixing[qubit], -np.expm1(-elapsed[qubit] / self.lifetimes[qubit]))
+            states.disturb(qubit, min(1, mixing[qubit]), self._decay_chance(qubit, elapsed[qubit]))
             mixing[qubit] = elapsed[qubit] = 0.0
 
-        outcomes = {}
         for step in steps:
             qubit = step.qubits[0]
             if step.name == "rz":
                 states.turn_about_z(qubit, step.angle(values))
             elif step.name in ("sx", "x"):
                 states.turn(qubit, self.gates[step.name, step.qubits])
-                mixing[qubit] += self.depolarizing[step.qubits]
+                mixing[qubit] += self._mixing_chance(step.qubits)
                 elapsed[qubit] += step.seconds
             elif step.name == "delay":
                 states.turn_about_z(qubit, self.detunings[qubit] * step.seconds)
@@ -187,16 +197,19 @@ class RoughDevice(Device):
                     elapsed[each] += step.seconds
                     suffer(each)
                 states.couple(step.qubits, self.gates["cz", step.qubits])
-                states.depolarize(step.qubits, self.depolarizing[step.qubits])
+                states.depolarize(step.qubits, self._mixing_chance(step.qubits))
             else:
                 suffer(qubit)
                 if step.name == "reset":
                     states.collapse(qubit, to_zero=True)
                 elif step.name == "measure":
-                    outcomes[step.clbit] = qubit, states.collapse(qubit, to_zero=False)
-        final = states.sample(shots)
-        last = [step for step in steps if step.name == "last measure"]
-        return outcomes | {step.clbit: (step.qubits[0], final[step.qubits[0]]) for step in last}
+                    states.outcomes[step.clbit] = qubit, states.collapse(qubit, to_zero=False)
+
+
+def _last_outcomes(steps, final):
+    """Return the qubit and the true outcomes of each classical bit that is measured at the end."""
+    last = [step for step in steps if step.name == "last measure"]
+    return {step.clbit: (step.qubits[0], final[step.qubits[0]]) for step in last}
 
 
 def _random_turn(paulis, angle, rng):
@@ -207,11 +220,15 @@ def _random_turn(paulis, angle, rng):
 
 @dataclass(frozen=True)
 class _Step:
-    """An instruction. An rz has a number or an expression as its `value`, with its `columns`."""
+    """An instruction, which ends `lead` seconds before the circuit does.
+
+    An rz has a number or an expression as its `value`, with its `columns`.
+    """
 
     name: str
     qubits: tuple
     seconds: float
+    lead: float
     clbit: int | None = None
     value: object = None
     columns: dict | None = None
@@ -237,7 +254,7 @@ def _scheduled(circuit):
         end = max((lead[qubit] for qubit in qubits), default=0.0)
         for qubit in busy_later.intersection(qubits):
             if end - lead[qubit] > DT / 2:
-                steps.append(_Step("delay", (qubit,), end - lead[qubit]))
+                steps.append(_Step("delay", (qubit,), end - lead[qubit], lead[qubit]))
         seconds = instruction.params[0] * DT if name == "delay" else SECONDS.get(name, 0.0)
         lead |= dict.fromkeys(qubits, end + seconds)
         if name == "barrier":
@@ -245,14 +262,14 @@ def _scheduled(circuit):
         if name == "measure":
             clbit = circuit.find_bit(instruction.clbits[0]).index
             is_last = qubits[0] not in busy_later and clbit not in written_later
-            steps.append(_Step("last measure" if is_last else name, qubits, seconds, clbit))
+            steps.append(_Step("last measure" if is_last else name, qubits, seconds, end, clbit))
             written_later.add(clbit)
         elif name == "rz":
             (value,) = instruction.params
             own = {each: columns[each] for each in getattr(value, "parameters", ())}
-            steps.append(_Step(name, qubits, seconds, value=value, columns=own))
+            steps.append(_Step(name, qubits, seconds, end, value=value, columns=own))
         else:
-            steps.append(_Step(name, qubits, seconds))
+            steps.append(_Step(name, qubits, seconds, end))
         busy_later.update(qubits)
     return steps[::-1]
 
@@ -273,6 +290,11 @@ class _Trajectories:
         self.states.reshape(rows, -1, count)[:, 0] = 1
         self.identity = np.repeat(FLIPS[0][:, :, None], rows, axis=2)
         self.pending = dict.fromkeys(qubits, self.identity)
+        # Of each qubit since its last noise: the depolarising chances and the time of its gates.
+        self.mixing = dict.fromkeys(qubits, 0.0)
+        self.elapsed = dict.fromkeys(qubits, 0.0)
+        # The qubit and the true outcomes of each classical bit that was measured in mid-circuit.
+        self.outcomes = {}
 
     def turn(self, qubit, matrix):
         product = matrix.astype(np.complex64) @ self.pending[qubit].reshape(2, -1)
@@ -287,6 +309,11 @@ class _Trajectories:
         first, second = map(self._take_pending, pair)
         both = (first[:, None, :, None] * second[None, :, None, :]).reshape(4, -1)
         self._apply(pair, (matrix.astype(np.complex64) @ both).reshape(4, 4, -1))
+
+    def settle(self, qubit):
+        """Apply the gates that wait on a qubit."""
+        if self.pending[qubit] is not self.identity:
+            self._apply([qubit], self._take_pending(qubit))
 
     def _take_pending(self, qubit):
         matrices, self.pending[qubit] = self.pending[qubit], self.identity
@@ -349,8 +376,7 @@ class _Trajectories:
     def sample(self, shots):
         """Return each qubit's outcomes, of shape (rows, shots). Shots take trajectories in turn."""
         for qubit in self.pending:
-            if self.pending[qubit] is not self.identity:
-                self._apply([qubit], self._take_pending(qubit))
+            self.settle(qubit)
         states = self.states.reshape(self.rows, -1, self.count)
         weights = (states.real**2 + states.imag**2).transpose(0, 2, 1)
         dimension = weights.shape[2]
