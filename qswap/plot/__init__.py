@@ -1,6 +1,7 @@
 """Pictures of ensembles and results. Each function takes `ax=`, and returns the Axes."""
 
 from qswap.plot.canvas import save
+from qswap.plot.chip import tiles
 from qswap.plot.results import checks, convergence, hierarchy, scaling, training
 from qswap.plot.states import diffusion, ensembles, overlaps, transport
 
@@ -13,6 +14,7 @@ __all__ = [
     "overlaps",
     "save",
     "scaling",
+    "tiles",
     "training",
     "transport",
 ]
