@@ -113,9 +113,7 @@ class AerDevice(HandleDevice):
             options["method"] = method
         if self._by_density_matrix(job.sweeps):
             options |= _density_options(job)
-        if self._fake and (
-            self._noise is None or len(self._noise.noise_qubits) > _MOST_LOADED_QUBITS
-        ):
+        if self._builds_noise:
             options["noise_model"] = self._noise_for(job.sweeps)
         circuits = [sweep.circuit for sweep in job.sweeps]
         if self.machine.noisy and self.machine.target is not None and _can_relax(job.sweeps):
@@ -134,6 +132,13 @@ class AerDevice(HandleDevice):
     def read(self, result: Any, job: Job) -> list[BitArray]:
         """Return the shots of each experiment in turn."""
         return read_result(result, job)
+
+    @property
+    def _builds_noise(self) -> bool:
+        """Whether the noise is made here, from a fake device's figures."""
+        if not self._fake:
+            return False
+        return self._noise is None or len(self._noise.noise_qubits) > _MOST_LOADED_QUBITS
 
     @property
     def _chooses_method(self) -> bool:

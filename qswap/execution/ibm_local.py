@@ -1,6 +1,7 @@
 """IBM's fake devices and its sampler's local mode, on which a call for a real device is rehearsed."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,21 @@ from qiskit_ibm_runtime.options_models import SamplerOptions
 
 from qswap.execution import ibm_options
 from qswap.execution.aer import AerDevice
+from qswap.execution.channels import Channels
 from qswap.execution.device import Destination, Device, Job
+from qswap.execution.fusing import can_fuse, fused
 from qswap.execution.ibm import job_limits, sampler_for
+from qswap.execution.row_simulator import sampled
 from qswap.execution.samplers import SamplerDevice, read_pubs
 from qswap.hardware.dealing import JobLimits
 from qswap.hardware.machine import Machine
-from qswap.schemes.batch import Batch
+from qswap.hardware.scheduling import with_delays
+from qswap.schemes.batch import STABILIZER, Batch, Sweep
+
+# A row's state has up to 4^n numbers. With more qubits, Aer's single shots are quicker.
+_MOST_FUSED_QUBITS = 9
+# Without Aer only memory limits a job: 150 MB for its rows, at the 141 angles of a two-qubit test.
+_FUSED_LIMITS = JobLimits(rows=2**17, executions=10**7, sizes=None)
 
 
 def fake_backend(name: str) -> Any:
@@ -35,6 +45,9 @@ def fake_backend(name: str) -> Any:
 class FakeIbmDevice(AerDevice):
     """A fake device, which is priced as the real one, and takes the same options.
 
+    Narrow circuits that measure only at the end are simulated for all their rows at once, and the
+    others by Aer. The noise is the same either way.
+
     Args:
         backend: The fake device.
         simulator: An AerSimulator to run on in its place.
@@ -42,6 +55,8 @@ class FakeIbmDevice(AerDevice):
 
     def __init__(self, backend: BackendV2, simulator: AerSimulator | None = None) -> None:
         super().__init__(backend, simulator=simulator)
+        self._channels = Channels(backend.target)
+        self._may_fuse = True
         self._sampler_options = SamplerOptions()
         self.machine = ibm_options.machine_under(self._sampler_options, self.machine, backend)
 
@@ -56,13 +71,42 @@ class FakeIbmDevice(AerDevice):
         return options
 
     def limits(self, batch: Batch) -> JobLimits:
-        """Refuse options that the real device would, and keep to Aer's limits."""
+        """Refuse options that the real device would, and keep to the simulator's limits."""
         ibm_options.check_circuits(self._sampler_options, batch)
-        return super().limits(batch)
+        return _FUSED_LIMITS if self._fuses(batch.sweeps) else super().limits(batch)
+
+    def run(self, job: Job) -> list[BitArray]:
+        """Simulate a job, and return its shots in order."""
+        if not self._fuses(job.sweeps):
+            return super().run(job)
+        rng = np.random.default_rng(job.seed)
+        num_bits = max(sweep.circuit.num_clbits for sweep in job.sweeps)
+        parts = []
+        for sweep in job.sweeps:
+            circuit = fused(with_delays(sweep.circuit, self._channels.target), self._channels)
+            parts.append(sampled(circuit, sweep.rows.values, job.shots, num_bits, rng).array)
+        return [BitArray(np.concatenate(parts), num_bits)]
 
     def as_priced(self) -> Destination:
         """Return the same machine with IBM's few large jobs, in place of Aer's many small ones."""
         return _WithIbmJobs(self.machine)
+
+    def behind_sampler(self) -> "FakeIbmDevice":
+        """Return the device with Aer's limits, since a sampler gives Aer every circuit."""
+        device = copy.copy(self)
+        device._may_fuse = False
+        return device
+
+    def _fuses(self, sweeps: Sequence[Sweep]) -> bool:
+        """Whether all rows can be simulated at once. The user's own noise or method needs Aer."""
+        if not (
+            self._may_fuse and self.machine.noisy and self._builds_noise and self._chooses_method
+        ):
+            return False
+        return all(
+            sweep.method != STABILIZER and can_fuse(sweep.circuit, _MOST_FUSED_QUBITS)
+            for sweep in sweeps
+        )
 
 
 class _WithIbmJobs(Destination):
@@ -77,6 +121,8 @@ class LocalIbmSampler(SamplerDevice):
     """IBM's sampler on a fake device or on Aer, which gives every PUB of a call the same seed."""
 
     def __init__(self, sampler: Sampler, behind: Device) -> None:
+        if isinstance(behind, FakeIbmDevice):
+            behind = behind.behind_sampler()
         super().__init__(sampler, behind)
         self._options = sampler.options
         self.machine = ibm_options.machine_under(self._options, self.machine, sampler.backend())
