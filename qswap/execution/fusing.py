@@ -21,6 +21,9 @@ from qswap.hardware.figures import delay_seconds
 # Any one-qubit gate takes three RZs. A run with more is cut, as each one triples its terms.
 _ANGLES_A_RUN = 3
 _TERMS_A_RUN = 3**_ANGLES_A_RUN
+# Row 3 i + k is row i of an RZ's term k, so one product gives all three terms side by side.
+_INTERLEAVED_RZ = RZ_TERMS.swapaxes(0, 1).reshape(-1, 4)
+_IDENTITY = np.eye(4)
 
 
 class Step(NamedTuple):
@@ -141,10 +144,16 @@ def _offset(angle: float | ParameterExpression) -> float:
 
 
 class _Run:
-    """A qubit's operations since its last step: their terms, and each angle's column and slope."""
+    """A qubit's operations since its last step.
+
+    Attributes:
+        terms: The 4 x 4 terms side by side, so that one product applies a channel to them all.
+        columns: The parameter behind each angle so far.
+        slopes: What each of those is multiplied by.
+    """
 
     def __init__(self) -> None:
-        self.terms: FloatArray = np.eye(4)[None]
+        self.terms: FloatArray = _IDENTITY
         self.columns: list[int] = []
         self.slopes: list[float] = []
 
@@ -162,7 +171,7 @@ class _Fuser:
     def add(self, qubit: int, channel: FloatArray) -> None:
         """Add a channel that is the same in every row."""
         run = self._open[qubit]
-        run.terms = channel @ run.terms
+        run.terms = channel.dot(run.terms)
 
     def add_rz(self, qubit: int, angle: float | ParameterExpression) -> None:
         """Add an RZ, as one turn for each parameter in its angle and one for the rest."""
@@ -170,7 +179,7 @@ class _Fuser:
             if len(self._open[qubit].columns) == _ANGLES_A_RUN:
                 self.close((qubit,))
             run = self._open[qubit]
-            run.terms = (RZ_TERMS[:, None] @ run.terms).reshape(-1, 4, 4)
+            run.terms = _INTERLEAVED_RZ.dot(run.terms).reshape(4, -1)
             run.columns.append(self._column_of[parameter])
             run.slopes.append(slope)
         if not isinstance(angle, Parameter):
@@ -187,17 +196,20 @@ class _Fuser:
         last_step = dict.fromkeys(clbits, -1) | last_step
         for qubit in sorted(last_step, key=last_step.__getitem__, reverse=True):
             ending = self._channels.readout(qubit) if qubit in clbits else TRACE
+            # All runs have one shape, so this one ends in rows of zeros, which its step drops.
             self.add(qubit, np.eye(4, len(ending)) @ ending)
             step = Step((qubit,), (self._end_run(qubit),), size=len(ending))
             self._steps.insert(last_step[qubit] + 1, step)
-        terms = np.zeros((len(self._closed), _TERMS_A_RUN, 16))
+        terms = np.zeros((len(self._closed), _TERMS_A_RUN, 4, 4))
         columns = np.zeros((len(self._closed), _ANGLES_A_RUN), int)
         slopes = np.zeros(columns.shape)
         for index, run in enumerate(self._closed):
-            terms[index, : len(run.terms)] = run.terms.reshape(-1, 16)
+            own = run.terms.reshape(4, -1, 4).swapaxes(0, 1)
+            terms[index, : len(own)] = own
             columns[index, : len(run.columns)] = run.columns
             slopes[index, : len(run.slopes)] = run.slopes
-        return FusedCircuit(tuple(self._steps), terms, columns, slopes, clbits)
+        flattened = terms.reshape(-1, _TERMS_A_RUN, 16)
+        return FusedCircuit(tuple(self._steps), flattened, columns, slopes, clbits)
 
     def _end_run(self, qubit: int) -> int:
         """Set a qubit's run aside, and return its index."""

@@ -24,8 +24,8 @@ from qswap.hardware.machine import Machine
 from qswap.hardware.scheduling import with_delays
 from qswap.schemes.batch import STABILIZER, Batch, Sweep
 
-# A row's state has up to 4^n numbers. With more qubits, Aer's single shots are quicker.
-_MOST_FUSED_QUBITS = 9
+# A row's state has up to 4^n numbers. From 9 qubits on, Aer is quicker for rows of few shots.
+_MOST_FUSED_QUBITS = 8
 # Without Aer only memory limits a job: 150 MB for its rows, at the 141 angles of a two-qubit test.
 _FUSED_LIMITS = JobLimits(rows=2**17, executions=10**7, sizes=None)
 

@@ -1,8 +1,8 @@
 """The shots of a narrow noisy circuit, for all its rows of angles at once.
 
-Twirling gives a circuit very many rows of few shots each, and Aer spends about a millisecond on
-each row before it simulates anything. Here the rows are an axis of NumPy's arrays. Each row's
-chances are exact, and its shots are drawn from them.
+Twirling gives a circuit very many rows of few shots each, and Aer spends a millisecond or more
+on each row. Here the rows are an axis of NumPy's arrays. Each row's chances are exact, and its
+shots are drawn from them.
 """
 
 import math
@@ -116,7 +116,7 @@ def _after(step: Step, groups: Sequence[_Group], matrices: FloatArray) -> _Group
     else:
         own = zip(groups, step.qubits, runs, strict=True)
         group = _joined(*(_turned(_led_by(each, [qubit]), run) for each, qubit, run in own))
-        group = _led_by(group, [qubit for qubit in group.qubits if qubit != step.qubits[0]][:-1])
+        group = _led_by(group, [qubit for qubit in group.qubits if qubit not in step.qubits])
     # The step's two qubits now have the last two axes, so one product serves all rows.
     state = group.state.reshape(-1, len(step.gate)) @ step.gate.T
     return _Group(group.qubits, state.reshape(group.state.shape))
@@ -124,6 +124,8 @@ def _after(step: Step, groups: Sequence[_Group], matrices: FloatArray) -> _Group
 
 def _led_by(group: _Group, first: Sequence[int]) -> _Group:
     """Put the axes of some qubits first, and keep the order of the others."""
+    if group.qubits[: len(first)] == tuple(first):
+        return group
     qubits = (*first, *(qubit for qubit in group.qubits if qubit not in first))
     axes = [1 + group.qubits.index(qubit) for qubit in qubits]
     return _Group(qubits, group.state.transpose(0, *axes))
