@@ -33,7 +33,7 @@ def job_limits(device: Destination, batch: Batch) -> JobLimits:
 
 def simulate(device: Device, job: Job) -> list[BitArray]:
     """Run a job that costs nothing, with a circuit for each tile where the device needs that."""
-    if not device.by_parts or all(sweep.seating is None for sweep in job.sweeps):
+    if not device.by_parts or all(sweep.tiling is None for sweep in job.sweeps):
         return device.run(job)
     parts = [_parts(sweep) for sweep in job.sweeps]
     narrow = replace(job, sweeps=tuple(part for own in parts for part in own))
@@ -49,11 +49,10 @@ def simulate(device: Device, job: Job) -> list[BitArray]:
 
 def _parts(sweep: Sweep) -> list[Sweep]:
     """Return a sweep for each tile."""
-    tests = sweep.tests
-    if tests.tiling is None:
+    if sweep.tiling is None:
         return [sweep]
     parts = []
-    for tile, circuit in enumerate(_tile_circuits(tests.tiling)):
+    for tile, circuit in enumerate(_tile_circuits(sweep.tiling)):
         values = sweep.rows.values[:, stretch_of(tile, circuit.num_parameters)]
         parts.append(Sweep(circuit, replace(sweep.rows, values=values), method=sweep.method))
     return parts

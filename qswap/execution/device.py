@@ -23,6 +23,7 @@ class Job:
 
     Attributes:
         sweeps: Compiled circuits, each with just the rows of `.rows.values` that are to run.
+            One that has a `.tiling` is packed.
         shots: The shots of each of those rows.
         seed: For a simulator's random numbers. No other job has it.
         tag: A name that no other job has, by which a paid device can find it again.
@@ -39,7 +40,7 @@ class Job:
     def of(cls, batch: Batch, index: int, seed: int = 0) -> "Job":
         """Return one job of a batch that has been dealt."""
         parts = [(batch.sweeps[sweep], rows) for sweep, rows in batch.jobs.parts(index)]
-        sweeps = tuple(sweep.with_rows(sweep.rows.take(rows)) for sweep, rows in parts)
+        sweeps = tuple(replace(s, rows=s.rows.take(rows), seating=None) for s, rows in parts)
         return cls(sweeps, int(batch.jobs.shots[index]), seed)
 
     @property
@@ -162,6 +163,10 @@ class Device(Destination, ABC):
     @abstractmethod
     def submit(self, job: Job) -> str:
         """Hand a job over, and return its id. After an error, the job may exist all the same."""
+
+    def behind_sampler(self) -> "Device":
+        """Return the device as a sampler drives it, through its backend's own `run`."""
+        return self
 
     def find(self, tag: str) -> list[str] | None:
         """Return the ids of the jobs with a tag, oldest first; None if the device cannot say."""

@@ -121,8 +121,6 @@ class LocalIbmSampler(SamplerDevice):
     """IBM's sampler on a fake device or on Aer, which gives every PUB of a call the same seed."""
 
     def __init__(self, sampler: Sampler, behind: Device) -> None:
-        if isinstance(behind, FakeIbmDevice):
-            behind = behind.behind_sampler()
         super().__init__(sampler, behind)
         self._options = sampler.options
         self.machine = ibm_options.machine_under(self._options, self.machine, sampler.backend())

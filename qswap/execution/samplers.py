@@ -33,7 +33,7 @@ class SamplerDevice(HandleDevice):
 
     def __init__(self, sampler: BaseSamplerV2, behind: Device | None) -> None:
         self.provider = sampler
-        self._behind = behind
+        self._behind = None if behind is None else behind.behind_sampler()
         self.witnessed = not self._is_known(sampler)
         name = type(sampler).__name__
         if behind is not None:

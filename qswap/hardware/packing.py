@@ -90,7 +90,8 @@ def _packed(sweep: Sweep, rng: np.random.Generator) -> Sweep:
     )
     without_values = sweep.with_rows(replace(tests, values=np.zeros((len(tests), 0))))
     seating = Seating(without_values, seats)
-    return Sweep(sweep.tiling.circuit, rows, sweep.template, sweep.method, seating=seating)
+    tiling = sweep.tiling
+    return Sweep(tiling.circuit, rows, method=sweep.method, tiling=tiling, seating=seating)
 
 
 def _seats(roles: IntArray, in_use: IntArray, tiles: int, rng: np.random.Generator) -> IntArray:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -146,7 +147,7 @@ class Seating:
     tests: "Sweep"
     seats: IntArray
 
-    @property
+    @cached_property
     def places(self) -> tuple[IntArray, IntArray]:
         """For each row of `tests`, its wide row and its tile."""
         wide_rows, tiles = np.nonzero(self.seats != SPARE)

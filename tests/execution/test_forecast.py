@@ -62,7 +62,7 @@ def test_measured_labels_are_foreseen_with_their_bound():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_advised_budget_is_accepted(seed):
-    run = {"error": 0.05, "backend": "fake_manila", "rng": seed}
+    run = {"error": 0.02, "backend": "fake_manila", "rng": seed}
     (note,) = qs.plan(qs.estimate_mmd, A, B, **run).notes
     advised = int(re.search(r"Allow about ([\d,]+)", note)[1].replace(",", ""))
     assert not qs.plan(qs.estimate_mmd, A, B, shots=advised, **run).notes

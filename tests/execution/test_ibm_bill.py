@@ -220,7 +220,7 @@ def test_the_preview_matches_the_bill(ibm, shots, options, on_fez):
     qs.submit(qs.estimate_mmd, A, B, 2, shots, **RUN, **run)
     billed = qs.status("run").usage
     (cost,) = seen
-    assert cost.jobs == len(ibm.jobs) and cost.shots == ibm.shots
+    assert cost.jobs == len(ibm.jobs) and cost.executions == ibm.shots
     assert cost.seconds == pytest.approx(ibm.bill, rel=0.15) and billed == pytest.approx(ibm.bill)
     assert ibm.bill <= cost.max_seconds == sum(ibm.caps)
 

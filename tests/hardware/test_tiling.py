@@ -101,4 +101,6 @@ def test_every_test_has_one_seat_and_no_pair_is_tied_to_a_tile(twirl):
     for role in Role.IDENTICAL, Role.ORTHOGONAL:
         assert np.ptp(np.bincount(tiles[tests.roles == role], minlength=sweep.parallel)) <= 1
     for entry in range(tests.entries.max() + 1):
-        assert np.bincount(tiles[tests.entries == entry]).max() <= np.sum(tests.entries == entry) / 2
+        assert (
+            np.bincount(tiles[tests.entries == entry]).max() <= np.sum(tests.entries == entry) / 2
+        )
