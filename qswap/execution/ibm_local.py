@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,9 @@ class LocalIbmSampler(SamplerDevice):
     def __init__(self, sampler: Sampler, behind: Device) -> None:
         super().__init__(sampler, behind)
         self._options = sampler.options
-        self.machine = ibm_options.machine_under(self._options, self.machine, sampler.backend())
+        # It loads the whole chip's noise for every circuit, which would take seconds a tile.
+        machine = replace(self.machine, parallel=1)
+        self.machine = ibm_options.machine_under(self._options, machine, sampler.backend())
 
     def _is_known(self, sampler: Sampler) -> bool:
         return type(sampler) is Sampler

@@ -26,6 +26,10 @@ _PLAIN_ROWS_A_PAIR = 2
 _SPARSE_PART = 16
 # Each circuit's calibration has at least this many rows, so that each kind of pair has several.
 _CALIBRATION_ROWS = 64
+# A row stays on one tile, and tiles' gains scatter by about 2%. With this many shots a row, that adds
+# about 3% to a variance. Only a round that would have more rows than this gets larger ones.
+_TILED_UNIT = 64
+_TILED_ROWS = 2**19
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,14 @@ class Grain:
     twirled: bool = False
 
     @classmethod
-    def of(cls, shots: int, calibration_a_circuit: float, twirled: bool) -> "Grain":
+    def of(cls, shots: int, calibration_a_circuit: float, twirled: bool, tiled: bool) -> "Grain":
         """Return the grain of a round with some shots of data, and of calibration for each circuit."""
         limit = min(calibration_a_circuit / _CALIBRATION_ROWS, _LARGEST_UNIT)
-        if twirled:
+        if twirled or tiled:
             limit = min(limit, math.sqrt(shots) / _ROOT_DIVISOR)
-        return cls(power_of_two(limit), twirled)
+        if tiled:
+            limit = min(limit, max(_TILED_UNIT, shots / _TILED_ROWS))
+        return cls(power_of_two(limit), twirled or tiled)
 
     def unit(self, shots_a_pair: float, twirls: int = TWIRLS_A_PAIR) -> int:
         """Return the largest unit that gives a pair of this many shots some number of twirls."""

@@ -94,7 +94,9 @@ class CopyTask(CorrectingTask[Copies, Result]):
         each = (usable - calibration) // len(self.inputs)
         unit = 1
         if conditions.noisy:
-            grain = Grain.of(usable, wanted / circuits, self.varies_rows(conditions))
+            grain = Grain.of(
+                usable, wanted / circuits, self.twirls(conditions), conditions.side_by_side
+            )
             unit = self.unit(each, grain)
         sides = []
         for ensemble in self.inputs.values():

@@ -32,10 +32,6 @@ class CorrectingTask(Task[Data, Result]):
         """Say whether rounds twirl their circuits."""
         return conditions.noisy and (self.mitigate if self.twirl is None else self.twirl)
 
-    def varies_rows(self, conditions: Conditions) -> bool:
-        """Say whether the noise differs from row to row, by their twirls or by their tiles."""
-        return self.twirls(conditions) or conditions.side_by_side
-
     def noise_notes(self, conditions: Conditions) -> tuple[str, ...]:
         """Name the value for what it is, if noise is left in it."""
         return (_AS_MADE,) if conditions.noisy and not self.mitigate else ()

@@ -84,7 +84,7 @@ class PairTask(CorrectingTask[SwapData, Result]):
         if calibration is None:
             calibration = calibration_share(with_calibration(shots))
         a_circuit = calibration / max(calibrated_circuits(data), 1)
-        return Grain.of(shots, a_circuit, self.varies_rows(conditions))
+        return Grain.of(shots, a_circuit, self.twirls(conditions), conditions.side_by_side)
 
     def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
         """Return empty tallies."""

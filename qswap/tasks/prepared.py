@@ -59,9 +59,10 @@ class PreparedBatch(Generic[Result]):
     def __repr__(self) -> str:
         pubs = counted(len(self.batch.sweeps), "PUB")
         rows = counted(len(self.batch.jobs.rows), "row")
+        packing = f", {self.batch.parallel} tests side by side" if self.batch.parallel > 1 else ""
         return (
             f"<Batch for {self.task.function} on {self.conditions.source}: {pubs}, "
-            f"{rows} of {counted(int(self.batch.jobs.shots[0]), 'shot')}>"
+            f"{rows} of {counted(int(self.batch.jobs.shots[0]), 'shot')}{packing}>"
         )
 
     def analyze(self, results: Any, *, big_endian: bool = False, verify: bool = True) -> Result:
