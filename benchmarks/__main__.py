@@ -7,6 +7,7 @@ TOPICS = [
     "swap",
     "exact",
     "hardware",
+    "tiles",
     "samplers",
     "clifford",
     "quddpm",

@@ -15,6 +15,9 @@ LIMIT_STDERRS = 2
 REFUTING_STDERRS = 4
 # The preparations may cause this many times their stated share of the measured loss of gain.
 _MISSTATED_FACTOR = 2
+# No twirl reaches the coherent errors of one-qubit gates. Two states that are each off by an angle t
+# can move an overlap together by t^2 / 2, and a calibrated gate is off by about 0.015 rad.
+_UNTWIRLED_DEPARTURE = 1e-4
 # The overlaps at which a departure is measured.
 _OVERLAPS = (1.0, 0.0, 1 / 2)
 
@@ -45,7 +48,7 @@ def most_departure(calibration: Calibration) -> FloatArray:
         # unless both preparations fail. That has a chance of at most the square of half their loss,
         # and then moves the overlap by up to 1/2.
         share = min(1, _MISSTATED_FACTOR * calibration.preparation_share)
-        return (share * loss) ** 2 / 8 / gain
+        return (share * loss) ** 2 / 8 / gain + _UNTWIRLED_DEPARTURE
     return loss / gain
 
 

@@ -123,7 +123,12 @@ def _map_axes(ax: Any, places: Places) -> tuple[Any, float]:
     size = np.maximum(np.ptp(points, axis=0) + 2 * _MARGIN, _LEAST_MAP)
     if ax is None:
         ax = axes(None)
-        ax.figure.set_size_inches(size * _COUPLER_INCHES + _FRAME_INCHES)
+        width, height = size * _COUPLER_INCHES + _FRAME_INCHES
+        ax.figure.set_size_inches(width, height)
+        # An automatic layout would cut the colour bar's label off a map of fixed aspect.
+        ax.figure.set_layout_engine("none")
+        map_width, map_height = size * _COUPLER_INCHES / (width, height)
+        ax.set_position((0, (1 - map_height) / 2, map_width, map_height))
         inches = _COUPLER_INCHES
     else:
         inches = min(ax.bbox.size / ax.figure.dpi / size)
@@ -247,6 +252,8 @@ def _explain(ax: Any, tile_map: TileMap, scale: ScalarMappable) -> None:
     kind = "measured" if measured else "stated"
     noun = "tile" if len(tile_map) == 1 else "tiles"
     title = f"{kind.capitalize()} gain of {len(tile_map)} {noun}"
+    if errors := [tile.stderr for tile in tile_map if tile.stderr and _is_measured(tile)]:
+        title += f", each ± {median_high(errors):.1g}"
     if 0 < measured < len(tile_map):
         title += " (stated in brackets)"
     ax.set_title(title, fontsize="medium")

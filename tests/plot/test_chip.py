@@ -77,7 +77,7 @@ def test_any_graph_gets_a_compact_map_whose_qubits_stay_apart(couplers):
 
 def test_each_gain_is_printed_beside_its_tile(ax):
     assert qs.plot.tiles(on_a_line(0.9, 0.85, 0.8), ax) is ax
-    assert ax.get_title() == "Measured gain of 3 tiles"
+    assert ax.get_title() == "Measured gain of 3 tiles, each ± 0.01"
     assert [text.get_text() for text in printed_gains(ax)] == ["0.90", "0.85", "0.80"]
     assert [text.get_position()[0] for text in printed_gains(ax)] == [0.5, 3.5, 6.5]
     ax.figure.savefig(io.BytesIO())
@@ -112,7 +112,7 @@ def test_tiles_are_found_in_what_holds_them():
     holder = SimpleNamespace(tiles=on_a_line(0.9))
     for source in holder, SimpleNamespace(data=holder):
         ax = qs.plot.tiles(source, Figure().add_subplot())
-        assert ax.get_title() == "Measured gain of 1 tile"
+        assert ax.get_title() == "Measured gain of 1 tile, each ± 0.01"
 
 
 def test_what_has_no_tiles_is_refused(ax):
