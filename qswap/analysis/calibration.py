@@ -120,6 +120,7 @@ class Calibration:
             orthogonal=self.orthogonal + other.orthogonal,
             held_out={kind: own + other.held_out[kind] for kind, own in self.held_out.items()},
             labels=labels,
+            preparation_share=max(self.preparation_share, other.preparation_share),
         )
 
     def differs_from(self, other: "Calibration") -> bool:

@@ -139,7 +139,7 @@ def _scatter(calibration: Calibration) -> FloatArray:
 
 
 def _between_states(block: Block) -> FloatArray:
-    """Without twirls, a calibration's table of them has an entry for each known pair."""
+    """Without twirls, each entry in a calibration's table of them is of one known pair."""
     if block.twirls is None:
         return np.zeros(len(block))
     return np.sqrt(block.twirls.correlations() * (1 - block.means**2))

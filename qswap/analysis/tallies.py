@@ -28,6 +28,7 @@ class Tallies(RunData):
         pricing: For each transport plan that was measured afresh, the counts of its cells.
         calibration: What corrects the device's noise; None if nothing does.
         by_round: Where there are several rounds or runs, each one with its own calibration.
+        mixes_tiles: Whether they are a sum of runs that had different tiles.
     """
 
     a: Side
@@ -38,6 +39,7 @@ class Tallies(RunData):
     pricing: tuple[Block, ...] = ()
     calibration: Calibration | None = None
     by_round: tuple[CalibratedRound, ...] = ()
+    mixes_tiles: bool = False
 
     @property
     def shots(self) -> int:
@@ -101,6 +103,8 @@ class Tallies(RunData):
             self,
             runs=self.runs + other.runs,
             rounds=self.rounds + other.rounds,
+            tiles=self.tiles.joined(other.tiles),
+            mixes_tiles=_mix_tiles(self, other),
             by_round=_with_own_calibration(self) + _with_own_calibration(other),
             other_shots=self.other_shots + other.other_shots,
             notes=tuple(dict.fromkeys(self.notes + other.notes)),
@@ -176,10 +180,7 @@ def _check_addable(first: Tallies, second: Tallies) -> None:
         refuse_adaptive("a sum of tallies", data)
     if _origin(first) != _origin(second):
         raise ValueError(f"Tallies of {_origin(first)} and of {_origin(second)} cannot be added.")
-    mine, theirs = first.calibration, second.calibration
-    # On other tiles the noise is bound to differ, and each run is corrected by its own line.
-    same_tiles = [tile.qubits for tile in first.tiles] == [tile.qubits for tile in second.tiles]
-    if same_tiles and mine is not None and theirs is not None and mine.differs_from(theirs):
+    if _has_drifted(first, second):
         raise ValueError(
             f"The noise of {first.source} changed between these runs, so their tallies cannot "
             "be added. Estimate from each, and average those."
@@ -189,6 +190,17 @@ def _check_addable(first: Tallies, second: Tallies) -> None:
             "These tallies share a run or a seed, so their sum would count shots twice. "
             "Give each run its own rng, and its sampler its own seed."
         )
+
+
+def _has_drifted(first: Tallies, second: Tallies) -> bool:
+    """Compare the calibrations of runs on the same tiles. On others they are bound to differ."""
+    if first.calibration is None or second.calibration is None or _mix_tiles(first, second):
+        return False
+    return first.calibration.differs_from(second.calibration)
+
+
+def _mix_tiles(first: Tallies, second: Tallies) -> bool:
+    return first.mixes_tiles or second.mixes_tiles or first.tiles.places != second.tiles.places
 
 
 def _same_ensemble(x: Side, y: Side) -> bool:

@@ -17,13 +17,15 @@ class Tile:
         stated_gain: The gain that the device's own figures lead one to expect.
         gain: The gain that its calibration measured; None if it had none, or has not run.
         stderr: The standard error of that.
-        dropped: Whether it proved so poor that shots of it were left out.
+        poor: Whether it proved to add more noise than signal, so that later rounds avoid it.
+        dropped: Whether shots of it were left out for that.
     """
 
     qubits: tuple[int, ...]
     stated_gain: float
     gain: float | None = None
     stderr: float | None = None
+    poor: bool = False
     dropped: bool = False
 
     @property
@@ -57,6 +59,16 @@ class TileMap(Sequence[Tile]):
     def __len__(self) -> int:
         return len(self.tiles)
 
+    @property
+    def places(self) -> frozenset[tuple[int, ...]]:
+        """The qubits of each tile."""
+        return frozenset(tile.qubits for tile in self.tiles)
+
+    def joined(self, other: "TileMap") -> "TileMap":
+        """Return these tiles, and those of another run that lie elsewhere."""
+        more = [tile for tile in other if tile.qubits not in self.places]
+        return TileMap((*self.tiles, *more), self.couplers or other.couplers)
+
     def to_list(self) -> list[dict[str, Any]]:
         """Return the tiles as plain values, ready for JSON."""
         return [asdict(tile) | {"qubits": list(tile.qubits)} for tile in self.tiles]
@@ -71,6 +83,8 @@ class TileMap(Sequence[Tile]):
             measured = "" if tile.gain is None else f"{tile.gain:.3f} ± {tile.stderr:.3f}"
             if tile.dropped:
                 measured += ", dropped"
+            elif tile.poor:
+                measured += ", poor"
             lines.append(f"{name:<{width}}  {tile.stated_gain:<11.3f}  {measured}".rstrip())
         return "\n".join(lines)
 

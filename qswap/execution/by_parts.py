@@ -12,14 +12,14 @@ from qswap._internal.private_api import append_unchecked
 from qswap._internal.walk import walk
 from qswap.execution.device import Destination, Device, Job
 from qswap.hardware.dealing import JobLimits, stacked
-from qswap.hardware.packing import stretch_of, unpacked
-from qswap.schemes.batch import Batch, Sweep, Tiling
+from qswap.hardware.packing import unpacked
+from qswap.schemes.batch import Batch, Sweep, Tiling, tile_slice
 
 # The parts of this many templates are kept from one job to the next.
 _REMEMBERED_TILINGS = 16
 
 
-def job_limits(device: Destination, batch: Batch) -> JobLimits:
+def limits_by_parts(device: Destination, batch: Batch) -> JobLimits:
     """Say what one job may hold, given that a simulator takes each tile's row as one of its own."""
     if not device.by_parts:
         return device.limits(batch)
@@ -53,7 +53,7 @@ def _parts(sweep: Sweep) -> list[Sweep]:
         return [sweep]
     parts = []
     for tile, circuit in enumerate(_tile_circuits(sweep.tiling)):
-        values = sweep.rows.values[:, stretch_of(tile, circuit.num_parameters)]
+        values = sweep.rows.values[:, tile_slice(tile, circuit.num_parameters)]
         parts.append(Sweep(circuit, replace(sweep.rows, values=values), method=sweep.method))
     return parts
 

@@ -9,8 +9,8 @@ import numpy as np
 from qswap.analysis.data import RunData
 from qswap.execution.device import Destination
 from qswap.execution.rounds import Rounds
-from qswap.hardware.figures import readout_errors, stated_gain
 from qswap.hardware.pricing import Cost, later_by_proportion, most_billed_later, price
+from qswap.hardware.templates import stated_noise
 from qswap.schemes.batch import Batch, Sweep
 from qswap.schemes.scheme import StatedNoise
 
@@ -42,7 +42,7 @@ def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: 
     later = Cost()
     following: Batch | None = batch
     while following is not None:
-        noise = [_stated_noise(device, sweep.tests) for sweep in following.sweeps]
+        noise = [_noise_of(device, sweep.unpacked) for sweep in following.sweeps]
         if not ahead.rehearse(following, noise, rng):
             guess = later_by_proportion(machine, batch)
             return Forecast(replace(guess, max_seconds=ceiling), None, knows_noise)
@@ -57,15 +57,8 @@ def forecast(rounds: Rounds[Any, Any], batch: Batch, device: Destination, seed: 
     return Forecast(replace(later, max_seconds=ceiling), ahead.data, knows_noise)
 
 
-def _stated_noise(device: Destination, sweep: Sweep) -> StatedNoise:
-    """Return the noise of a test; with tiles, its mean over those."""
+def _noise_of(device: Destination, sweep: Sweep) -> StatedNoise:
     target = device.machine.target
     if not device.machine.noisy or target is None:
         return StatedNoise(1.0, np.zeros(sweep.circuit.num_clbits))
-    if sweep.tiling is None:
-        return StatedNoise(
-            stated_gain(sweep.circuit, target), readout_errors(sweep.circuit, target)
-        )
-    tiles = sweep.tiling.tiles
-    by_tile = readout_errors(sweep.tiling.circuit, target).reshape(len(tiles), -1)
-    return StatedNoise(float(np.mean([tile.stated_gain for tile in tiles])), by_tile.mean(0))
+    return stated_noise(sweep, target)

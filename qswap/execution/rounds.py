@@ -8,18 +8,19 @@ import numpy as np
 from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import whole
-from qswap.execution.by_parts import job_limits
+from qswap.execution.by_parts import limits_by_parts
 from qswap.execution.device import Destination
 from qswap.execution.fast import FastPath
 from qswap.execution.task import Result, Task
 from qswap.hardware.compiling import refuse_hopeless
 from qswap.hardware.dealing import dealt, dealt_evenly, in_one_job, shuffled
-from qswap.hardware.packing import packed, unpacked, unpacked_bits
-from qswap.hardware.twirling import compiled, unflipped
+from qswap.hardware.packing import in_single_units, packed, unpacked, unpacked_bits
+from qswap.hardware.templates import Compiled, templates_for
+from qswap.hardware.twirling import on_templates, unflipped
 from qswap.hardware.witness import split_witness, witness_count, witnessed
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
-from qswap.schemes.batch import Batch, Sweep
+from qswap.schemes.batch import Batch
 from qswap.schemes.scheme import Data, StatedNoise
 from qswap.schemes.screening import screened
 
@@ -53,7 +54,7 @@ class Rounds(Generic[Data, Result]):
         self._one_job = conditions.witnessed or conditions.one_round
         if not self._scheme.combines_rows:
             self.conditions = replace(conditions, witnessed=False, side_by_side=False)
-        self._compiled: dict[tuple[int, ...], Sweep] = {}
+        self._compiled: Compiled = {}
         self.data = task.start(self._scheme, self.conditions)
 
     @property
@@ -80,11 +81,14 @@ class Rounds(Generic[Data, Result]):
         if self.conditions.witnessed:
             batch = witnessed(batch, device.limits(batch).shots, side_by_side and device.by_parts)
         machine = device.machine
-        batch = compiled(batch, device.compile, machine, self._compiled, side_by_side, rng)
-        if side_by_side and not any(sweep.tiling or sweep.twirled for sweep in batch.sweeps):
-            # The plan was cut finely for tiles that there is no room for.
+        known = templates_for(batch, device.compile, machine, self._compiled, side_by_side)
+        self._compiled = known
+        if any(known[sweep.template].tiling for sweep in batch.sweeps):
+            batch = in_single_units(batch)
+        elif side_by_side:  # The plan was cut finely for tiles, and there is no room for them.
             self.conditions = replace(self.conditions, side_by_side=False)
             return self.next_batch(device, seed)
+        batch = on_templates(batch, known, rng)
         if machine.paid and machine.target is not None:
             refuse_hopeless(batch, machine.target, machine.name)
         return self.deal(packed(batch, rng), device)
@@ -96,7 +100,7 @@ class Rounds(Generic[Data, Result]):
 
     def deal(self, batch: Batch, device: Destination) -> Batch:
         """Deal a compiled batch into a device's jobs."""
-        limits = job_limits(device, batch)
+        limits = limits_by_parts(device, batch)
         if self._one_job:
             return in_one_job(batch, limits)
         if self._mixes:
@@ -121,7 +125,7 @@ class Rounds(Generic[Data, Result]):
                 runs=(*data.runs, *testimony.identifiers),
                 other_shots=data.other_shots + int(testimony.shots.sum()),
             )
-        tiles = [None if s.seating is None else s.seating.places[1] for s in batch.sweeps]
+        tiles = [None if s.seating is None else s.seating.rows_and_tiles[1] for s in batch.sweeps]
         tests = unpacked(batch)
         bits = unflipped(tests, unpacked_bits(batch, bits))
         if batch.parallel > 1:
@@ -132,7 +136,7 @@ class Rounds(Generic[Data, Result]):
                 other_shots=data.other_shots + batch.shots - tests.shots,
                 notes=tuple(dict.fromkeys(data.notes + notes)),
             )
-            self._keep_templates(tests)
+            self._keep_templates(tests)  # Now with the tiles that later rounds must avoid.
         self.data = self._scheme.added(data, tests, bits)
 
     def rehearse(
@@ -153,8 +157,8 @@ class Rounds(Generic[Data, Result]):
         return replace(self.data, rounds=(*self.data.rounds, batch.shots))
 
     def _keep_templates(self, batch: Batch) -> None:
-        templates = {s.template: s.with_rows(s.rows.take(np.zeros(0, int))) for s in batch.sweeps}
-        self._compiled = self._compiled | templates
+        templates = {sweep.template: sweep.without_rows() for sweep in batch.sweeps}
+        self._compiled = {**self._compiled, **templates}
 
     def result(self, notes: Sequence[str] = (), **facts: Any) -> Result:
         """Return the task's answer, from data that carry these notes and any other `facts`."""

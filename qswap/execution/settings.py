@@ -40,7 +40,8 @@ class Settings:
         """What they add to the text that is hashed for a run's name. The defaults add nothing."""
         if self == Settings():
             return ""
-        return " " + json.dumps([self.options, self.qubits, self.parallel], sort_keys=True)
+        cap = [] if self.parallel is None else [self.parallel]
+        return " " + json.dumps([self.options, self.qubits, *cap], sort_keys=True)
 
     def differences(self, other: "Settings") -> list[str]:
         """Name what sets these apart from a stored run's."""

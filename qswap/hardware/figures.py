@@ -75,6 +75,7 @@ def preparation_share(circuit: QuantumCircuit, target: Target) -> float:
     """Return the share of a template's stated errors that come before some gate with parameters.
 
     Only those can act otherwise on one state than on another. All later ones make up one channel.
+    Where none is stated the share is 1, which claims nothing.
     """
     preparing: set[int] = set()
     of_preparation = total = 0.0

@@ -1,62 +1,21 @@
 """Many tests in one execution: from a batch's rows to wide ones, and from their bits back.
 
 Each row is seated on a random tile of a random wide row, and so are those of the calibration. A
-tile's faults, its neighbours' crosstalk, and whatever strikes a whole execution are then noise that
-varies from row to row, as a twirl's does. The line corrects its mean, and the scatter between rows
-enters the error bar.
+tile's faults and its neighbours' crosstalk are then noise that varies from row to row, as a twirl's
+does: the line corrects its mean, and its scatter enters the error bar. The same holds for what
+strikes whole executions. Data and calibration are random shares of the very same seats, so the part
+that is common to all seats cancels between them, and the rest is scatter between rows.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import ParameterVector
 from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import IntArray
 from qswap._internal.bits import from_columns, to_columns
-from qswap._internal.private_api import set_layout
-from qswap.analysis.tiles import Tile, TileMap
-from qswap.hardware.figures import readout_errors
-from qswap.hardware.machine import Machine
-from qswap.hardware.placement import Errors, without_idle_qubits
-from qswap.hardware.tiling import Workload, best_tiles
-from qswap.schemes.batch import NO_ENTRY, SPARE, Batch, Rows, Seating, Sweep, Tiling
-
-
-def with_tiles(template: Sweep, machine: Machine, workload: Workload) -> Sweep:
-    """Give a compiled template its tiles, if it has any. Nothing is compiled again."""
-    places = best_tiles(template.circuit, machine, workload)
-    if places is None or machine.target is None:
-        return template
-    tiles = map(Tile, map(tuple, places.qubits.tolist()), places.gains.tolist())
-    couplers = tuple(sorted(Errors.of(machine.target).couplers))
-    wide = _side_by_side(template.circuit, places.qubits)
-    template = replace(template, tiling=Tiling(TileMap(tuple(tiles), couplers), wide))
-    if template.readout_errors is None:
-        return template
-    by_tile = readout_errors(wide, machine.target).reshape(len(places.qubits), -1)
-    return replace(template, readout_errors=by_tile.mean(0))
-
-
-def _side_by_side(circuit: QuantumCircuit, tiles: IntArray) -> QuantumCircuit:
-    """Copy a compiled circuit onto each tile, with parameters and bits of its own, tile after tile."""
-    narrow = without_idle_qubits(circuit)
-    qubits = QuantumRegister(circuit.num_qubits, "q")
-    bits = ClassicalRegister(len(tiles) * circuit.num_clbits, "outcome")
-    angles = list(ParameterVector("tile_angle", len(tiles) * circuit.num_parameters))
-    wide = QuantumCircuit(qubits, bits, name=circuit.name)
-    for index, tile in enumerate(tiles.tolist()):
-        own = narrow.assign_parameters(angles[stretch_of(index, circuit.num_parameters)])
-        wide.compose(own, tile, bits[stretch_of(index, circuit.num_clbits)], inplace=True)
-    set_layout(wide, wide, range(wide.num_qubits), range(wide.num_qubits))
-    return wide
-
-
-def stretch_of(tile: int, each: int) -> slice:
-    """Return where a tile's parameters or bits lie, given how many each tile has."""
-    return slice(tile * each, (tile + 1) * each)
+from qswap.schemes.batch import NO_ENTRY, SPARE, Batch, Rows, Seating, Sweep
 
 
 def in_single_units(batch: Batch) -> Batch:
@@ -105,7 +64,7 @@ def _seats(roles: IntArray, in_use: IntArray, tiles: int, rng: np.random.Generat
 
 def unpacked(batch: Batch) -> Batch:
     """Return a batch's tests as they were before they were packed, but for their parameters."""
-    return batch.with_sweeps([sweep.tests for sweep in batch.sweeps])
+    return batch.with_sweeps([sweep.unpacked for sweep in batch.sweeps])
 
 
 def unpacked_bits(batch: Batch, bits: Sequence[BitArray]) -> list[BitArray]:
@@ -116,7 +75,7 @@ def unpacked_bits(batch: Batch, bits: Sequence[BitArray]) -> list[BitArray]:
 def _of_tests(sweep: Sweep, bits: BitArray) -> BitArray:
     if sweep.seating is None:
         return bits
-    wide_rows, tiles = sweep.seating.places
+    wide_rows, tiles = sweep.seating.rows_and_tiles
     by_tile = to_columns(bits).reshape(bits.num_shots, sweep.seating.seats.shape[1], -1)
     shots = sweep.rows.shots[wide_rows]
     wide_starts = (np.cumsum(sweep.rows.shots) - sweep.rows.shots)[wide_rows]

@@ -159,7 +159,7 @@ def preview(
     Returns:
         What the user is shown.
     """
-    tests = [sweep.tests for sweep in batch.sweeps]
+    tests = [sweep.unpacked for sweep in batch.sweeps]
     circuits = [sweep.circuit for sweep in tests]
     total = cost + later
     chance = None

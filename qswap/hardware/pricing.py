@@ -117,7 +117,7 @@ def most_billed_later(machine: Machine, batch: Batch, limits: JobLimits) -> floa
         return None
     size = int(batch.jobs.shots.min())
     each_round = 1 if machine.noisy else limits.sizes or 1
-    tilings = [sweep.tests.tiling for sweep in batch.sweeps if not sweep.is_witness]
+    tilings = [sweep.unpacked.tiling for sweep in batch.sweeps if not sweep.is_witness]
     fewest_tiles = min(1 if tiling is None else tiling.fewest_in_use for tiling in tilings)
     executions = math.ceil(plan.later_shots / fewest_tiles)
     jobs = each_round * plan.later_rounds + executions // (size * limits.capacity(size))

@@ -20,11 +20,11 @@ from qswap.schemes.batch import Batch, Sweep
 # The error of MMD-2 goes as gain^-2, and near an overlap of 1 noise adds to a shot's variance too.
 # So a shot's information is taken as this power of its gain.
 _INFORMATION_POWER = 6
-# The tiles' mean gain stays above this share of the best single place's. Equal shots then give 1.11
-# times the error, which leaves room below 1.2 for the scatter between tiles.
+# The tiles' mean gain stays above this share of the best single place's. Equal shots then give
+# 0.965^-3 = 1.11 times the error, which leaves room below 1.2 for the scatter between tiles.
 _LEAST_GAIN_SHARE = 0.965
 # With fewer tests, a tile's share of the calibration could not show that it is dead.
-TESTS_A_TILE = 2500
+_TESTS_A_TILE = 2500
 # A device that states no timing is taken to be like IBM's.
 _USUAL_SHOT_SECONDS = 250e-6
 # Tiles are picked greedily, once for each of these powers of their gain. Low ones pack tightly,
@@ -40,7 +40,7 @@ _MOST_CANDIDATES = 1500
 class Workload(NamedTuple):
     """What one template may have to run in all: its tests, and the rounds that they come in."""
 
-    tests: float
+    shots: float
     rounds: int
 
     @classmethod
@@ -51,7 +51,7 @@ class Workload(NamedTuple):
         return cls(share * (batch.shots + plan.later_shots), 1 + (plan.later_rounds or 0))
 
 
-class Places(NamedTuple):
+class Placements(NamedTuple):
     """Tiles, from the best to the worst.
 
     Attributes:
@@ -62,12 +62,12 @@ class Places(NamedTuple):
     qubits: IntArray
     gains: FloatArray
 
-    def take(self, tiles: IntArray) -> "Places":
+    def take(self, tiles: IntArray) -> "Placements":
         """Return some of the tiles."""
-        return Places(self.qubits[tiles], self.gains[tiles])
+        return Placements(self.qubits[tiles], self.gains[tiles])
 
 
-def best_tiles(circuit: QuantumCircuit, machine: Machine, workload: Workload) -> Places | None:
+def best_tiles(circuit: QuantumCircuit, machine: Machine, workload: Workload) -> Placements | None:
     """Choose the tiles that give the most information a second.
 
     Args:
@@ -78,14 +78,14 @@ def best_tiles(circuit: QuantumCircuit, machine: Machine, workload: Workload) ->
     Returns:
         The tiles; None if one test at a time is best.
     """
-    most = int(min(workload.tests // TESTS_A_TILE, machine.parallel or np.inf))
+    most = int(min(workload.shots // _TESTS_A_TILE, machine.parallel or np.inf))
     # A conditional makes the whole chip wait, so a tile would idle through those of all the others.
     if most < 2 or machine.target is None or circuit.has_control_flow_op():
         return None
     candidates = _candidates(without_idle_qubits(circuit), machine.target, machine.qubits)
     clashes = _clashes(candidates.qubits, machine.target)
     gain_alone = stated_gain(circuit, machine.target)
-    busy_seconds = workload.tests * (machine.shot_seconds(circuit) or _USUAL_SHOT_SECONDS)
+    busy_seconds = workload.shots * (machine.shot_seconds(circuit) or _USUAL_SHOT_SECONDS)
 
     def information_rate(gains: FloatArray) -> float:
         seconds = SECONDS_A_SUB_JOB * workload.rounds + busy_seconds / len(gains)
@@ -103,7 +103,7 @@ def best_tiles(circuit: QuantumCircuit, machine: Machine, workload: Workload) ->
     return best
 
 
-def _candidates(circuit: QuantumCircuit, target: Target, allowed: Qubits | None) -> Places:
+def _candidates(circuit: QuantumCircuit, target: Target, allowed: Qubits | None) -> Placements:
     """List the sets of good qubits that can run a circuit as it is, each in its best order."""
     chip = _good_part(target, allowed)
     shape = _shape(circuit)
@@ -113,7 +113,7 @@ def _candidates(circuit: QuantumCircuit, target: Target, allowed: Qubits | None)
     rows = [sorted(each, key=each.__getitem__) for each in islice(found, _MOST_PLACEMENTS)]
     qubits = np.array(rows, int).reshape(-1, circuit.num_qubits)
     gains = _survivals(circuit, target, qubits) ** GAIN_POWER
-    ranked = Places(qubits, gains).take(
+    ranked = Placements(qubits, gains).take(
         np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)]
     )
     _, firsts = np.unique(np.sort(ranked.qubits), axis=0, return_index=True)

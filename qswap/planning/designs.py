@@ -124,7 +124,7 @@ def in_whole_units(blocks: dict[Pairing, Pairs], k: int, grain: Grain) -> PairPl
     """Round random pairs' shots to a unit that leaves each one many. Their draws stay."""
     fewest = min((pairs.shots.min() for pairs in blocks.values() if len(pairs)), default=1)
     unit = grain.unit(fewest, max(2 * k, TWIRLS_A_PAIR))
-    if not grain.twirled:  # No pair may fall short of the shots that it drew towards a power.
+    if not grain.rows_vary:  # No pair may fall short of the shots that it drew towards a power.
         unit = min(unit, power_of_two(fewest - 2 * k))
     rounded = {
         p: replace(pairs, shots=unit * in_units(pairs.shots, unit)) for p, pairs in blocks.items()

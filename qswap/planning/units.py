@@ -27,7 +27,7 @@ _SPARSE_PART = 16
 # Each circuit's calibration has at least this many rows, so that each kind of pair has several.
 _CALIBRATION_ROWS = 64
 # A row stays on one tile, and tiles' gains scatter by about 2%. With this many shots a row, that adds
-# about 3% to a variance. Only a round that would have more rows than this gets larger ones.
+# about 3% to a variance. The unit doubles once a round would have twice this many rows.
 _TILED_UNIT = 64
 _TILED_ROWS = 2**19
 
@@ -38,12 +38,12 @@ class Grain:
 
     Attributes:
         largest: The most shots of one row.
-        twirled: Whether each row is a twirl, of which a pair needs several. A row on a random tile
-            counts as one.
+        rows_vary: Whether the noise differs from row to row, by twirl or by tile, so that a pair
+            needs several.
     """
 
     largest: int = 1
-    twirled: bool = False
+    rows_vary: bool = False
 
     @classmethod
     def of(cls, shots: int, calibration_a_circuit: float, twirled: bool, tiled: bool) -> "Grain":
@@ -57,22 +57,22 @@ class Grain:
 
     def unit(self, shots_a_pair: float, twirls: int = TWIRLS_A_PAIR) -> int:
         """Return the largest unit that gives a pair of this many shots some number of twirls."""
-        rows = twirls if self.twirled else _PLAIN_ROWS_A_PAIR
+        rows = twirls if self.rows_vary else _PLAIN_ROWS_A_PAIR
         return min(self.largest, power_of_two(shots_a_pair / rows))
 
     def least_unit(self, k: int) -> int:
         """Return the unit of pairs that are too many to cover, and are drawn for a power k."""
-        if self.twirled:
+        if self.rows_vary:
             return max(1, self.largest // _SPARSE_PART)
         return min(self.largest, power_of_two(k))
 
     def units_for(self, k: int, unit: int) -> int:
         """Return how many units hold k outcomes that may be multiplied."""
-        return k if self.twirled else -(-k // unit)
+        return k if self.rows_vary else -(-k // unit)
 
     def dividing_unit(self, shots_a_pair: int) -> int:
         """Return a unit near the largest that suits, of which a pair's shots leave the least over."""
-        rows = TWIRLS_A_PAIR if self.twirled else 1
+        rows = TWIRLS_A_PAIR if self.rows_vary else 1
         most = max(1, min(self.largest, shots_a_pair // rows))
         return min(range(most, most // 4, -1), key=lambda unit: shots_a_pair % unit)
 

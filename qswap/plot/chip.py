@@ -17,7 +17,7 @@ with extra("plot", "Plots"):
     from matplotlib.colors import Normalize, to_rgb
     from matplotlib.lines import Line2D
 
-Places = Mapping[int, FloatArray]
+Positions = Mapping[int, FloatArray]
 
 # For legibility: at this length of a coupler, a number of three digits fits its qubit's dot.
 _COUPLER_INCHES = 0.42
@@ -116,7 +116,7 @@ def _gain(tile: Tile) -> float:
     return tile.gain if tile.gain is not None and _is_measured(tile) else tile.stated_gain
 
 
-def _map_axes(ax: Any, places: Places) -> tuple[Any, float]:
+def _map_axes(ax: Any, places: Positions) -> tuple[Any, float]:
     """Return bare Axes that hold the map, and the length of a coupler on them, in points."""
     points = np.array(list(places.values()))
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
@@ -157,7 +157,7 @@ def _colour(tile: Tile, scale: ScalarMappable) -> Any:
 
 
 def _draw_couplers(
-    ax: Any, tile_map: TileMap, places: Places, scale: ScalarMappable, unit: float
+    ax: Any, tile_map: TileMap, places: Positions, scale: ScalarMappable, unit: float
 ) -> None:
     segments = {(a, b): (places[a], places[b]) for a, b in tile_map.couplers}
     thin = _THIN_LINE_WIDTH * unit
@@ -173,7 +173,7 @@ def _draw_couplers(
 
 
 def _draw_qubits(
-    ax: Any, tile_map: TileMap, places: Places, scale: ScalarMappable, unit: float
+    ax: Any, tile_map: TileMap, places: Positions, scale: ScalarMappable, unit: float
 ) -> None:
     faces = dict.fromkeys(places, to_rgb("white"))
     edges = dict.fromkeys(places, to_rgb(_IDLE_COLOUR))
@@ -200,7 +200,7 @@ def _write(ax: Any, place: FloatArray, text: str, **style: Any) -> None:
     ax.text(*place, text, ha="center", va="center_baseline", zorder=4, **style)
 
 
-def _print_gains(ax: Any, tile_map: TileMap, places: Places, unit: float) -> None:
+def _print_gains(ax: Any, tile_map: TileMap, places: Positions, unit: float) -> None:
     any_measured = any(map(_is_measured, tile_map))
     for tile, spot in zip(tile_map, _gain_spots(tile_map, places), strict=True):
         text = f"{_gain(tile):.2f}"
@@ -210,7 +210,7 @@ def _print_gains(ax: Any, tile_map: TileMap, places: Places, unit: float) -> Non
         _write(ax, spot, text, fontsize=_GAIN_HEIGHT * unit, color=ink, fontweight="bold")
 
 
-def _gain_spots(tile_map: TileMap, places: Places) -> list[FloatArray]:
+def _gain_spots(tile_map: TileMap, places: Positions) -> list[FloatArray]:
     """Find a free spot for each gain, close to its own tile and far from the others."""
     dots = np.array(list(places.values()))
     lines = [

@@ -17,7 +17,7 @@ _RELAXATIONS = 300
 _NUDGE = 0.05
 
 
-def positions(qubits: Iterable[int], couplers: Sequence[tuple[int, int]]) -> dict[int, FloatArray]:
+def positions(qubits: Iterable[int], couplers: Sequence[tuple[int, ...]]) -> dict[int, FloatArray]:
     """Place a chip's qubits in the plane, with couplers of about unit length.
 
     IBM numbers its large chips as one reads a page, so a coupler between consecutive numbers runs

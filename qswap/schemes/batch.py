@@ -124,14 +124,19 @@ class Tiling:
 
     @property
     def in_use(self) -> IntArray:
-        """The tiles that get tests: those that were not dropped, if enough are left."""
-        kept = np.flatnonzero([not tile.dropped for tile in self.tiles])
+        """The tiles that get tests: those that have not proved poor; or all, if most have."""
+        kept = np.flatnonzero([not tile.poor for tile in self.tiles])
         return kept if len(kept) >= self.fewest_in_use else np.arange(len(self.tiles))
 
     @property
     def fewest_in_use(self) -> int:
         """The fewest tiles that any round can have."""
         return (len(self.tiles) + 1) // 2
+
+
+def tile_slice(tile: int, size: int) -> slice:
+    """Return where a tile's parameters or bits lie in a packed circuit, if each tile has `size`."""
+    return slice(tile * size, (tile + 1) * size)
 
 
 @storable
@@ -141,14 +146,15 @@ class Seating:
 
     Attributes:
         tests: The sweep that was packed. Its rows no longer have their values.
-        seats: A row of `tests` for each wide row and tile; or `SPARE`, where no bit is read.
+        seats: A row of `tests` for each wide row and tile; or `SPARE`, where a filler runs and its
+            bits are discarded.
     """
 
     tests: "Sweep"
     seats: IntArray
 
     @cached_property
-    def places(self) -> tuple[IntArray, IntArray]:
+    def rows_and_tiles(self) -> tuple[IntArray, IntArray]:
         """For each row of `tests`, its wide row and its tile."""
         wide_rows, tiles = np.nonzero(self.seats != SPARE)
         order = np.argsort(self.seats[wide_rows, tiles])
@@ -197,17 +203,17 @@ class Sweep:
         return bool(self.rows.roles[0] == Role.WITNESS)
 
     @property
-    def tests(self) -> "Sweep":
+    def unpacked(self) -> "Sweep":
         """The sweep with a row for each test: this one, or the one that was packed into it."""
         if self.seating is None:
             return self
         tests = self.seating.tests
-        wide_rows, _ = self.seating.places
+        wide_rows, _ = self.seating.rows_and_tiles
         return tests.with_rows(replace(tests.rows, shots=self.rows.shots[wide_rows]))
 
     @property
     def parallel(self) -> int:
-        """The number of tests in one execution."""
+        """The number of its tiles, poor ones included."""
         return 1 if self.seating is None else self.seating.seats.shape[1]
 
     def roles_in(self, rows: IntArray) -> IntArray:
@@ -220,6 +226,10 @@ class Sweep:
     def with_rows(self, rows: Rows) -> "Sweep":
         """Return the same circuit with another table."""
         return replace(self, rows=rows)
+
+    def without_rows(self) -> "Sweep":
+        """Return the template alone."""
+        return self.with_rows(self.rows.take(np.zeros(0, int)))
 
     def values_for(self, compiled: QuantumCircuit) -> FloatArray:
         """Return the columns of values that a compiled form of the circuit still takes."""
@@ -293,7 +303,7 @@ class Batch:
         """The number of tests in all."""
         if self.zeros and isinstance(self.plan, PairPlan):
             return sum(int(pairs.shots.sum()) for pairs in self.plan.blocks.values())
-        return sum(int(sweep.tests.rows.shots.sum()) for sweep in self.sweeps)
+        return sum(int(sweep.unpacked.rows.shots.sum()) for sweep in self.sweeps)
 
     @property
     def executions(self) -> int:
@@ -308,7 +318,7 @@ class Batch:
     @property
     def tiles(self) -> TileMap:
         """The tiles of the circuit that has the most tests."""
-        tests = (sweep.tests for sweep in self.sweeps if not sweep.is_witness)
+        tests = (sweep.unpacked for sweep in self.sweeps if not sweep.is_witness)
         busiest = max(tests, key=lambda sweep: sweep.rows.shots.sum(), default=None)
         return NO_TILES if busiest is None or busiest.tiling is None else busiest.tiling.tiles
 

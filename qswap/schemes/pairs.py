@@ -155,12 +155,12 @@ class PairScheme(Scheme[SwapData]):
             data = replace(data, notes=(*data.notes, STORED_UNCORRECTED))
         return data
 
-    def signs(self, bits: BoolArray) -> FloatArray:
+    def gain_scores(self, bits: BoolArray) -> FloatArray:
         """Return each shot's outcome."""
         return np.where(self.outcomes(bits), -1.0, 1.0)
 
     def can_spare(self, batch: Batch, kept: Sequence[BoolArray]) -> bool:
-        """A plan gives each pair twice the rows that a power takes, so half of them must stay."""
+        """Say whether each pair and each role keeps half its rows, which a planned power needs."""
         for sweep, rows in zip(batch.sweeps, kept, strict=True):
             is_data = sweep.rows.roles == Role.DATA
             groups = np.where(is_data, len(Role) + sweep.rows.entries, sweep.rows.roles)
@@ -232,9 +232,10 @@ class PairScheme(Scheme[SwapData]):
             identical, orthogonal = (replace(b, twirls=None) for b in (identical, orthogonal))
             return Calibration(identical, orthogonal, skeletons, FITTED_ALLOWANCES[self.name])
         turn = turn_for(*self.templates.sources) if batch.sweeps[0].twirled else Turn.NONE
-        measured = Calibration(identical, orthogonal, skeletons, 0.0, held_out, turn)
         share = max(sweep.preparation_share for sweep in batch.sweeps)
-        measured = replace(measured, preparation_share=share)
+        measured = Calibration(
+            identical, orthogonal, skeletons, 0.0, held_out, turn, preparation_share=share
+        )
         return calibration.with_allowances(measured, self.templates)
 
     def _measured(

@@ -43,9 +43,16 @@ class Scheme(ABC, Generic[Data]):
     def added(self, data: Data, batch: Batch, bits: Sequence[BitArray]) -> Data:
         """Return the data with a batch's shots: for each sweep, those of one row after another."""
 
-    def signs(self, bits: BoolArray) -> FloatArray:
-        """Score each shot, so that the mean of IDENTICAL rows less that of ORTHOGONAL is the gain."""
-        raise NotImplementedError(f"{type(self).__name__} has no calibration.")
+    def gain_scores(self, bits: BoolArray) -> FloatArray | None:
+        """Score each shot, so that the mean of IDENTICAL rows less that of ORTHOGONAL is the gain.
+
+        Args:
+            bits: A row for each shot.
+
+        Returns:
+            The scores. With None, tiles are neither measured nor dropped.
+        """
+        return None
 
     def can_spare(self, batch: Batch, kept: Sequence[BoolArray]) -> bool:
         """Say whether estimates stay right with only the `kept` rows of each sweep."""

@@ -1,9 +1,10 @@
 """What each tile's calibration shows, and which tiles would add more noise than signal.
 
 A tile's rows fall into two folds, and each fold counts or not by the calibration of the other. So
-no shot decides whether it is itself kept, and the choice biases neither the data nor the line.
+a tile is not judged on the shots that are then kept, which would make the line look too good.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import BoolArray, FloatArray, IntArray
 from qswap._internal.bits import to_columns
+from qswap.analysis.tiles import Tile
 from qswap.schemes.batch import Batch, Role, Sweep
 from qswap.schemes.scheme import Scheme
 
@@ -22,6 +24,10 @@ _LIMIT_STDERRS = 3
 # A lower gain pulls a mean outcome towards that of mixed states. For one qubit, the pull is at most
 # half the loss.
 _PULL = 1 / 2
+# Half a shot of the opposite score adds this to a sum of squared deviations, and keeps a perfect
+# record from claiming to be exact.
+_PRIOR_SQUARES = 2
+_UNCHECKED = "The tests ran on several tiles, and without a calibration nothing checked those."
 
 
 class Screened(NamedTuple):
@@ -45,27 +51,38 @@ class _Gains(NamedTuple):
     stderr: FloatArray
 
 
-class _Calibrated(NamedTuple):
-    """Each row of a sweep: its role, its tile, its fold, its shots, and the sum of their signs."""
+class _RowScores(NamedTuple):
+    """Each row's role, tile, fold and shots, and the sums of their scores and of their squares."""
 
     roles: IntArray
     tiles: IntArray
     folds: IntArray
     shots: IntArray
     sums: FloatArray
+    squares: FloatArray
 
     def gains(self, count: int, folds: Sequence[int]) -> _Gains:
         """Measure each of `count` tiles by some of the folds."""
         value, variance = np.zeros((2, count))
         for role, sign in (Role.IDENTICAL, 1), (Role.ORTHOGONAL, -1):
             rows = (self.roles == role) & np.isin(self.folds, folds)
-            shots = np.bincount(self.tiles[rows], self.shots[rows], count)
-            sums = np.bincount(self.tiles[rows], self.sums[rows], count)
-            value += sign * sums / np.maximum(shots, 1)
-            # One more shot, of mean 0, keeps a perfect record from claiming to be exact.
-            of_a_shot = 1 - (sums / (shots + 1)) ** 2
-            variance += np.divide(of_a_shot, shots, np.full(count, np.inf), where=shots > 0)
+            shots, sums, squares = (
+                np.bincount(self.tiles[rows], each[rows], count)
+                for each in (self.shots, self.sums, self.squares)
+            )
+            means = sums / np.maximum(shots, 1)
+            deviations = squares - means * sums + _PRIOR_SQUARES
+            value += sign * means
+            variance += np.divide(deviations, shots**2, np.full(count, np.inf), where=shots > 0)
         return _Gains(value, np.sqrt(variance))
+
+
+class _Finding(NamedTuple):
+    """What a round shows of one sweep's tiles: their gains, and which of its rows are worth keeping."""
+
+    gains: _Gains
+    poor_tiles: IntArray
+    kept_rows: BoolArray
 
 
 def screened(
@@ -82,52 +99,73 @@ def screened(
     Returns:
         The rest of the round.
     """
-    judged = [_judged(scheme, *each) for each in zip(batch.sweeps, bits, tiles, strict=True)]
-    sweeps, kept = zip(*judged, strict=True)
-    batch = batch.with_sweeps(sweeps)
-    poor = [
-        sweep.tiling.tiles[tile].name
-        for sweep, own, rows in zip(sweeps, tiles, kept, strict=True)
-        if sweep.tiling is not None and own is not None
-        for tile in np.unique(own[~rows])
-    ]
-    if not poor:
-        return Screened(batch, bits, ())
-    finding = f"Qubits {' and '.join(poor)} proved far worse than the other tiles"
-    if not scheme.can_spare(batch, kept):
-        note = (
-            f"{finding}. Their shots could not be spared; the correction and the ± allow for them."
-        )
-        return Screened(batch, bits, (note,))
-    rest = [s.with_rows(s.rows.take(rows)) for s, rows in zip(sweeps, kept, strict=True)]
-    rest_bits = [
-        BitArray(own.array[np.repeat(rows, sweep.rows.shots)], own.num_bits)
-        for sweep, own, rows in zip(sweeps, bits, kept, strict=True)
-    ]
-    return Screened(batch.with_sweeps(rest), rest_bits, (f"{finding}, and were dropped.",))
+    findings = [_finding(scheme, *each) for each in zip(batch.sweeps, bits, tiles, strict=True)]
+    if not any(findings):
+        return Screened(batch, bits, (_UNCHECKED,))
+    judged = list(zip(batch.sweeps, findings, strict=True))
+    kept = [np.ones(len(s.rows), bool) if own is None else own.kept_rows for s, own in judged]
+    dropping = not all(map(np.all, kept)) and scheme.can_spare(batch, kept)
+    sweeps = [s if own is None else _recorded(s, own, dropping) for s, own in judged]
+    outcome = "was dropped" if dropping else "its shots could not be spared. The ± allows for it"
+    notes = tuple(
+        f"The tile on qubits {sweep.tiling.tiles[tile].qubits} proved far worse than the others, "
+        f"and {outcome}."
+        for sweep, own in judged
+        if own is not None and sweep.tiling is not None
+        for tile in own.poor_tiles
+    )
+    if dropping:
+        bits = [
+            BitArray(own.array[np.repeat(rows, sweep.rows.shots)], own.num_bits)
+            for sweep, own, rows in zip(sweeps, bits, kept, strict=True)
+        ]
+        sweeps = [s.with_rows(s.rows.take(rows)) for s, rows in zip(sweeps, kept, strict=True)]
+    return Screened(batch.with_sweeps(sweeps), bits, notes)
 
 
-def _judged(
+def _finding(
     scheme: Scheme[Any], sweep: Sweep, bits: BitArray, tiles: IntArray | None
-) -> tuple[Sweep, BoolArray]:
-    """Return a sweep with what its tiles measured, and which of its rows are worth keeping."""
+) -> _Finding | None:
+    """Judge a sweep's tiles; None if it has none, or no calibration."""
     rows = sweep.rows
     if sweep.tiling is None or tiles is None or Role.IDENTICAL not in rows.roles:
-        return sweep, np.ones(len(rows), bool)
-    signs = scheme.signs(to_columns(bits))
-    sums = np.add.reduceat(signs, np.cumsum(rows.shots) - rows.shots)
-    calibrated = _Calibrated(rows.roles, tiles, _folds(rows.roles, tiles), rows.shots, sums)
+        return None
+    scores = scheme.gain_scores(to_columns(bits))
+    if scores is None:
+        return None
+    starts = np.cumsum(rows.shots) - rows.shots
+    sums, squares = (np.add.reduceat(each, starts) for each in (scores, scores**2))
+    table = _RowScores(rows.roles, tiles, _folds(rows.roles, tiles), rows.shots, sums, squares)
     count = len(sweep.tiling.tiles)
     unit = float(rows.shots.mean())
-    is_poor = np.array([_poor(calibrated.gains(count, [1 - fold]), unit) for fold in range(_FOLDS)])
-    gains = calibrated.gains(count, range(_FOLDS))
-    measured = list(sweep.tiling.tiles)
-    for index, tile in enumerate(measured):
-        if gains.stderr[index] < (tile.stderr or np.inf):
-            tile = replace(tile, gain=float(gains.value[index]), stderr=float(gains.stderr[index]))
-        measured[index] = replace(tile, dropped=tile.dropped or bool(is_poor[:, index].any()))
-    tiling = replace(sweep.tiling, tiles=replace(sweep.tiling.tiles, tiles=tuple(measured)))
-    return replace(sweep, tiling=tiling), ~is_poor[calibrated.folds, tiles]
+    is_poor = np.array([_poor(table.gains(count, [1 - fold]), unit) for fold in range(_FOLDS)])
+    kept = ~is_poor[table.folds, tiles]
+    return _Finding(table.gains(count, range(_FOLDS)), np.unique(tiles[~kept]), kept)
+
+
+def _recorded(sweep: Sweep, finding: _Finding, dropping: bool) -> Sweep:
+    """Return a sweep whose tiles hold what a round has shown of them."""
+    assert sweep.tiling is not None
+    tiles = []
+    gains = zip(sweep.tiling.tiles, *(each.tolist() for each in finding.gains), strict=True)
+    for index, (tile, gain, stderr) in enumerate(gains):
+        if (
+            index in finding.poor_tiles
+        ):  # It may have failed only now, so earlier rounds say nothing.
+            tile = replace(tile, gain=None, stderr=None, poor=True, dropped=dropping)
+        tiles.append(_pooled(tile, gain, stderr))
+    tiling = replace(sweep.tiling, tiles=replace(sweep.tiling.tiles, tiles=tuple(tiles)))
+    return replace(sweep, tiling=tiling)
+
+
+def _pooled(tile: Tile, gain: float, stderr: float) -> Tile:
+    """Combine a tile's gain so far with one more measurement, each by its precision."""
+    if math.isinf(stderr):
+        return tile
+    if tile.gain is None or tile.stderr is None:
+        return replace(tile, gain=gain, stderr=stderr)
+    share = tile.stderr**2 / (tile.stderr**2 + stderr**2)
+    return replace(tile, gain=tile.gain + share * (gain - tile.gain), stderr=stderr * share**0.5)
 
 
 def _folds(roles: IntArray, tiles: IntArray) -> IntArray:
@@ -142,7 +180,7 @@ def _poor(gains: _Gains, unit: float) -> BoolArray:
     is_measured = np.isfinite(gains.stderr)
     usual = float(np.median(gains.value[is_measured])) if is_measured.any() else 0.0
     loss = (usual - gains.value - _LIMIT_STDERRS * gains.stderr).clip(0)
-    # Information is signal^2 / variance, so a tile helps if twice its share of the signal passes
-    # its share of the variance. To that of its shots, it adds the gap between its rows and others.
+    # Information is signal^2 / variance, so a tile of relative gain g and relative variance v adds
+    # to it if 2 g > v. All shots of a row share the tile's offset from the others, which raises v.
     variance = 1 + unit * (_PULL * loss) ** 2
     return (loss > 0) & (2 * (usual - loss) < usual * variance)

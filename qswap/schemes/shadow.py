@@ -86,7 +86,7 @@ class Shadow(Scheme[Copies]):
             sides[index] = replace(side, known=known, circuits=circuits)
         return replace(data, sides=tuple(sides))
 
-    def signs(self, bits: BoolArray) -> FloatArray:
+    def gain_scores(self, bits: BoolArray) -> FloatArray:
         """Return half the mean sign of a shot's bits, which should be all 0 or all 1."""
         return 1 / 2 - bits.mean(1)
 

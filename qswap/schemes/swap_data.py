@@ -52,6 +52,7 @@ class SwapData(Tallies):
         compiled: Each template as the backend got it.
         routed: For each that was twirled, the circuit that its twirls stand for.
         by_round: Where there are several rounds or runs, each one with its own calibration.
+        mixes_tiles: Whether they are a sum of runs that had different tiles.
         source: What produced the shots.
         runs: Numbers that identify the shots, so that none is added twice.
         rounds: The shots that each round took.

@@ -196,7 +196,7 @@ def check_backend(
     """Test random states of known overlaps, and say whether the backend gets them right.
 
     The pairs are twirled, dealt into jobs and corrected just as an estimate's are, and run on the
-    tiles that an estimate of as many shots would get: at most one for each 2,500.
+    tiles that an estimate of as many shots would get.
 
     Args:
         num_qubits: The qubits of one state, up to 8.

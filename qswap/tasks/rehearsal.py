@@ -77,8 +77,8 @@ def shots_needed(
         call = partial(estimate, a, b, access=access)
         device, _ = set_up(connect(backend), options, qubits, parallel)
         return needed_on(device, call, test, error, confidence, rng)
-    if qubits is not None or options:
-        raise ValueError("qubits and options apply to a backend, and none is given.")
+    if qubits is not None or parallel is not None or options:
+        raise ValueError("qubits, parallel and options apply to a backend, and none is given.")
     if max(len(a), len(b)) <= _MOST_REMEMBERED_STATES and a.num_qubits <= _MOST_REMEMBERED_QUBITS:
         backend = Remembered()
     rehearse = partial(estimate, a, b, access=access, backend=backend, rng=generator(rng))

@@ -93,14 +93,19 @@ def test_every_test_has_one_seat_and_no_pair_is_tied_to_a_tile(twirl):
     run = {"backend": CrowdedChip(), "test": "bell", "twirl": twirl, "rng": 0}
     prepared = qs.prepare(qs.estimate_mmd, a, b, shots=400_000, **run)
     sweep = prepared.batch.sweeps[-1]
-    seats, tests = sweep.seating.seats, sweep.tests.rows
+    seats, tests = sweep.seating.seats, sweep.unpacked.rows
     assert sorted(seats[seats != SPARE]) == list(range(len(tests)))
     assert np.count_nonzero(seats == SPARE) < sweep.parallel and prepared.shots <= 400_000
     assert len(used_qubits(sweep.circuit)) == 2 * sweep.parallel >= 20
-    _, tiles = sweep.seating.places
+    _, tiles = sweep.seating.rows_and_tiles
     for role in Role.IDENTICAL, Role.ORTHOGONAL:
         assert np.ptp(np.bincount(tiles[tests.roles == role], minlength=sweep.parallel)) <= 1
     for entry in range(tests.entries.max() + 1):
         assert (
             np.bincount(tiles[tests.entries == entry]).max() <= np.sum(tests.entries == entry) / 2
         )
+
+
+def test_a_chip_without_room_gets_the_rows_of_one_test_at_a_time():
+    run = {"test": "cswap", "shots": 3 * 10**6}
+    assert preview("fake_manila", **run).rows == preview("fake_manila", parallel=1, **run).rows

@@ -56,7 +56,7 @@ def test_a_dead_tile_is_named_and_dropped(seed):
     tiles = {tile.qubits: tile for tile in estimate.data.tiles}
     assert tiles[dead.qubits].dropped and abs(tiles[dead.qubits].gain) < 0.2
     assert {q for q, tile in tiles.items() if tile.dropped} <= {dead.qubits, bad.qubits}
-    assert dead.name in repr(estimate) and "dropped" in repr(estimate)
+    assert str(dead.qubits) in repr(estimate) and "dropped" in repr(estimate)
     kept = np.mean([tile.gain for tile in tiles.values() if not tile.dropped])
     assert estimate.data.calibration.gain[0] == pytest.approx(kept, abs=0.015)
     assert estimate.shots == estimate.data.rounds[0] > 990_000
@@ -69,6 +69,7 @@ def test_a_dead_tile_that_cannot_be_spared_biases_nothing():
     chip, _, _ = spoiled(3, *call, test="bell", chip={"num_qubits": 14})
     estimate = qs.estimate_mmd(*call[1:], test="bell", backend=chip, rng=3)
     assert "could not be spared" in repr(estimate)
+    assert [(t.poor, t.dropped) for t in estimate.data.tiles if t.gain < 0.2] == [(True, False)]
     assert abs(estimate.value - qs.mmd(a, b, 1)) < 0.03 < qs.mmd(a, b, 1) - estimate.raw
 
 
@@ -110,13 +111,14 @@ def test_single_copies_run_side_by_side(qubits):
     a, b = basis(qubits), cluster(3, qubits, rng=0)
     estimate = qs.tomography.estimate_mmd(a, b, 1, 200_000, backend="fake_fez", rng=0)
     assert len(estimate.data.tiles) > 10 and abs(estimate.value - qs.mmd(a, b, 1)) < 0.03
-    assert all(abs(tile.gain - tile.stated_gain) < 0.15 for tile in estimate.data.tiles)
+    assert all(abs(tile.gain - tile.stated_gain) < 0.1 for tile in estimate.data.tiles)
 
 
 def test_each_pair_gets_its_own_bits_back():
     states = basis(2)
     run = {"backend": "fake_fez", "test": "bell", "mitigate": False, "rng": 0}
     result = qs.estimate_overlaps(states, states, 3000, **run)
+    assert "nothing checked" in repr(result.data.notes)
     assert len(result.data.tiles) > 5 and abs(result.value - np.eye(4)).max() < 0.15
     bits = result.data.bitstrings(2, 2)
     assert bits.num_shots == 3000 and 1 - 2 * bits.array.mean() == pytest.approx(result.value[2, 2])
@@ -129,7 +131,9 @@ def test_tallies_keep_their_tiles_and_add_across_tilings(tmp_path):
     packed.save(tmp_path / "tallies.npz")
     assert qs.load_tallies(tmp_path / "tallies.npz").tiles == packed.tiles
     assert packed.calibration.differs_from(alone.calibration)
-    assert abs((packed + alone).mmd(2).value - TRUTH) < 0.01
+    again = qs.estimate_mmd(A, B, rng=2, parallel=1, **run).data
+    for total in packed + alone + again, alone + packed + again:
+        assert abs(total.mmd(2).value - TRUTH) < 0.01 and total.tiles == packed.tiles
 
 
 def test_the_check_shows_each_tile():
