@@ -25,8 +25,8 @@ def in_single_units(batch: Batch) -> Batch:
     for sweep in batch.sweeps:
         rows = sweep.rows
         if not sweep.is_witness and (rows.shots != unit).any():
-            rows = rows.take(np.repeat(np.arange(len(rows)), rows.shots // unit))
-            rows = replace(rows, shots=np.full(len(rows), unit))
+            origins = np.repeat(np.arange(len(rows)), rows.shots // unit)
+            rows = replace(rows.take(origins), shots=np.full(len(origins), unit), origins=origins)
         sweeps.append(sweep.with_rows(rows))
     return batch.with_sweeps(sweeps)
 

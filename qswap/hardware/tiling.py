@@ -22,6 +22,7 @@ from qswap.schemes.batch import Batch, Sweep
 _INFORMATION_POWER = 6
 # The tiles' mean gain stays above this share of the best single place's. Equal shots then give
 # 0.965^-3 = 1.11 times the error, which leaves room below 1.2 for the scatter between tiles.
+# Where all overlaps are near 1, the error goes as the root of the loss instead, and grows by more.
 _LEAST_GAIN_SHARE = 0.965
 # With fewer tests, a tile's share of the calibration could not show that it is dead.
 _TESTS_A_TILE = 2500

@@ -185,9 +185,15 @@ class Settings:
 @storable
 @dataclass(frozen=True, eq=False)
 class CopyPlan(Plan):
-    """Single copies. The entries are the runs of equal settings, of each ensemble in turn."""
+    """Single copies. The entries are the runs of equal settings, of each ensemble in turn.
+
+    Attributes:
+        sides: The settings of each ensemble.
+        drawn: Whether the shots drew their states by weight, so that none may be left out.
+    """
 
     sides: tuple[Settings, ...]
+    drawn: bool = False
 
     def describe(self) -> list[str]:
         """Name each state with its bases, that of qubit 0 on the right."""

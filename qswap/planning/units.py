@@ -49,7 +49,7 @@ class Grain:
     def of(cls, shots: int, calibration_a_circuit: float, twirled: bool, tiled: bool) -> "Grain":
         """Return the grain of a round with some shots of data, and of calibration for each circuit."""
         limit = min(calibration_a_circuit / _CALIBRATION_ROWS, _LARGEST_UNIT)
-        if twirled or tiled:
+        if twirled:
             limit = min(limit, math.sqrt(shots) / _ROOT_DIVISOR)
         if tiled:
             limit = min(limit, max(_TILED_UNIT, shots / _TILED_ROWS))

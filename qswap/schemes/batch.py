@@ -61,6 +61,7 @@ class Rows:
         roles: Its `Role`.
         entries: For data, the entry of the plan that it measures; else `NO_ENTRY`.
         flips: Once it is twirled, which of its classical bits read inverted.
+        origins: If rows were cut into units for tiles, the row that each was cut from.
     """
 
     values: FloatArray
@@ -68,6 +69,7 @@ class Rows:
     roles: IntArray
     entries: IntArray
     flips: BoolArray | None = None
+    origins: IntArray | None = None
 
     @classmethod
     def of_data(cls, values: FloatArray, shots: IntArray, entries: IntArray) -> "Rows":
@@ -99,9 +101,14 @@ class Rows:
 
     def take(self, rows: np.ndarray) -> "Rows":
         """Return some of the rows."""
-        flips = None if self.flips is None else self.flips[rows]
-        values = self.values[rows]
-        return Rows(values, self.shots[rows], self.roles[rows], self.entries[rows], flips)
+        return Rows(
+            values=self.values[rows],
+            shots=self.shots[rows],
+            roles=self.roles[rows],
+            entries=self.entries[rows],
+            flips=None if self.flips is None else self.flips[rows],
+            origins=None if self.origins is None else self.origins[rows],
+        )
 
     def shots_of(self, role: Role, per_shot: np.ndarray) -> np.ndarray:
         """Given something for each shot, row after row, return it for the shots of one role."""

@@ -43,6 +43,11 @@ def known_block(batch: Batch, outcomes: Sequence[BoolArray], *roles: Role) -> Bl
             continue
         shots = sweep.rows.shots[chosen]
         zeros = _zeros_by_row(sweep.rows, own)[chosen]
+        if (
+            sweep.rows.origins is not None
+        ):  # The rows of one known pair are alike, and count as one.
+            _, pairs = np.unique(sweep.rows.origins[chosen], return_inverse=True)
+            shots, zeros = (np.bincount(pairs, each).astype(int) for each in (shots, zeros))
         first, second, all_shots, all_zeros = np.array(
             [[*sweep.template, shots.sum(), zeros.sum()]]
         ).T

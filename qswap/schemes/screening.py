@@ -20,13 +20,15 @@ from qswap.schemes.scheme import Scheme
 
 _FOLDS = 2
 # A tile is judged by a limit on its gain that lies this many standard errors above it.
-_LIMIT_STDERRS = 3
+_LIMIT_STDERRS = 2
 # A lower gain pulls a mean outcome towards that of mixed states. For one qubit, the pull is at most
 # half the loss.
 _PULL = 1 / 2
 # Half a shot of the opposite score adds this to a sum of squared deviations, and keeps a perfect
 # record from claiming to be exact.
 _PRIOR_SQUARES = 2
+_DROPPED = "The shots that it spoiled were dropped."
+_KEPT = "Its shots could not be spared, and widen the ±. With qubits=, a new run can avoid it."
 _UNCHECKED = "The tests ran on several tiles, and without a calibration nothing checked those."
 
 
@@ -106,10 +108,10 @@ def screened(
     kept = [np.ones(len(s.rows), bool) if own is None else own.kept_rows for s, own in judged]
     dropping = not all(map(np.all, kept)) and scheme.can_spare(batch, kept)
     sweeps = [s if own is None else _recorded(s, own, dropping) for s, own in judged]
-    outcome = "was dropped" if dropping else "its shots could not be spared. The ± allows for it"
+    outcome = _DROPPED if dropping else _KEPT
     notes = tuple(
-        f"The tile on qubits {sweep.tiling.tiles[tile].qubits} proved far worse than the others, "
-        f"and {outcome}."
+        f"The tile on qubits {list(sweep.tiling.tiles[tile].qubits)} proved far worse than the "
+        f"others. {outcome}"
         for sweep, own in judged
         if own is not None and sweep.tiling is not None
         for tile in own.poor_tiles

@@ -69,8 +69,7 @@ class Shadow(Scheme[Copies]):
 
     def added(self, data: Copies, batch: Batch, bits: Sequence[BitArray]) -> Copies:
         """Return each shot's bits beside its settings. Single copies take one round."""
-        assert isinstance(batch.plan, CopyPlan)
-        settings: Sequence[Settings] = batch.plan.sides
+        settings = _measured_settings(batch)
         columns = [to_columns(each) for each in bits]
         of_data, _ = batch.by_entry(columns)
         by_side = np.split(of_data, np.cumsum([len(each) for each in settings])[:-1])
@@ -89,6 +88,17 @@ class Shadow(Scheme[Copies]):
     def gain_scores(self, bits: BoolArray) -> FloatArray:
         """Return half the mean sign of a shot's bits, which should be all 0 or all 1."""
         return 1 / 2 - bits.mean(1)
+
+    def can_spare(self, batch: Batch, kept: Sequence[BoolArray]) -> bool:
+        """Say whether each part of each state keeps a shot, and each kind of calibration half."""
+        assert isinstance(batch.plan, CopyPlan)
+        sweeps = zip(batch.sweeps, kept, strict=True)
+        rest = [sweep.with_rows(sweep.rows.take(rows)) for sweep, rows in sweeps]
+        for sweep, rows in zip(batch.sweeps, kept, strict=True):
+            if (2 * np.bincount(sweep.rows.roles, rows) < np.bincount(sweep.rows.roles)).any():
+                return False
+        sides = zip(batch.plan.sides, _measured_settings(batch.with_sweeps(rest)), strict=True)
+        return not batch.plan.drawn and all(_sets(x) == _sets(y) for x, y in sides)
 
     def _model(self, sweep: Sweep) -> Preparation:
         """Return a circuit with a sweep's skeleton."""
@@ -119,3 +129,26 @@ class Shadow(Scheme[Copies]):
             twirled=sweep.twirled,
             unseen_share=unseen_share(self._model(sweep)),
         )
+
+
+def _measured_settings(batch: Batch) -> list[Settings]:
+    """Return each ensemble's settings. An entry that lost rows loses its last, which are random."""
+    assert isinstance(batch.plan, CopyPlan)
+    tables = [sweep.rows.take(sweep.rows.roles == Role.DATA) for sweep in batch.sweeps]
+    entries = np.concatenate([rows.entries for rows in tables])
+    shots = np.concatenate([rows.shots for rows in tables])
+    measured = []
+    first_entry = 0
+    for settings in batch.plan.sides:
+        starts = settings.run_starts()
+        last_entry = first_entry + len(starts)
+        got = np.bincount(entries, shots, last_entry)[first_entry:last_entry]
+        ends = np.repeat(starts + got, np.diff(starts, append=len(settings)))
+        measured.append(settings.take(np.flatnonzero(np.arange(len(settings)) < ends)))
+        first_entry = last_entry
+    return measured
+
+
+def _sets(settings: Settings) -> int:
+    """Count the parts of states that have a shot."""
+    return len(np.unique(settings.states * (settings.parts.max(initial=0) + 1) + settings.parts))

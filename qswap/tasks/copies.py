@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,8 +32,13 @@ _LEAST_UNITS_A_SET = 4
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CopyTask(CorrectingTask[Copies, Result]):
-    """One round of single copies, in which each ensemble gets an equal share of the shots."""
+    """One round of single copies, in which each ensemble gets an equal share of the shots.
 
+    Attributes:
+        draws_states: Whether each shot draws its state by weight.
+    """
+
+    draws_states: ClassVar[bool] = False
     a: Ensemble
     shots: int
 
@@ -106,7 +112,7 @@ class CopyTask(CorrectingTask[Copies, Result]):
             ties = rng.random(len(settings))
             order = np.lexsort([ties, *settings.bases.T, settings.states, groups])
             sides.append(settings.take(np.repeat(order, unit)))
-        return CopyPlan(tuple(sides), calibration_shots=calibration, unit=unit)
+        return CopyPlan(tuple(sides), self.draws_states, calibration_shots=calibration, unit=unit)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -152,6 +158,7 @@ class ClassicalMmdTask(CopyTask[Estimate[Copies]]):
     """See `tomography.classical_mmd`."""
 
     function = "tomography.classical_mmd"
+    draws_states = True
     b: Ensemble
 
     def settings(

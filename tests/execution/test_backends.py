@@ -86,7 +86,7 @@ def test_10000_pairs_go_in_few_jobs(test, gates, ibm):
     a, b = qs.ensembles.haar(100, 2, rng=0), qs.ensembles.haar(100, 2, rng=1)
     cost = qs.plan(qs.estimate_overlaps, a, b, 100, backend="ibm_loopback", test=test)
     assert (cost.pairs, cost.shots - cost.calibration_shots) == (10_000, 10**6) and cost.jobs <= 5
-    cost = qs.plan(qs.estimate_overlaps, a, b, 100, backend="fake_fez", test=test)
+    cost = qs.plan(qs.estimate_overlaps, a, b, 100, backend="fake_fez", test=test, parallel=1)
     assert cost.two_qubit_gates <= gates and 250 < cost.seconds < 400 and not ibm.jobs
 
 

@@ -32,7 +32,7 @@ def test_ten_million_tests_cost_far_less_time(backend, qubits, test, saving):
     packed = preview(backend, qubits, test, 10**7)
     alone = preview(backend, qubits, test, 10**7, parallel=1)
     assert alone.parallel == 1 and not alone.tiles and alone.executions == alone.shots
-    assert packed.shots == alone.shots <= 10**7
+    assert 0.999 * 10**7 < min(packed.shots, alone.shots) <= max(packed.shots, alone.shots) <= 10**7
     assert alone.seconds >= saving * packed.seconds and packed.error <= 1.2 * alone.error
 
 

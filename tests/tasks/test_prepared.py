@@ -158,7 +158,7 @@ def test_results_that_do_not_fit_are_refused():
         prepared(store="run")
 
 
-@pytest.mark.parametrize("backend", [[], ["--backend", "fake_manila"]])
+@pytest.mark.parametrize("backend", [[], ["--backend", "fake_manila", "--parallel", 1]])
 def test_export_and_analyze_on_the_command_line(backend, cli, tmp_path):
     A.save(tmp_path / "a.npz")
     B.save(tmp_path / "b.npz")

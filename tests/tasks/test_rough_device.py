@@ -89,6 +89,7 @@ def test_every_job_holds_its_share_of_every_block_and_of_the_calibration(twirl):
 
     counts, changes = [], []
     run = {"backend": Watched(rows=700 if twirl else 80), "twirl": twirl, "rng": 0}
+    run["parallel"] = 1
     qs.estimate_mmd(haar(6, rng=0), haar(5, rng=1), 2, 100_000, **run)
     assert len(counts) == 5 and np.ptp(counts, axis=0).max() <= 1
     assert np.count_nonzero(counts[0]) >= 6 and min(changes) > 30

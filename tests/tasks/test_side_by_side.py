@@ -56,7 +56,7 @@ def test_a_dead_tile_is_named_and_dropped(seed):
     tiles = {tile.qubits: tile for tile in estimate.data.tiles}
     assert tiles[dead.qubits].dropped and abs(tiles[dead.qubits].gain) < 0.2
     assert {q for q, tile in tiles.items() if tile.dropped} <= {dead.qubits, bad.qubits}
-    assert str(dead.qubits) in repr(estimate) and "dropped" in repr(estimate)
+    assert str(list(dead.qubits)) in repr(estimate) and "dropped" in repr(estimate)
     kept = np.mean([tile.gain for tile in tiles.values() if not tile.dropped])
     assert estimate.data.calibration.gain[0] == pytest.approx(kept, abs=0.015)
     assert estimate.shots == estimate.data.rounds[0] > 990_000
@@ -86,6 +86,34 @@ def test_later_rounds_keep_their_tiles_and_leave_a_dead_one_out(tmp_path):
     assert abs(estimate.value - reference.wasserstein(a, b)) < 0.04
     assert qs.resume(tmp_path, chip).value == estimate.value
     assert qs.status(tmp_path, chip).shots == estimate.shots
+
+
+def test_single_copies_do_without_a_dead_tile():
+    a, b = basis(2), cluster(3, 2, rng=0)
+    shape = {"num_qubits": 20, "angle": 0.05, "trajectories": 16}
+    chip, _, _ = spoiled(1, qs.tomography.estimate_mmd, a, b, 1, 200_000, chip=shape)
+    chip.bad = ()
+    estimate = qs.tomography.estimate_mmd(a, b, 1, 200_000, backend=chip, rng=1)
+    assert "were dropped" in repr(estimate) and estimate.shots == estimate.data.rounds[0]
+    assert abs(estimate.value - qs.mmd(a, b, 1)) < 0.03 and estimate.error() < 0.15
+
+
+def test_without_twirls_tiles_leave_the_interval_as_narrow():
+    a, b = cluster(100, rng=0), haar(100, rng=1)
+    run = {"twirl": False, "test": "bell", "backend": "fake_fez"}
+    errors = [
+        [qs.estimate_mmd(a, b, 1, 50_000, parallel=most, rng=i, **run).error() for i in range(6)]
+        for most in (None, 1)
+    ]
+    assert np.mean(errors[0]) < 2 * np.mean(errors[1])
+
+
+def test_drift_between_packed_jobs_cancels():
+    a, b = cluster(6, rng=0), cluster(6, rng=1, scale=0.1)
+    chip = CrowdedChip(1, angle=0, readout=(0.0, 0.08), rows=100)
+    estimate = qs.estimate_mmd(a, b, 2, 400_000, backend=chip, test="bell", rng=0)
+    assert len(chip.readouts) > 3 and np.ptp(chip.readouts) > 0.04
+    assert abs(estimate.value - reference.mmd(a, b, 2)) < 0.02
 
 
 ROUTES = {
