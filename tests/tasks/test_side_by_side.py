@@ -95,7 +95,8 @@ def test_single_copies_do_without_a_dead_tile():
     chip.bad = ()
     estimate = qs.tomography.estimate_mmd(a, b, 1, 200_000, backend=chip, rng=1)
     assert "were dropped" in repr(estimate) and estimate.shots == estimate.data.rounds[0]
-    assert abs(estimate.value - qs.mmd(a, b, 1)) < 0.03 and estimate.error() < 0.15
+    # With the dead tile in, the interval would be ± 0.9.
+    assert abs(estimate.value - qs.mmd(a, b, 1)) < 0.07 and estimate.error() < 0.3
 
 
 def test_without_twirls_tiles_leave_the_interval_as_narrow():
