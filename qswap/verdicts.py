@@ -24,6 +24,10 @@ _LABELS_PER_BLOCK = 2**22
 _WEIGHT_TOLERANCE = 1e-9
 # For rounding: a relabelling whose statistic is within this of the observed one ties with it.
 _TIE_TOLERANCE = 1e-12
+# By default, an interval must lie below this share of Haar's frame potential for a yes.
+_DESIGN_RESOLUTION = 1 / 20
+# A distance above 0 is a no at this share of the level, so that true designs seldom get one.
+_SURE_SHARE = 1 / 50
 
 
 def check_samples(*weights: FloatArray, equal: bool = True) -> None:
@@ -36,6 +40,11 @@ def check_samples(*weights: FloatArray, equal: bool = True) -> None:
                 "A test of samples needs equal weights, one state for each draw. For weighted "
                 "ensembles as they are, use hierarchy or estimate_hierarchy with samples=False."
             )
+
+
+def least_design_size(dimension: int, t: int) -> int:
+    """Return the fewest states that a t-design can have, weighted or not (Levenshtein's bound)."""
+    return math.prod(math.comb(dimension + half - 1, half) for half in (t // 2, t - t // 2))
 
 
 def permutations_for(max_k: int, alpha: float) -> int:
@@ -202,12 +211,12 @@ class DesignVerdict:
 
     Attributes:
         t: The order that was tested.
-        is_design: The verdict; None if the shots are too few to say.
+        is_design: The verdict; None if the shots or the samples are too few to say.
         distance: MMD-t to Haar. For pure states, this is `frame_potential` less `haar`.
         frame_potential: The ensemble's t-th frame potential.
         haar: Haar's t-th frame potential, in the same dimension.
         tolerance: The greatest distance that counts as 0.
-        estimate: The distance's `Estimate`, if it comes from shots; else None.
+        estimate: The distance with its error, if it comes from shots or samples; else None.
     """
 
     t: int
@@ -218,13 +227,45 @@ class DesignVerdict:
     tolerance: float
     estimate: Any = None
 
+    @classmethod
+    def of_interval(
+        cls, t: int, distance: Any, haar: float, tolerance: float | None, alpha: float
+    ) -> "DesignVerdict":
+        """Build the verdict from a distance to Haar that has an error.
+
+        Args:
+            t: The order of the design.
+            distance: Anything that gives its value to `float`, and has `.interval(level)`.
+            haar: Haar's frame potential.
+            tolerance: The greatest distance that is to pass; None to ask for an exact design.
+            alpha: One less the level of the interval that decides.
+
+        Returns:
+            With a tolerance: yes or no if the interval lies below or above it. Without: yes if the
+            interval holds 0 and lies below 5% of `haar`, and no if the distance is surely above 0.
+
+        Raises:
+            ValueError: If `tolerance` or `alpha` is not between 0 and 1.
+        """
+        low, high = distance.interval(1 - fraction("alpha", alpha))
+        if tolerance is None:
+            tolerance = _DESIGN_RESOLUTION * haar
+            passes = low <= 0 and high <= tolerance
+            fails = low > tolerance or distance.interval(1 - _SURE_SHARE * alpha)[0] > 0
+        else:
+            passes = high <= fraction("tolerance", tolerance)
+            fails = low > tolerance
+        verdict = passes if passes or fails else None
+        value = float(distance)
+        return cls(t, verdict, value, value + haar, haar, tolerance, distance)
+
     def __bool__(self) -> bool:
         return bool(self.is_design)
 
     @property
     def data(self) -> Any:
         """The tallies, if the verdict comes from shots; else None."""
-        return None if self.estimate is None else self.estimate.data
+        return getattr(self.estimate, "data", None)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the verdict as plain values, ready for JSON.
@@ -236,13 +277,17 @@ class DesignVerdict:
         return vars(self) | {"estimate": estimate}
 
     def __repr__(self) -> str:
-        openings = {True: "A", False: "Not a", None: "Too few shots to say whether this is a"}
-        if self.estimate is None:
-            distance = f"MMD-{self.t} to Haar = {self.distance:.3g}"
-        else:
+        openings = {True: "A", False: "Not a", None: "Too few data to say whether this is a"}
+        opening = openings[self.is_design]
+        distance = f"MMD-{self.t} to Haar = {self.distance:.3g}"
+        if self.data is not None:
             distance = str(self.estimate)
+        elif self.estimate is not None:
+            distance += f" ± {self.estimate.stderr:.2g}, as a sample"
+        if self.is_design and self.estimate is not None and self.estimate.interval()[0] > 0:
+            opening = "No exact design, but an approximate"
         return (
-            f"{openings[self.is_design]} {self.t}-design, at a tolerance of {self.tolerance:.2g}; "
+            f"{opening} {self.t}-design, at a tolerance of {self.tolerance:.2g}; "
             f"the frame potential is {self.frame_potential:.6g}, and Haar's {self.haar:.6g}.\n"
             f"{distance}"
         )

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -85,3 +86,8 @@ def extra(name: str, feature: str) -> Iterator[None]:
             f'{feature} need {error.name}, from the "{name}" extra. In a clone of qswap, run: '
             f'pip install ".[{name}]"'
         ) from error
+
+
+def z_score(level: float) -> float:
+    """Check the level of a two-sided interval, and return its normal quantile."""
+    return NormalDist().inv_cdf((1 + fraction("level", level)) / 2)

@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any, Generic, Protocol, TypeVar
 
-from qswap._internal.arguments import FloatArray, fraction
+from qswap._internal.arguments import FloatArray, z_score
 from qswap.analysis.data import RunData
 from qswap.analysis.tallies import Data
 
@@ -25,11 +24,6 @@ class Limits(Protocol):
         ...
 
 
-def z_score(level: float) -> float:
-    """Return the normal quantile of a two-sided interval."""
-    return NormalDist().inv_cdf((1 + fraction("level", level)) / 2)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(Generic[Spent]):
     """A measured distance. It is plain data, and pickles.
@@ -43,6 +37,7 @@ class Estimate(Generic[Spent]):
         raw: The value before noise correction; the same as `value` where there was none.
         plan: For the Wasserstein distance, the (Na, Nb) masses of the best plan found.
         noise_bound: The part of the error that bounds device noise, and that more shots hardly shrink.
+        sampling_error: If the states are samples, the 95% half-width that is due to that alone.
     """
 
     name: str
@@ -54,6 +49,7 @@ class Estimate(Generic[Spent]):
     raw: float = math.nan
     plan: FloatArray | None = None
     noise_bound: float = 0.0
+    sampling_error: float = 0.0
 
     @property
     def shots(self) -> int:

@@ -118,6 +118,22 @@ class _Weighting(NamedTuple):
     missed: _MissedWeight
 
 
+class Influences(NamedTuple):
+    """How much each state moves a block's sum, which gives the error of sampling the states.
+
+    Attributes:
+        of_rows: For each first state, the sum of its pairs' weighted residuals.
+        of_columns: The same for each second state.
+        measured_squares: The sum of the squares of the pairs' weighted residuals.
+        true_squares: What that would be if every pair were measured exactly.
+    """
+
+    of_rows: FloatArray
+    of_columns: FloatArray
+    measured_squares: float
+    true_squares: float
+
+
 @dataclass(frozen=True, eq=False)
 class MeanPower:
     """An estimate of the weighted sum of overlap^k over one block, with what its error depends on.
@@ -134,6 +150,7 @@ class MeanPower:
         missed_scale: The most that the value moves for each unit of that weight.
         heaviest: The tally of the pair with the largest coefficient.
         heaviest_coefficient: That coefficient.
+        influences: Those of the states, if they are samples.
     """
 
     k: int
@@ -147,6 +164,7 @@ class MeanPower:
     missed_scale: float
     heaviest: _Outcomes
     heaviest_coefficient: float
+    influences: Influences | None
 
     def variance_at(self, z: float) -> float:
         """Return the variance, raised by what a fluctuation of `z` standard deviations could hide."""
@@ -207,6 +225,16 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
         unseen_bias = missed_scale * weighting.missed.at(_UNSEEN_PAIRS)
     coefficients = mass * weighting.coefficients
     heaviest = weighting.coefficients.argmax()
+    influences = None
+    if not diagonal:
+        terms = coefficients * weighting.residuals
+        true_squares = (coefficients * mass * weights) @ (weighting.residuals**2 - shot_variances)
+        influences = Influences(
+            of_rows=np.bincount(block.rows[used], terms, len(population.p)),
+            of_columns=np.bincount(block.columns[used], terms, len(population.q)),
+            measured_squares=float(terms @ terms),
+            true_squares=float(true_squares),
+        )
     return MeanPower(
         k=k,
         value=mass * mean,
@@ -219,6 +247,7 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
         missed_scale=missed_scale,
         heaviest=pairs.take(np.array([heaviest])),
         heaviest_coefficient=coefficients[heaviest],
+        influences=influences,
     )
 
 

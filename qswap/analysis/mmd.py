@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import MAX_K, whole
+from qswap._internal.arguments import MAX_K, whole, z_score
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.mean_power import MeanPower, mean_power
 from qswap.analysis.noise import CalibrationUncertainty, label_error
@@ -16,6 +16,7 @@ from qswap.formulas import ball_bias
 from qswap.planning.plans import Pairing
 from qswap.planning.population import Population
 from qswap.planning.repeats import check_repeats
+from qswap.sampling_error import Sample, SamplingError
 
 # MMD-k is the sum of the blocks' means of overlap^k, each times its factor.
 MMD_FACTORS = {Pairing.AB: -2, Pairing.AA: 1, Pairing.BB: 1}
@@ -76,6 +77,7 @@ class _SumLimits:
         calibration: The error that the calibration adds.
         other_variance: The variance from counted weights, and from blocks that were guessed.
         bias: The allowance for labels, and for pairs that were probably missed.
+        sampling: The error of drawing the states, if they are samples.
     """
 
     value: float
@@ -83,9 +85,11 @@ class _SumLimits:
     calibration: CalibrationUncertainty
     other_variance: float
     bias: float
+    sampling: SamplingError
 
     def at(self, z: float) -> tuple[float, float]:
         variance = sum(part.factor**2 * part.power.variance_at(z) for part in self.parts)
+        variance += (self.sampling.half_width(z) / z) ** 2
         half_width = self.calibration.half_width(self.other_variance + variance, z) + self.bias
         return self.value - half_width, self.value + half_width
 
@@ -123,14 +127,18 @@ def power_estimate(
     labels = _label_error(data, terms, k)
     misreading = _misread_label_bound(data, terms, k)
     bias = labels.bias + unseen_bias + misreading
-    limits = _SumLimits(value, parts, calibration, labels.variance + guess_error**2, bias)
+    sampling = SamplingError() if diagonal else _sampling_error(data, terms)
+    limits = _SumLimits(value, parts, calibration, labels.variance + guess_error**2, bias, sampling)
 
     method = next((block.design.value for block in data.blocks.values()), "no pair to measure")
     notes = _notes(data, k, diagonal, unseen_bias, labels.bias)
     if misreading > _NOTABLE_BIAS:
         notes += (f"Misread labels can move this by {misreading:.2g}; the ± includes that.",)
     lasting = calibration.lasting(misreading)
-    return Estimate(name, value, method, data, limits, notes, noise_bound=lasting)
+    of_samples = sampling.half_width(z_score(0.95))
+    return Estimate(
+        name, value, method, data, limits, notes, noise_bound=lasting, sampling_error=of_samples
+    )
 
 
 def _check_usable(
@@ -165,6 +173,28 @@ def _term(data: Tallies, pairing: Pairing, factor: float, k: int, diagonal: bool
     # These pairs are too light to have been met. Their powers are guessed at the middle of [0, 1].
     guess = scale * population.mass / 2
     return _Term(pairing, factor, known + guess, guess_error=abs(factor) * guess)
+
+
+def _sampling_error(data: Tallies, terms: list[_Term]) -> SamplingError:
+    """Return the error of drawing the states, from how each one's pairs lean together."""
+    sides = data.a, data.b
+    influences = [np.zeros(len(side.weights)) for side in sides]
+    noise, pair_squares, reach = np.zeros((3, len(sides)))
+    for term in terms:
+        if term.measured is None or term.measured.influences is None:
+            continue
+        own = term.measured.influences
+        factor = term.factor * term.scale
+        ends = term.pairing.pick(0, 1)
+        for side, of_states in zip(ends, (own.of_rows, own.of_columns), strict=True):
+            influences[side] += factor * of_states
+            noise[side] += factor**2 * (own.measured_squares - own.true_squares)
+            pair_squares[side] += factor**2 * own.true_squares / 2
+        reach[list(set(ends))] += abs(term.factor)
+    return SamplingError.of(
+        Sample(side.weights, own @ own - noise[index], pair_squares[index], reach[index])
+        for index, (side, own) in enumerate(zip(sides, influences, strict=True))
+    )
 
 
 def _label_error(data: Tallies, terms: list[_Term], k: int) -> _LabelError:
@@ -224,7 +254,7 @@ def _notes(
     """Return what a reader of the estimate should know."""
     notes = []
     if not diagonal:
-        notes.append("The error bar is for these states, and leaves out their sampling error.")
+        notes.append("The states count as samples, and the ± includes the error of drawing them.")
     if unseen_bias > _NOTABLE_BIAS:
         notes.append(
             f"Pairs too light to get {k} random shots can bias this by {unseen_bias:.2g}; the "

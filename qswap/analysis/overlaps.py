@@ -5,12 +5,11 @@ from typing import Any, Generic
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray
-from qswap.analysis.estimate import z_score
+from qswap._internal.arguments import FloatArray, z_score
 from qswap.analysis.noise import Response
 from qswap.analysis.powers import exact_limits
 from qswap.analysis.tallies import Data, Tallies, refuse_adaptive
-from qswap.planning.plans import Pairing
+from qswap.planning.population import Population
 
 _LABELS_SHOWN = 12
 # A corrected overlap's error is that of a normal estimate whose interval at this level is as wide.
@@ -56,7 +55,7 @@ class OverlapEstimate(Generic[Data]):
             ValueError: If `level` is not strictly between 0 and 1.
         """
         low, high = _limits(self.data, level)
-        return low.reshape(self.value.shape), high.reshape(self.value.shape)
+        return _matrix(self.data, low), _matrix(self.data, high)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
@@ -87,27 +86,41 @@ class OverlapEstimate(Generic[Data]):
 def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
     """Estimate the overlap of every pair of a state of `a` with one of `b`."""
     refuse_adaptive("single overlaps", data)
-    block = data.block(Pairing.AB)
-    shape = len(data.a.weights), len(data.b.weights)
-    if len(block) < shape[0] * shape[1]:
+    block = data.block(data.across)
+    pairs = Population(
+        np.ones_like(data.a.weights), np.ones_like(data.b.weights), data.across.within
+    ).size
+    if len(block) < pairs:
         raise ValueError(
-            f"Only {len(block):,} of the {shape[0] * shape[1]:,} pairs were measured. "
+            f"Only {len(block):,} of the {pairs:,} pairs were measured. "
             "estimate_overlaps measures them all."
         )
-    value = Response.of(data, Pairing.AB).overlaps(block.means)
+    value = Response.of(data, data.across).overlaps(block.means)
     stderr = block.stderr
     if data.calibration is not None:
         low, high = _limits(data, _STDERR_LEVEL)
         stderr = np.maximum(high - value, value - low) / z_score(_STDERR_LEVEL)
     raw = block.raw.means
-    return OverlapEstimate(value.reshape(shape), stderr.reshape(shape), raw.reshape(shape), data)
+    return OverlapEstimate(_matrix(data, value), _matrix(data, stderr), _matrix(data, raw), data)
+
+
+def _matrix(data: Tallies, values: FloatArray) -> FloatArray:
+    """Lay out a number for each pair. Within one ensemble, each stands for its mirror image too."""
+    shape = len(data.a.weights), len(data.b.weights)
+    if not data.across.within:
+        return values.reshape(shape)
+    block = data.block(data.across)
+    matrix = np.empty(shape)
+    matrix[block.rows, block.columns] = values
+    matrix[block.columns, block.rows] = values
+    return matrix
 
 
 def _limits(data: Tallies, level: float) -> tuple[FloatArray, FloatArray]:
     """Return each pair's lower and upper limit."""
     z = z_score(level)
-    block = data.block(Pairing.AB)
-    response = Response.of(data, Pairing.AB)
+    block = data.block(data.across)
+    response = Response.of(data, data.across)
     value = response.overlaps(block.means)
     growth = np.exp(z * np.hypot(*response.errors)[response.circuits])
     departure = response.residual.at(value, response.circuits)

@@ -54,6 +54,12 @@ class Tallies(RunData):
         a, b = (list(side.labels or range(len(side.weights))) for side in (self.a, self.b))
         return a, b
 
+    @property
+    def across(self) -> Pairing:
+        """The block that compares `a` with `b`: "ab", or "aa" if they are one and only that ran."""
+        is_one = bool(self.a.fingerprint) and self.a.fingerprint == self.b.fingerprint
+        return Pairing.AA if is_one and list(self.blocks) == [Pairing.AA] else Pairing.AB
+
     def block(self, name: str) -> Block:
         """Look up one block.
 

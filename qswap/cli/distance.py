@@ -66,6 +66,8 @@ def distance(
     if exact:
         record = _exact(first, second, metric, k, samples)
         table[record["name"]] = f"{record['value']:.9g} (exact)"
+        if "stderr" in record:
+            table["Sampling error"] = f"± {record['stderr']:.2g}"
     else:
         function: Any = qs.estimate_wasserstein
         run |= {
@@ -103,8 +105,10 @@ def _exact(
 ) -> dict[str, Any]:
     if metric == "wasserstein":
         return {"name": "Wasserstein", "value": qs.wasserstein(a, b), "method": "exact"}
-    name = f"MMD-{k} without the diagonal" if samples else f"MMD-{k}"
-    return {"name": name, "value": qs.mmd(a, b, k, diagonal=not samples), "method": "exact"}
+    if not samples:
+        return {"name": f"MMD-{k}", "value": qs.mmd(a, b, k), "method": "exact"}
+    value: Any = qs.mmd(a, b, k, diagonal=False)
+    return {"name": f"MMD-{k} without the diagonal", **value.to_dict(), "method": "exact"}
 
 
 def _lines(estimate: "qs.Estimate[Any]") -> dict[str, str]:

@@ -84,6 +84,9 @@ def design(
     a: Source,
     t: Annotated[int, option("The order of the design.", "--t", "-t", "--k", "-k")] = 2,
     tolerance: Annotated[float | None, option("The distance to Haar that counts as 0.")] = None,
+    samples: Annotated[
+        bool, option("A is a sample: ask about what it came from.", "--samples")
+    ] = False,
     shots: Shots = None,
     access: Access = "chosen",
     test: common.Test = "cswap",
@@ -98,7 +101,7 @@ def design(
     (ensemble,) = read(run["rng"], a)
     options = _measuring(run, shots, access=access, test=test)
     function: Any = qs.estimate_design if options else qs.design_test
-    report(function(ensemble, t, **options, **common.given(tolerance=tolerance)), as_json)
+    report(function(ensemble, t, tolerance=tolerance, samples=samples, **options), as_json)
 
 
 @common.shared_options

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from qswap._internal import storage
 from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes, counted
-from qswap.ensembles import validation
+from qswap.ensembles import sources, validation
 from qswap.ensembles.preparation import Preparation
 from qswap.ensembles.sources import Amplitudes, Gates, Projection, Source, read_only, source_from
 
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 class Ensemble:
     """A weighted set of quantum states. It copies its input, and never changes.
 
-    Qubit 0 is the lowest bit of an amplitude's index, as in Qiskit.
+    Qubit 0 is the lowest bit of an amplitude's index, as in Qiskit. An index such as `a[:30]` gives
+    an ensemble of those states, with their weights rescaled.
 
     Args:
         states: An (N, d) array with one state a row, or Statevectors. Any d >= 2 will do.
@@ -173,6 +174,38 @@ class Ensemble:
         (whole_circuit,) = source_of(cls.from_circuits([circuit])).preparations
         return ensemble_of(Projection(whole_circuit, measured))
 
+    @classmethod
+    def concatenate(
+        cls, ensembles: Iterable[Ensemble], weights: ArrayLike | None = None
+    ) -> Ensemble:
+        """Join ensembles. Each one's states keep their order and their relative weights.
+
+        Args:
+            ensembles: Ensembles of one dimension.
+            weights: Each ensemble's share of the whole. By default it goes by their numbers of
+                states, so that samples of equal weights join into one.
+
+        Returns:
+            The ensemble. It keeps the circuits if every part is made of circuits.
+
+        Raises:
+            ValueError: If there is no ensemble, the dimensions differ, or the weights do not fit.
+
+        Examples:
+            >>> a = qs.ensembles.haar(50, rng=1)
+            >>> qs.Ensemble.concatenate([a[:30], a[-5:]])
+            <Ensemble of 35 pure states of 1 qubit>
+        """
+        parts = list(ensembles)
+        if not parts:
+            raise ValueError("An ensemble needs at least one state, and ensembles is empty.")
+        check_comparable(*parts)
+        shares = list(map(len, parts)) if weights is None else weights
+        shares = validation.probabilities(shares, len(parts))
+        joint = np.concatenate([s * part.weights for s, part in zip(shares, parts, strict=True)])
+        is_even = weights is None and not any(np.ptp(part.weights) for part in parts)
+        return ensemble_of(sources.joined([p._source for p in parts]), None if is_even else joint)
+
     def depolarized(self, strength: float) -> Ensemble:
         """Apply the channel (1 - strength) rho + strength I / d to each state.
 
@@ -193,6 +226,16 @@ class Ensemble:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def __getitem__(self, index: int | slice | ArrayLike) -> Ensemble:
+        """Return the states at an index, a slice, a list of indices or a mask, with their weights."""
+        members = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
+        if members.ndim != 1 or not self.weights[members].any():
+            raise IndexError(f"{index!r:.60} picks no list of states that have any weight.")
+        return ensemble_of(sources.members_of(self._source, members), self.weights[members])
+
+    # A state is an ensemble again, so NumPy would descend for ever if it could iterate.
+    __iter__ = None
 
     def __repr__(self) -> str:
         source = self._source

@@ -267,6 +267,24 @@ class Dynamic(_OneCircuit):
         return {"qpy": circuit_bytes([self.circuit]), "num_qubits": np.array(self.num_qubits)}
 
 
+def members_of(source: Source, members: IntArray) -> Source:
+    """Return the source of some states. Those of a projection have no circuits of their own."""
+    if not isinstance(source, Gates):
+        return Amplitudes(source.purifications[members])
+    return Gates.grouped([source.preparation(member) for member in members[:, None]])
+
+
+def joined(sources: Sequence[Source]) -> Source:
+    """Return the states of several sources in turn, as circuits if they all are."""
+    if all(isinstance(source, Gates) for source in sources):
+        circuits = (s.preparation(np.array([i])) for s in sources for i in range(len(s)))
+        return Gates.grouped(list(circuits))
+    parts = [source.purifications for source in sources]
+    rank = max(part.shape[1] for part in parts)
+    padded = [np.pad(part, ((0, 0), (0, rank - part.shape[1]), (0, 0))) for part in parts]
+    return Amplitudes(np.concatenate(padded))
+
+
 def source_from(arrays: Mapping[str, np.ndarray]) -> Source:
     """Invert `Source.arrays`."""
     if "amplitudes" in arrays:

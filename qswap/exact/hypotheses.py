@@ -2,10 +2,20 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from qswap._internal.arguments import MAX_K, FloatArray, Seed, fraction, generator, one_of, whole
+from qswap._internal.arguments import (
+    MAX_K,
+    FloatArray,
+    IntArray,
+    Seed,
+    fraction,
+    generator,
+    one_of,
+    whole,
+)
 from qswap._internal.progress import progress
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.moments import frame_potential, haar_distance, mmd, symmetric_vectors
@@ -14,6 +24,7 @@ from qswap.exact.transport import cheapest
 from qswap.formulas import haar_frame_potential
 from qswap.verdicts import (
     DEFAULT_PERMUTATIONS,
+    MAX_PERMUTATIONS,
     DesignVerdict,
     Hierarchy,
     TestResult,
@@ -24,6 +35,15 @@ from qswap.verdicts import (
 
 # The least p-value is 1 / (1 + permutations), here 0.01. Each permutation is a transport problem.
 _WASSERSTEIN_PERMUTATIONS = 99
+
+# SICs that were found numerically can be 6e-10 off, and pass. In many dimensions or at a high order,
+# every distance is smaller than that, so the tolerance is also kept to a share of Haar's potential.
+_DESIGN_TOLERANCE = 8e-10
+_RELATIVE_DESIGN_TOLERANCE = 1e-4
+_DESIGN_ALPHA = 0.05
+
+# A floor's power law is measured between parts whose sizes differ by this factor.
+_FLOOR_STEP = 4
 
 # Derived: with F features for each of N states, a relabelling takes two products of F N terms in
 # place of one of N^2. So features are the cheaper while 2 F < N.
@@ -163,16 +183,18 @@ def wasserstein_floor(a: Ensemble, b: Ensemble, rng: Seed = None, *, repeats: in
     """Return the distance that samples of these sizes would have, were they of one ensemble.
 
     Two finite samples lie apart even when they come from the same ensemble. Only a Wasserstein
-    distance well above this floor shows a difference.
+    distance well above this floor shows a difference. Each sample is split into two parts, in the
+    proportion of the two sizes, and the distance between those is extrapolated to the full sizes
+    by a power law. The samples are never pooled, so a difference between them does not raise it.
 
     Args:
         a: The first sample: two or more states of equal weight.
         b: The second sample, of the same dimension and any size.
-        rng: A seed or a NumPy Generator, for the relabellings.
-        repeats: The number of times that the pooled states are dealt out again at random.
+        rng: A seed or a NumPy Generator, for the splits.
+        repeats: The number of random splits of each sample.
 
     Returns:
-        The mean Wasserstein distance over those relabellings.
+        The mean of the two samples' floors, each weighted by its size.
 
     Raises:
         ValueError: If the dimensions differ, a sample has unequal weights or only one state, or
@@ -185,7 +207,34 @@ def wasserstein_floor(a: Ensemble, b: Ensemble, rng: Seed = None, *, repeats: in
         >>> round(qs.wasserstein(a, b), 1), round(qs.wasserstein_floor(a, b, rng=0), 1)
         (0.7, 0.7)
     """
-    return two_sample_test(a, b, rng=rng, metric="wasserstein", permutations=repeats).floor
+    check_comparable(a, b)
+    check_samples(a.weights, b.weights)
+    repeats = whole("repeats", repeats, 1, MAX_PERMUTATIONS)
+    rng = generator(rng)
+    sizes = np.array([len(a), len(b)])
+    floors = [_floor_of(each, sizes, repeats, rng) for each in (a, b)]
+    return float(np.average(floors, weights=sizes))
+
+
+def _floor_of(sample: Ensemble, sizes: IntArray, repeats: int, rng: np.random.Generator) -> float:
+    """Extrapolate the distance between two parts of one sample to two samples of these sizes."""
+    kernel = Kernel.of(sample)
+    weights = np.ones(len(sample))
+
+    def between_parts(first: int, second: int) -> float:
+        orders = (rng.permutation(len(sample)) for _ in range(repeats))
+        values = [cheapest(kernel, own[:first], own[-second:], weights).value for own in orders]
+        return float(np.mean(values))
+
+    first = np.clip(round(len(sample) * sizes[0] / sizes.sum()), 1, len(sample) - 1)
+    large = np.array([first, len(sample) - first])
+    small = (large + _FLOOR_STEP - 1) // _FLOOR_STEP
+    at_large, at_small = between_parts(*large), between_parts(*small)
+    if not 0 < at_large < at_small or (small == large).all():
+        return at_large
+    # The distance falls as a power of the sizes, and no faster than their inverse.
+    exponent = min(1, math.log(at_small / at_large) / np.log(large / small).mean())
+    return at_large / math.exp(exponent * np.log(sizes / large).mean())
 
 
 def hierarchy(
@@ -240,7 +289,9 @@ def hierarchy(
     return Hierarchy.tested(values, pvalues, alpha, samples=True)
 
 
-def design_test(a: Ensemble, t: int = 2, tolerance: float = 8e-10) -> DesignVerdict:
+def design_test(
+    a: Ensemble, t: int = 2, tolerance: float | None = None, *, samples: bool = False
+) -> DesignVerdict:
     """Say whether an ensemble is a t-design: whether its MMD-t to Haar is within `tolerance`.
 
     For pure states that distance is the frame potential less Haar's, 1 / C(d + t - 1, t).
@@ -248,8 +299,10 @@ def design_test(a: Ensemble, t: int = 2, tolerance: float = 8e-10) -> DesignVerd
     Args:
         a: The ensemble.
         t: The order of the design.
-        tolerance: The greatest distance that counts as 0. The default passes SICs that were found
-            numerically, which can be 6e-10 off, and fails a distance of 1e-9.
+        tolerance: The greatest distance that counts as 0. By default 8e-10, or 0.01% of Haar's
+            frame potential if that is less.
+        samples: Whether the states are a sample, and the question is about what they came from.
+            The verdict then goes by an interval, as that of `estimate_design` does.
 
     Returns:
         The verdict, which is true in an `if` for a design, with the numbers behind it.
@@ -265,8 +318,16 @@ def design_test(a: Ensemble, t: int = 2, tolerance: float = 8e-10) -> DesignVerd
         >>> qs.design_test(octahedron, t=3).is_design, qs.design_test(octahedron, t=4).is_design
         (True, False)
     """
-    distance = haar_distance(a, t)
+    distance = haar_distance(a, t, diagonal=not samples)
     haar = haar_frame_potential(a.dimension, t)
-    is_design = distance <= fraction("tolerance", tolerance)
-    potential = distance + haar if a.is_pure else frame_potential(a, t)
+    potential = distance + haar if a.is_pure else float(frame_potential(a, t, diagonal=not samples))
+    if samples:
+        verdict = DesignVerdict.of_interval(t, distance, haar, tolerance, _DESIGN_ALPHA)
+        return replace(verdict, frame_potential=potential)
+    if tolerance is None:
+        tolerance = min(_DESIGN_TOLERANCE, _RELATIVE_DESIGN_TOLERANCE * haar)
+    else:
+        tolerance = fraction("tolerance", tolerance)
+    # Where Haar's frame potential rounds to 0, a design would take more states than can be held.
+    is_design = tolerance > 0 and distance <= tolerance
     return DesignVerdict(t, is_design, distance, potential, haar, tolerance)

@@ -13,6 +13,7 @@ import numpy as np
 from qswap._internal.arguments import MAX_K, ComplexArray, FloatArray, IntArray, whole
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.overlaps import Kernel
+from qswap.exact.samples import SampleValue
 from qswap.formulas import haar_frame_potential
 from qswap.verdicts import check_samples
 
@@ -50,7 +51,8 @@ def mmd(a: Ensemble, b: Ensemble, k: int = 2, *, diagonal: bool = True) -> float
             ensembles that a and b are samples of.
 
     Returns:
-        The distance. Only without the diagonal can it be negative.
+        The distance. Without the diagonal it can be negative, and has `.stderr` and `.interval()`
+        for the error of sampling.
 
     Raises:
         ValueError: If the dimensions differ, `k` is out of range, or the diagonal is left out of
@@ -67,9 +69,7 @@ def mmd(a: Ensemble, b: Ensemble, k: int = 2, *, diagonal: bool = True) -> float
     """
     k = whole("k", k, 1, MAX_K)
     if not diagonal:
-        return mmd(a, b, k) + sum(
-            frame_potential(each, k, diagonal=False) - frame_potential(each, k) for each in (a, b)
-        )
+        return SampleValue(mmd(a, b, k) - _of_diagonal(a, k) - _of_diagonal(b, k), (a, b), k)
     if _moments_are_cheaper(k, a, b):
         return _squared_norm(_symmetric_moment(a, k) - _symmetric_moment(b, k))
     kernel = Kernel.of(a, b)
@@ -90,7 +90,7 @@ def frame_potential(a: Ensemble, k: int = 2, *, diagonal: bool = True) -> float:
             states, which is unbiased for the ensemble that `a` is a sample of.
 
     Returns:
-        The frame potential, from 0 to 1.
+        The frame potential, from 0 to 1. Without the diagonal it has `.stderr` and `.interval()`.
 
     Raises:
         ValueError: If `k` is out of range, or the diagonal is left out of an ensemble of one state.
@@ -105,13 +105,18 @@ def frame_potential(a: Ensemble, k: int = 2, *, diagonal: bool = True) -> float:
         check_samples(a.weights, equal=False)
         self_overlaps = np.ones(len(a)) if a.is_pure else Kernel.of(a).purities() ** k
         off_diagonal = frame_potential(a, k) - a.weights**2 @ self_overlaps
-        return float(off_diagonal / (1 - a.weights @ a.weights))
+        return SampleValue(off_diagonal / (1 - a.weights @ a.weights), (a,), k)
     if _moments_are_cheaper(k, a):
         return _squared_norm(_symmetric_moment(a, k))
     return Kernel.of(a).power_sum(a.weights, k)
 
 
-def haar_distance(a: Ensemble, k: int = 2) -> float:
+def _of_diagonal(a: Ensemble, k: int) -> float:
+    """Return what the states' overlaps with themselves add to a frame potential."""
+    return frame_potential(a, k) - frame_potential(a, k, diagonal=False)
+
+
+def haar_distance(a: Ensemble, k: int = 2, *, diagonal: bool = True) -> float:
     """Return MMD-k to the Haar ensemble of pure states, which is 0 exactly for a k-design.
 
     Haar's k-th moment is P / D, where P projects on the symmetric subspace, of dimension
@@ -121,12 +126,14 @@ def haar_distance(a: Ensemble, k: int = 2) -> float:
     Args:
         a: The ensemble, pure or mixed.
         k: The order, from 1 to 1,000.
+        diagonal: False leaves out each state's overlap with itself. That is unbiased for the
+            ensemble that `a` is a sample of.
 
     Returns:
-        The distance, which is never negative.
+        The distance. Without the diagonal it can be negative, and has `.stderr` and `.interval()`.
 
     Raises:
-        ValueError: If `k` is out of range.
+        ValueError: If `k` is out of range, or the diagonal is left out of an ensemble of one state.
         TypeError: If `a` is not an `Ensemble`.
 
     Examples:
@@ -139,22 +146,25 @@ def haar_distance(a: Ensemble, k: int = 2) -> float:
     k = whole("k", k, 1, MAX_K)
     by_moments = _moments_are_cheaper(k, a)
     haar = haar_frame_potential(a.dimension, k)
+    if not diagonal:
+        own_terms = None if a.is_pure else -2 * haar * _symmetric_shares(a, k)
+        return SampleValue(haar_distance(a, k) - _of_diagonal(a, k), (a,), k, own_terms)
     if by_moments:
         moment = _symmetric_moment(a, k)
         return _squared_norm(moment - haar * np.eye(len(moment)))
-    symmetric_share = 1.0 if a.is_pure else _symmetric_share(a, k)
+    symmetric_share = 1.0 if a.is_pure else float(a.weights @ _symmetric_shares(a, k))
     return max(0.0, frame_potential(a, k) + haar * (1 - 2 * symmetric_share))
 
 
-def _symmetric_share(a: Ensemble, k: int) -> float:
-    """Return the mean of Tr(rho^(tensor k) P), where P projects on the symmetric subspace."""
+def _symmetric_shares(a: Ensemble, k: int) -> FloatArray:
+    """Return each state's Tr(rho^(tensor k) P), where P projects on the symmetric subspace."""
     # That trace is the complete symmetric polynomial of degree k in the eigenvalues of rho.
     polynomials = np.zeros((k + 1, len(a)))
     polynomials[0] = 1
     for eigenvalues in np.linalg.eigvalsh(a.density_matrices).T:
         for degree in range(1, k + 1):
             polynomials[degree] += eigenvalues * polynomials[degree - 1]
-    return float(a.weights @ polynomials[k])
+    return polynomials[k]
 
 
 def moment_operator(a: Ensemble, k: int = 2, *, symmetric: bool = False) -> ComplexArray:

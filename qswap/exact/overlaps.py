@@ -169,7 +169,7 @@ def _unentangled_parts(circuits: list[Gates]) -> list[list[int]]:
     return [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
 
 
-def overlaps(a: Ensemble, b: Ensemble) -> FloatArray:
+def overlaps(a: Ensemble, b: Ensemble | None = None) -> FloatArray:
     """Return the overlap Tr(rho sigma) of each state of one ensemble with each of another.
 
     For pure states this is the fidelity |<psi|phi>|^2. A SWAP test's ancilla reads 0 with
@@ -177,7 +177,7 @@ def overlaps(a: Ensemble, b: Ensemble) -> FloatArray:
 
     Args:
         a: The ensemble of the rows. Weights play no part.
-        b: The ensemble of the columns, of the same dimension.
+        b: The ensemble of the columns, of the same dimension. By default, `a` again.
 
     Returns:
         An array of shape (len(a), len(b)), with values from 0 to 1.
@@ -190,6 +190,7 @@ def overlaps(a: Ensemble, b: Ensemble) -> FloatArray:
         >>> qs.overlaps(qs.Ensemble([[0.6, 0.8]]), qs.ensembles.basis(1)).round(2).tolist()
         [[0.36, 0.64]]
     """
+    b = a if b is None else b
     check_comparable(a, b)
     if len(a) * len(b) > MAX_MATRIX_ENTRIES:
         raise ValueError(f"A matrix of {len(a):,} x {len(b):,} overlaps passes the limit of 2 GB.")

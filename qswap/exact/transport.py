@@ -146,22 +146,25 @@ def _search_edges(
     rng: np.random.Generator,
 ) -> Transport:
     """From rough prices, add edges and solve on them in turn, until no edge can gain."""
+    # The solver's rounding leaves some of the edges that it had with a gain. An edge counts only if
+    # it gains more than all of those, so it is a new one. Hence every round adds an edge, the search
+    # ends, and by duality its plan is then within that rounding of the best.
     i, j = _north_west_corner(p, q)
     plan = None
     rounds_done = 0
+    rounding = 0.0
     with progress(None, "rounds", "Optimal transport") as bar:
         while True:
-            least_gain = -np.inf if rounds_done < _FULL_ROUNDS else _NEGLIGIBLE_GAIN
+            least_gain = -np.inf if rounds_done < _FULL_ROUNDS else _NEGLIGIBLE_GAIN + rounding
             row_i, row_j = _cheap_edges(kernel, rows, columns, u, v, least_gain, rng)
             if plan is not None and len(row_i) == 0:
                 return plan
             column_j, column_i = _cheap_edges(kernel, columns, rows, v, u, least_gain, rng)
-            edges_before = len(i)
             i, j = _union([(i, j), (row_i, row_j), (column_i, column_j)], len(q))
-            if plan is not None and len(i) == edges_before:
-                return plan  # What is left is the solver's own rounding.
-            plan = _solve_from_prices(-kernel.pairs(rows[i], columns[j]), (i, j), p, q, u, v)
+            overlaps = kernel.pairs(rows[i], columns[j])
+            plan = _solve_from_prices(-overlaps, (i, j), p, q, u, v)
             u, v = plan.row_prices, plan.column_prices
+            rounding = max(0.0, float((overlaps + u[i] + v[j]).max()))
             rounds_done += 1
             bar.update()
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
-from qswap._internal.arguments import fraction, whole
+from qswap._internal.arguments import whole
 from qswap._internal.bits import from_columns
 from qswap._internal.storage import PathLike
 from qswap.analysis.estimate import Estimate, with_raw
@@ -24,15 +24,17 @@ from qswap.analysis.wasserstein import wasserstein_estimate
 from qswap.exact.balls import Balls
 from qswap.formulas import haar_frame_potential
 from qswap.planning.plans import Pairing
-from qswap.verdicts import MAX_ORDERS, DesignVerdict, Hierarchy, TestResult, permutations_for
+from qswap.verdicts import (
+    MAX_ORDERS,
+    DesignVerdict,
+    Hierarchy,
+    TestResult,
+    least_design_size,
+    permutations_for,
+)
 
 if TYPE_CHECKING:
     from qswap.schemes.pairs import PairScheme
-
-# By default a design's frame potential may exceed Haar's by one part in this many.
-_DESIGN_TOLERANCE_PART = 20
-# The verdict is no once the distance is surely above this share of the tolerance.
-_SURELY_NOT_SHARE = 1 / 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,36 +168,37 @@ class SwapData(Tallies):
         return Hierarchy.tested([e.value for e in estimates], pvalues, alpha, samples, estimates)
 
     def design_test(
-        self, t: int = 2, tolerance: float | None = None, alpha: float = 0.05
+        self,
+        t: int = 2,
+        tolerance: float | None = None,
+        alpha: float = 0.05,
+        *,
+        samples: bool = False,
     ) -> DesignVerdict:
         """Say from these shots whether the first ensemble is a t-design.
 
         Args:
             t: The order of the design.
-            tolerance: The excess over Haar's frame potential to allow; by default 5% of that.
+            tolerance: The excess over Haar's frame potential to allow; by default none.
             alpha: One less the level of the interval that decides.
+            samples: Whether the states are a sample, and the question is about what they came from.
 
         Returns:
-            Yes if the interval lies below the tolerance, no if it lies above a quarter of it,
-            and else neither.
+            Yes, no or neither, as for `estimate_design`.
 
         Raises:
             ValueError: If the states are mixed, or their dimension is not known.
         """
-        distance = self.haar_distance(t)
+        distance = self.haar_distance(t, diagonal=not samples)
         haar = haar_frame_potential(self.dimension, t)
-        if tolerance is None:
-            tolerance = haar / _DESIGN_TOLERANCE_PART
-        else:
-            tolerance = fraction("tolerance", tolerance)
-        low, high = distance.interval(1 - fraction("alpha", alpha))
-        verdict = None
-        if high <= tolerance:
-            verdict = True
-        elif low > _SURELY_NOT_SHARE * tolerance:
-            verdict = False
-        potential = distance.value + haar
-        return DesignVerdict(t, verdict, distance.value, potential, haar, tolerance, distance)
+        verdict = DesignVerdict.of_interval(t, distance, haar, tolerance, alpha)
+        all_known = not (samples or self.a.counted or self.a.unlabelled)
+        too_few = np.count_nonzero(self.a.weights) < least_design_size(self.dimension, t)
+        if tolerance is None and all_known and too_few:
+            note = f"No {t}-design has so few states."
+            distance = replace(distance, notes=(*distance.notes, note))
+            return replace(verdict, is_design=False, estimate=distance)
+        return verdict
 
     def wasserstein(self, method: str = "auto") -> Estimate[Self]:
         """Estimate the Wasserstein distance from these shots.
@@ -251,6 +254,7 @@ class SwapData(Tallies):
         Raises:
             ValueError: If the pair was not measured.
         """
+        block = self.across if block == Pairing.AB else block
         counts = self.block(block).raw
         if Pairing(block).within:
             i, j = sorted((i, j))
@@ -279,6 +283,7 @@ class SwapData(Tallies):
         """
         if self.scheme is None:
             raise ValueError("Saved tallies hold no states. Use qswap.swap_test(a, b, i, j).")
+        block = self.across if block == Pairing.AB else block
         self.block(block)
         return self.scheme.circuit(Pairing(block), i, j, self)
 

@@ -38,6 +38,7 @@ _LEAST_GROWTH = 0.3
 _ADVICE_MARGIN = 2
 # Where there is no estimate yet, the need is taken as this many times the shots so far.
 _GROWTH_WITHOUT_ESTIMATE = 2
+_MORE_STATES = "The error of sampling the states is above the target, so it takes more states."
 
 
 def checked_budget(shots: int | None, default: int) -> int:
@@ -161,6 +162,8 @@ class BudgetedTask(PairTask[Result]):
         if estimate.error() <= self.error:
             return None
         reached = f"{self.shots:,} shots would give about {estimate.error():.3g}"
+        if _needs_more_states(estimate, self.error):
+            return f"{reached}. {_MORE_STATES}"
         if estimate.noise_bound >= self.error:
             return (
                 f"{reached}, and device noise keeps the error above {self.error:g} at any budget. "
@@ -178,7 +181,9 @@ class BudgetedTask(PairTask[Result]):
         result = self.estimate(data)
         if self.error is None or not isinstance(result, Estimate) or result.error() <= self.error:
             return result
-        if result.noise_bound >= self.error:
+        if _needs_more_states(result, self.error):
+            note = _MORE_STATES
+        elif result.noise_bound >= self.error:
             note = "Device noise keeps the error above its target at any budget."
         else:
             note = (
@@ -219,7 +224,15 @@ class BudgetedTask(PairTask[Result]):
         except TooFewRepeats:
             return _GROWTH_WITHOUT_ESTIMATE
         assert isinstance(estimate, Estimate)
-        return 0 if estimate.noise_bound >= target else (estimate.error() / target) ** 2
+        if estimate.noise_bound >= target or _needs_more_states(estimate, target):
+            return 0
+        return (estimate.error() / target) ** 2
+
+
+def _needs_more_states(estimate: Estimate[SwapData], target: float) -> bool:
+    """Say whether samples are too small for a target, once the shots are enough to show that."""
+    of_shots_squared = estimate.error() ** 2 - estimate.sampling_error**2
+    return estimate.sampling_error >= target and of_shots_squared <= target**2
 
 
 def _least_growth(adapts: bool) -> float:

@@ -34,7 +34,8 @@ def estimate_overlaps(
 
     Args:
         a: The ensemble of the rows.
-        b: The ensemble of the columns.
+        b: The ensemble of the columns. If it is `a` again, each pair is measured once, and the
+            matrix is symmetric.
         shots_per_pair: The SWAP tests of each pair. On a noisy backend, calibration adds at most
             half as many shots again.
         **run: The keywords below.

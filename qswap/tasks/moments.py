@@ -184,6 +184,11 @@ class DesignTask(PowerTask[DesignVerdict]):
     function = "estimate_design"
     t: int
     tolerance: float | None
+    samples: bool = False
+
+    def __post_init__(self) -> None:
+        if self.samples:
+            check_samples(self.a.weights, equal=False)
 
     @property
     def highest_order(self) -> int:
@@ -192,11 +197,11 @@ class DesignTask(PowerTask[DesignVerdict]):
 
     def estimate(self, data: SwapData) -> DesignVerdict:
         """Return the verdict."""
-        return data.design_test(self.t, self.tolerance)
+        return data.design_test(self.t, self.tolerance, samples=self.samples)
 
     def estimates(self, data: SwapData) -> list[Estimate[SwapData]]:
         """List the distance that decides."""
-        return [data.haar_distance(self.t)]
+        return [data.haar_distance(self.t, diagonal=not self.samples)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

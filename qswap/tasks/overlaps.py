@@ -36,13 +36,15 @@ class OverlapsTask(PairTask[OverlapEstimate[SwapData]]):
         if data.rounds:
             return None
         each = self.shots_per_pair
-        everyone = Population(np.ones(len(self.a)), np.ones(len(self.b)))
+        # An overlap is symmetric, so within one ensemble each pair is measured once.
+        pairing = Pairing.AA if self.a.fingerprint == self.b.fingerprint else Pairing.AB
+        everyone = Population(np.ones(len(self.a)), np.ones(len(self.b)), pairing.within)
         total = each * everyone.size
         wanted = max(total // _CALIBRATION_PART, _CALIBRATION_PAIRS * each, _CALIBRATION_SHOTS)
         calibration = min(total // 2, wanted)
         unit = self.grain(data, conditions, total, calibration).dividing_unit(each)
         pairs = designs.every_pair(everyone, each // unit * everyone.size, each // unit)
-        blocks = {Pairing.AB: units.in_shots(pairs, unit)}
+        blocks = {pairing: units.in_shots(pairs, unit)}
         return PairPlan(blocks, calibration_shots=calibration, least_shots=each, unit=unit)
 
     def half_width(self, data: SwapData, level: float = 0.95) -> float:

@@ -24,6 +24,7 @@ def estimate_design(
     access: str = "chosen",
     *,
     tolerance: float | None = None,
+    samples: bool = False,
     **run: Unpack[SwapOptions],
 ) -> Call[DesignVerdict]:
     """Say from SWAP tests whether an ensemble is a t-design: whether its frame potential is Haar's.
@@ -33,12 +34,14 @@ def estimate_design(
         t: The order of the design.
         shots: The whole budget, calibration included, which is never exceeded.
         access: How pairs are met: "chosen", "random" or "unknown", as for `estimate_mmd`.
-        tolerance: The excess over Haar's frame potential to allow; by default 5% of that.
+        tolerance: The excess over Haar's frame potential to allow; by default none.
+        samples: Whether the states are a sample, and the question is about what they came from.
         **run: The keywords below.
 
     Returns:
-        The verdict: yes if the 95% interval lies below the tolerance, no if it lies above a
-        quarter of it, and else neither.
+        The verdict: yes if the 95% interval holds 0 and lies below 5% of Haar's frame potential,
+        no if the distance is surely above 0 or the states are too few for any design, and else
+        neither. With a tolerance, it is yes or no if the interval lies below or above that.
 
     Raises:
         ValueError: If the states are mixed, or the shots are too few.
@@ -60,6 +63,7 @@ def estimate_design(
         shots=checked_budget(shots, _SHOTS),
         access=one_of("access", access, ACCESS),
         tolerance=None if tolerance is None else fraction("tolerance", tolerance),
+        samples=bool(samples),
     )
 
 

@@ -1,6 +1,7 @@
 import itertools
 import math
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 import ot
@@ -96,3 +97,11 @@ def test_bad_arguments():
         qs.wasserstein(a, qs.ensembles.basis(2))
     with pytest.raises(TypeError, match="Ensemble"):
         qs.mmd(a, np.eye(2))
+
+
+def test_transport_between_near_duplicates_ends_at_the_optimum():
+    with np.load(Path(__file__).with_name("near-duplicates.npz")) as arrays:
+        a, b = qs.Ensemble(arrays["a"]), qs.Ensemble(arrays["b"], arrays["b_weights"])
+    dense = ot.emd2(a.weights, b.weights, 1 - reference.overlaps(a, b), numItermax=10**8)
+    assert qs.wasserstein(a, b) == pytest.approx(dense, abs=1e-8)
+    assert dense == pytest.approx(0.009864, abs=1e-6)

@@ -147,3 +147,14 @@ def test_the_plugin_says_that_it_is_biased_and_its_interval_allows_for_that():
     assert "biased low" in repr(estimate)
     assert qs.wasserstein(a, b) - estimate.value == pytest.approx(0.13, abs=0.04)
     assert agrees(estimate, qs.wasserstein(a, b))
+
+
+@pytest.mark.parametrize("backend", [None, "aer", "fake_manila"])
+def test_an_ensemble_against_itself_measures_each_pair_once(backend):
+    a = qs.ensembles.haar(4, rng=0)
+    result = qs.estimate_overlaps(a, a, 4000, backend=backend, test="bell", rng=0)
+    low, high = result.interval()
+    assert all((each == each.T).all() for each in (result.value, result.stderr, low, high))
+    assert abs(result.value - reference.overlaps(a, a)).max() < 0.1
+    assert result.data.block("aa").shots.tolist() == [4000] * 10
+    assert result.data.bitstrings(3, 1) == result.data.bitstrings(1, 3)
