@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qswap._internal.arguments import MAX_K, FloatArray, IntArray, whole
-from qswap.analysis.blocks import Block
 from qswap.analysis.mmd import MMD_FACTORS
 from qswap.analysis.noise import Response
 from qswap.analysis.powers import overlap_power, some_shots
@@ -56,7 +55,11 @@ class _Graph(NamedTuple):
 
 def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[TestResult]:
     """Test at each order whether the two ensembles are samples of one."""
-    check_samples(data.a.weights, data.b.weights)
+    # States without weight are no part of the samples.
+    weights = np.append(data.a.weights, data.b.weights)
+    members = np.flatnonzero(weights)
+    size_a = int(np.count_nonzero(data.a.weights))
+    check_samples(weights[members[:size_a]], weights[members[size_a:]])
     refuse_adaptive("a test", data)
     if data.a.counted or data.b.counted or data.a.radius or data.b.radius:
         raise ValueError("A test of samples needs one known label for each state.")
@@ -65,14 +68,13 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
         pairing: Population.of(pairing, data.a, data.b, diagonal=False).size for pairing in Pairing
     }
     thinned = _thinned(data, sizes, rng)
-    size_a = len(data.a.weights)
-    pooled = size_a + len(data.b.weights)
     results = []
     for order in orders:
         k = whole("k", order, 1, MAX_K)
-        graph = _graph(data, thinned, k)
+        graph = _graph(data, thinned, members, k)
         observed, *null = [
-            _statistics(graph, sizes, in_a) for in_a in relabellings(size_a, pooled, count, rng)
+            _statistics(graph, sizes, in_a)
+            for in_a in relabellings(size_a, len(members), count, rng)
         ]
         name = f"MMD-{k} without the diagonal"
         results.append(TestResult(name, observed.item(), np.concatenate(null), data))
@@ -84,7 +86,7 @@ def _thinned(
 ) -> dict[Pairing, _Counts]:
     """Drop shots until their counts are spread alike in all blocks, which makes the test exact."""
     counts = {p: _Counts(*data.block(p).whole_effective_counts(rng)) for p in Pairing}
-    rankings = {p: _ranking(p, data.block(p), counts[p].shots, sizes[p], rng) for p in Pairing}
+    rankings = {p: _ranking(data, p, counts[p].shots, sizes[p], rng) for p in Pairing}
     kept = {}
     for pairing, own in rankings.items():
         quantiles = _random_quantiles(own, rng)
@@ -98,11 +100,12 @@ def _thinned(
 
 
 def _ranking(
-    pairing: Pairing, block: Block, shots: IntArray, size: int, rng: np.random.Generator
+    data: Tallies, pairing: Pairing, shots: IntArray, size: int, rng: np.random.Generator
 ) -> _Ranking:
     """Rank a block's pairs by their shots, with ties in random order. The diagonal counts as 0."""
-    if pairing.within:
-        shots = np.where(block.rows == block.columns, 0, shots)
+    block = data.block(pairing)
+    population = Population.of(pairing, data.a, data.b, diagonal=False)
+    shots = np.where(population.weights(block.rows, block.columns) > 0, shots, 0)
     order = np.lexsort([rng.random(len(shots)), -shots])
     return _Ranking(order, shots[order], size)
 
@@ -115,10 +118,10 @@ def _random_quantiles(ranking: _Ranking, rng: np.random.Generator) -> FloatArray
     return sums / (sums[min(ranking.size, measured) - 1] + remaining_gaps)
 
 
-def _graph(data: Tallies, thinned: Mapping[Pairing, _Counts], k: int) -> _Graph:
-    """Join the pairs that kept k shots. The states of a come first, and then those of b."""
+def _graph(data: Tallies, thinned: Mapping[Pairing, _Counts], members: IntArray, k: int) -> _Graph:
+    """Join the pairs that kept k shots. `members` numbers the states of a first, then those of b."""
     size_a = len(data.a.weights)
-    pooled = size_a + len(data.b.weights)
+    pooled = len(members)
     rows = []
     columns = []
     by_block = []
@@ -126,8 +129,8 @@ def _graph(data: Tallies, thinned: Mapping[Pairing, _Counts], k: int) -> _Graph:
         block = data.block(pairing)
         used = kept.shots >= k
         first_row, first_column = pairing.pick(0, size_a)
-        rows.append(first_row + block.rows[used])
-        columns.append(first_column + block.columns[used])
+        rows.append(np.searchsorted(members, first_row + block.rows[used]))
+        columns.append(np.searchsorted(members, first_column + block.columns[used]))
         response = Response.of(data, pairing).take(used)
         by_block.append(
             response.power(partial(overlap_power, kept.shots[used], kept.zeros[used]), k)

@@ -66,17 +66,29 @@ def _places(population: Population) -> int:
     return population.size if even else 2 * population.size
 
 
-def _shares(a: Side, b: Side, pairings: Sequence[Pairing]) -> list[_Share]:
+def _shares(a: Side, b: Side, pairings: Sequence[Pairing], pooled: bool) -> list[_Share]:
     """List the blocks that need shots, with their shares. A cross term counts double."""
     populations = {pairing: Population.of(pairing, a, b) for pairing in pairings}
-    parts = {p: 1 if p.within else 2 for p in pairings if populations[p].size}
+    parts = {p: 1.0 if p.within else 2.0 for p in pairings if populations[p].size}
+    # A test that relabels the pooled states can use only shots that all their pairs expect alike.
+    if pooled:
+        parts = {p: part * _ordered_pairs(populations[p]) for p, part in parts.items()}
     return [_Share(p, populations[p], part / sum(parts.values())) for p, part in parts.items()]
 
 
-def least_budget(a: Side, b: Side, pairings: Sequence[Pairing], k: int, access: str) -> int:
+def _ordered_pairs(population: Population) -> int:
+    """Count a block's choices of a first and a second state."""
+    first = int(np.count_nonzero(population.p))
+    second = int(np.count_nonzero(population.q))
+    return first * (second - 1 if population.skip_diagonal else second)
+
+
+def least_budget(
+    a: Side, b: Side, pairings: Sequence[Pairing], k: int, access: str, pooled: bool = False
+) -> int:
     """Return about the smallest budget with which `power_pairs` gives a usable estimate."""
     budget = 1.0
-    for _, population, share in _shares(a, b, pairings):
+    for _, population, share in _shares(a, b, pairings, pooled):
         if access == "chosen":
             needed = min(_LEAST_SHOTS_AN_ORDER, population.size) * k
         else:
@@ -94,13 +106,14 @@ def power_pairs(
     access: str,
     grain: Grain,
     rng: np.random.Generator,
+    pooled: bool = False,
 ) -> PairPlan:
     """Plan the blocks whose means of overlap^k make up MMD-k or a frame potential."""
-    shares = _shares(a, b, pairings)
+    shares = _shares(a, b, pairings, pooled)
     if access != "chosen":
         blocks = {s.pairing: random_pairs(s.population, int(shots * s.share), rng) for s in shares}
         return in_whole_units(blocks, k, grain)
-    least = least_budget(a, b, pairings, k, access)
+    least = least_budget(a, b, pairings, k, access, pooled)
     if shots < least:
         raise ValueError(
             f"MMD-{k} of these ensembles needs at least {least:,} shots, not {shots:,}. "

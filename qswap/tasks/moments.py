@@ -20,6 +20,7 @@ from qswap.planning.budget import Conditions
 from qswap.planning.plans import Pairing, PairPlan, Pairs
 from qswap.planning.population import Population
 from qswap.planning.repeats import check_repeats
+from qswap.planning.subsamples import subsampled
 from qswap.schemes.pairs import PairScheme
 from qswap.schemes.swap_data import SwapData
 from qswap.tasks import measured_labels
@@ -200,11 +201,55 @@ class DesignTask(PowerTask[DesignVerdict]):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class HierarchyTask(PowerTask[Hierarchy]):
+class RelabellingTask(PowerTask[Result]):
+    """Plans for a test that relabels two samples, so that it can use every shot."""
+
+    b: Ensemble
+
+    @property
+    def relabels(self) -> bool:
+        """Whether the states are samples, which the test pools and relabels."""
+        return True
+
+    def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
+        """Return empty tallies, in which the states that are not worth shots have no weight."""
+        data = super().start(scheme, conditions)
+        if not self.relabels:
+            return data
+        shots = self.for_data(self.shots, conditions)
+        rng = np.random.default_rng(data.runs)
+        a, b = subsampled(data.a, data.b, self.highest_order, shots, rng)
+        notes = [
+            f"Only {np.count_nonzero(side.weights):,} of the {len(side.weights):,} states of "
+            f"{name}, picked at random, were measured. Estimates from these tallies are for those."
+            for name, side in (("a", a), ("b", b))
+            if not side.weights.all()
+        ]
+        return replace(data, a=a, b=b, notes=(*data.notes, *notes))
+
+    def pairs(
+        self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
+    ) -> PairPlan:
+        """Share the shots evenly among the pairs of the pooled states."""
+        if not self.relabels:
+            return super().pairs(data, conditions, shots, rng)
+        first, second = self.circuit_sides
+        a = replace(first, weights=data.a.weights)
+        b = replace(second, weights=data.b.weights)
+        grain = self.grain(data, conditions, shots)
+        plan = designs.power_pairs(
+            a, b, self.pairings, self.highest_order, shots, self.access, grain, rng, pooled=True
+        )
+        if self.access != "chosen":
+            self._check_repeats(Tallies(a, b, 0, {}), plan.blocks)
+        return plan
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HierarchyTask(RelabellingTask[Hierarchy]):
     """See `estimate_hierarchy`."""
 
     function = "estimate_hierarchy"
-    b: Ensemble
     max_k: int
     samples: bool
     alpha: float
@@ -213,6 +258,11 @@ class HierarchyTask(PowerTask[Hierarchy]):
         if self.samples:
             self.check_known_labels()
             check_samples(self.a.weights, self.b.weights)
+
+    @property
+    def relabels(self) -> bool:
+        """Whether the states are samples."""
+        return self.samples
 
     @property
     def highest_order(self) -> int:
@@ -229,11 +279,10 @@ class HierarchyTask(PowerTask[Hierarchy]):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TwoSampleTask(PowerTask[TestResult]):
+class TwoSampleTask(RelabellingTask[TestResult]):
     """See `estimate_two_sample`."""
 
     function = "estimate_two_sample"
-    b: Ensemble
     k: int
 
     def __post_init__(self) -> None:
