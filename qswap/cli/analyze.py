@@ -11,6 +11,12 @@ from qswap.cli.common import Json, option
 
 _FILE = "A CSV file of records, saved tallies, or a folder that `qswap export` wrote."
 _COUNTS = "For such a folder: a JSON file, or a folder of them.  [default: FILE/counts.json]"
+_DESIGN = (
+    "How the pairs were chosen: at random for each shot, drawn by weight for several shots each, "
+    "or all of them.  [default: random]"
+)
+_WEIGHTS = "equal, or a CSV file with the columns ensemble, label and weight."
+_BELL_BITS = "Outcomes are bits of Bell tests, paired across the halves or with their neighbours."
 
 
 def analyze(
@@ -19,6 +25,9 @@ def analyze(
     metric: Annotated[common.Quantity | None, option("What to estimate.  [default: mmd]")] = None,
     k: Annotated[int | None, option("The order.  [default: 2]", "--k", "-k")] = None,
     block: Annotated[Literal["ab", "aa"] | None, option("Whose states all rows test.")] = None,
+    design: Annotated[Literal["random", "drawn", "all"] | None, option(_DESIGN)] = None,
+    weights: Annotated[str | None, option(_WEIGHTS, metavar="equal|FILE")] = None,
+    bell_bits: Annotated[Literal["halves", "adjacent"] | None, option(_BELL_BITS)] = None,
     dimension: Annotated[int | None, option("The states' dimension.")] = None,
     mixed: Annotated[bool, option("A label may stand for a mixed state.", "--mixed")] = False,
     big_endian: Annotated[bool, option("The counts have bit 0 first.", "--big-endian")] = False,
@@ -31,12 +40,20 @@ def analyze(
     \b
     Examples:
       qswap analyze records.csv --k 2        (columns: first, second, outcome, block)
+      qswap analyze records.csv --design all --weights equal
       qswap analyze tallies.npz --k 3
       qswap analyze job counts.json          ({NAME: {"0": 12, "1": 4}, ...})
     """
     inputs = [file, counts or file / "counts.json", file / "batch.npz"]
     common.check_out(save, (".npz",), keep=tuple(map(str, inputs)))
-    if counts is not None or file.is_dir():
+    is_export = counts is not None or file.is_dir()
+    is_saved = file.suffix.lower() == ".npz"
+    if (is_export or is_saved) and (design or weights or bell_bits):
+        raise ValueError(
+            "--design, --weights and --bell-bits are for a CSV file of records. Exports and saved "
+            "tallies know their own."
+        )
+    if is_export:
         if metric or block or mixed or k is not None or dimension is not None:
             raise ValueError(
                 "An export knows its own question, so it takes no --metric, --k, --block, "
@@ -50,10 +67,18 @@ def analyze(
     else:
         if big_endian or not verify:
             raise ValueError("--big-endian and --no-verify are for the counts of an export.")
-        if file.suffix.lower() == ".npz":
+        if is_saved:
             data = qs.load_tallies(file)
         else:
-            data = qs.load_records(file, block=block, dimension=dimension, pure=not mixed)
+            data = qs.load_records(
+                file,
+                block=block,
+                design=design or "random",
+                weights=weights,
+                bell_bits=bell_bits,
+                dimension=dimension,
+                pure=not mixed,
+            )
         result = _estimate(data, metric or "mmd", 2 if k is None else k)
     common.report(result, as_json)
     if save:

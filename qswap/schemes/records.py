@@ -2,22 +2,36 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from qswap._internal.arguments import BoolArray, FloatArray, IntArray, whole
+from qswap._internal.arguments import BoolArray, FloatArray, IntArray, one_of, whole
 from qswap.analysis.blocks import Block
-from qswap.analysis.tallies import extended
-from qswap.planning.plans import Pairing, Side
+from qswap.analysis.calibration import FITTED_ALLOWANCES, Calibration
+from qswap.analysis.stated_design import DESIGNS, with_design
+from qswap.analysis.tallies import extended, label_counts
+from qswap.ensembles.validation import probabilities
+from qswap.planning.plans import Design, Pairing, Side
 from qswap.schemes.swap_data import SwapData
+
+# The kinds of row that calibrate, beside the three blocks.
+KNOWN_PAIRS = ("identical", "orthogonal")
+BELL_LAYOUTS = ("halves", "adjacent")
+# "equal", or for each ensemble its weights: by label, or in a sequence for the labels 0, 1, ...
+Weights = str | Sequence[Any] | None
 
 _LARGEST_COUNT = 1e15
 # No states give a negative mean outcome. One this many standard deviations below 0 is no accident.
 _INVERTED_STDERRS = 5
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_UNCORRECTED = "Any noise in these records is not corrected."
+_CORRECTED = (
+    "Noise is corrected by a line through the identical and the orthogonal pairs. The error bar "
+    "allows for a typical departure from that line, which these records cannot measure."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +40,7 @@ class Records:
 
     first: np.ndarray
     second: np.ndarray
-    outcomes: FloatArray
+    outcomes: np.ndarray
     counts: FloatArray
 
     def take(self, rows: BoolArray) -> "Records":
@@ -39,24 +53,42 @@ def from_records(
     aa: Any = None,
     bb: Any = None,
     *,
+    design: str = "random",
+    weights: Weights = None,
+    bell_bits: str | None = None,
+    identical: Any = None,
+    orthogonal: Any = None,
     dimension: int | None = None,
     pure: bool = True,
 ) -> SwapData:
-    """Tally tests in which each shot met two states drawn by weights that need not be known.
+    """Tally SWAP tests that were taken elsewhere.
 
     Args:
         ab: For tests across the ensembles, rows of (label, label, outcome), and optionally a
             count. An outcome is the ancilla's bit, or +1 for bit 0 and -1 for bit 1.
         aa: The same for tests within the first ensemble.
         bb: The same for tests within the second.
-        dimension: The states' dimension, which the Wasserstein estimate can use.
+        design: How the pairs were chosen, which must not have depended on any outcome. "random":
+            each shot drew its two states by weight. "drawn": pairs were drawn by weight, and each
+            draw got about the same shots. "all": every pair was measured, with any shots.
+        weights: "equal", or a pair with each ensemble's weights: a dict by label, a sequence for
+            the labels 0, 1, ..., or None if it was not tested. Only "random" can do without, and
+            then counts them from the labels.
+        bell_bits: For Bell tests, whose outcomes are strings of 2n bits, which two bits come from
+            one pair of qubits: i and n + i for "halves", or 2i and 2i + 1 for "adjacent".
+        identical: Rows as for `ab`, of tests of a pure state against itself on the same circuit.
+            Together with `orthogonal` they correct noise. Their labels are not used.
+        orthogonal: The same for tests of orthogonal states.
+        dimension: The states' dimension, which the Wasserstein estimate can use. For Bell tests
+            it is 2^n by default.
         pure: Whether each label stands for one pure state.
 
     Returns:
         The tallies. Their `labels` are sorted as people count, with 2 before 10.
 
     Raises:
-        ValueError: If a row is malformed, or the outcomes look inverted.
+        ValueError: If a row is malformed, the outcomes look inverted, or the numbers of shots
+            contradict the design or the weights.
 
     Examples:
         >>> rows = [(10, "u", 0, 90), (10, "u", 1, 10), (2, "u", 0, 60), (2, "u", 1, 40)]
@@ -65,45 +97,212 @@ def from_records(
         ([2, 10], ['u'])
         >>> overlaps.value.round(2).tolist()
         [[0.2], [0.8]]
+        >>> data = qs.from_records(ab=rows, design="all", weights=({2: 3, 10: 1}, {"u": 1}))
+        >>> round(data.wasserstein().value, 2)
+        0.65
     """
-    given = {Pairing.AB: ab, Pairing.AA: aa, Pairing.BB: bb}
-    tables = {name: _records(name, rows) for name, rows in given.items() if rows is not None}
-    if not tables:
+    given = dict(zip((*Pairing, *KNOWN_PAIRS), (ab, aa, bb, identical, orthogonal), strict=True))
+    tables = {
+        name: _records(name, rows, bell_bits) for name, rows in given.items() if rows is not None
+    }
+    return tallied(tables, design, weights, bell_bits, dimension, pure)
+
+
+def tallied(
+    tables: Mapping[str, Records],
+    design: str,
+    weights: Weights,
+    bell_bits: str | None,
+    dimension: int | None,
+    pure: bool,
+) -> SwapData:
+    """Count the records of each block, and of the known pairs. See `from_records`."""
+    one_of("design", design, DESIGNS)
+    if not any(pairing in tables for pairing in Pairing):
         raise ValueError("Give the records of at least one of ab, aa and bb.")
-    return tallied(tables, dimension, pure)
-
-
-def tallied(tables: Mapping[Pairing, Records], dimension: int | None, pure: bool) -> SwapData:
-    """Count each block's records."""
+    if weights is None and design != "random":
+        raise ValueError(
+            f'With design="{design}" the shots do not show the weights. Give weights="equal", or '
+            "those of each ensemble (--weights on the command line)."
+        )
     tables = {name: _with_counts(name, records) for name, records in tables.items()}
-    zero = _outcome_of_bit_0(tables)
-    texts = {name: (each.first.tolist(), each.second.tolist()) for name, each in tables.items()}
-    seen: tuple[set[str], set[str]] = set(), set()
-    for pairing, columns_of_text in texts.items():
-        for side, column in zip(pairing.pick(*seen), columns_of_text, strict=True):
-            side.update(column)
-    a_labels, b_labels = map(_in_order, seen)
-    blocks = {}
-    for pairing, records in tables.items():
-        first_labels, second_labels = pairing.pick(a_labels, b_labels)
-        first, second = texts[pairing]
-        rows = _indices(first, first_labels)
-        columns = _indices(second, second_labels)
-        shots = records.counts.astype(int)
-        zeros = np.where(records.outcomes == zero, shots, 0)
-        blocks[pairing] = Block.of_records(pairing, rows, columns, shots, zeros)
-        _check_not_inverted(pairing, blocks[pairing])
-    counts = np.hstack([[b.rows, b.columns, b.shots, b.zeros] for b in blocks.values()])
+    if dimension is not None:
+        dimension = whole("dimension", dimension, 2)
+    test = "cswap"
+    if bell_bits is not None:
+        test = "bell"
+        tables, num_qubits = _with_parities(tables, one_of("bell_bits", bell_bits, BELL_LAYOUTS))
+        dimension = dimension or 2**num_qubits
+        zero = 0
+    else:
+        zero = _outcome_of_bit_0(tables)
+
+    measured = {pairing: tables[pairing] for pairing in Pairing if pairing in tables}
+    a, b = _sides(measured, weights, pure)
+    blocks = {p: _block(p, records, zero, a, b) for p, records in measured.items()}
+    calibration = _calibration(tables, zero, test, len(a.weights) + len(b.weights))
+    if calibration is None:
+        for pairing, block in blocks.items():
+            _check_not_inverted(pairing, block)
+    counts = np.hstack([[x.rows, x.columns, x.shots, x.zeros] for x in blocks.values()])
     empty = SwapData(
-        _side(a_labels, pure),
-        _side(b_labels, pure),
-        0 if dimension is None else whole("dimension", dimension, 2),
+        a,
+        b,
+        dimension or 0,
         {},
+        test,
         source="records",
         runs=(int(_hash(counts)[:15], 16),),
-        notes=("Any noise in these records is not corrected.",),
+        notes=(_UNCORRECTED if calibration is None else _CORRECTED,),
     )
-    return extended(empty, blocks)
+    data = with_design(extended(empty, blocks, calibration), design)
+    if isinstance(weights, str):
+        _check_all_states_met(data)
+    return data
+
+
+def _block(pairing: Pairing, records: Records, zero: int, a: Side, b: Side) -> Block:
+    """Add up a block's rows, as if each shot had drawn its own pair."""
+    first, second = pairing.pick(a, b)
+    rows = _indices(records.first, first)
+    columns = _indices(records.second, second)
+    shots = records.counts.astype(int)
+    zeros = np.where(records.outcomes == zero, shots, 0)
+    return Block.of_records(pairing, rows, columns, shots, zeros)
+
+
+def _indices(column: np.ndarray, side: Side) -> IntArray:
+    index = {str(label): place for place, label in enumerate(side.labels or ())}
+    return np.fromiter(map(index.__getitem__, column.tolist()), int, len(column))
+
+
+def _sides(tables: Mapping[Pairing, Records], weights: Weights, pure: bool) -> tuple[Side, Side]:
+    """Return the labels of each ensemble, with their weights."""
+    seen: tuple[set[str], set[str]] = set(), set()
+    for pairing, records in tables.items():
+        first, second = pairing.pick(*seen)
+        first.update(records.first.tolist())
+        second.update(records.second.tolist())
+    if weights is None or isinstance(weights, str):
+        if weights not in (None, "equal"):
+            raise ValueError(f'weights must be "equal" or a pair of weights, not {weights!r}.')
+        a, b = (_side(dict.fromkeys(labels, 1.0), pure, weights is None) for labels in seen)
+        return a, b
+    is_pair = isinstance(weights, Sequence | np.ndarray) and len(weights) == len(seen)
+    if not is_pair or any(map(np.isscalar, weights)):
+        raise ValueError(
+            "weights must be a pair, with those of a and those of b, such as (a.weights, "
+            "b.weights). Write None for an ensemble that was not tested."
+        )
+    a, b = (
+        _side(_by_label(name, given, labels), pure, counted=False)
+        for name, given, labels in zip("ab", weights, seen, strict=True)
+    )
+    return a, b
+
+
+def _by_label(name: str, given: Any, seen: set[str]) -> dict[str, Any]:
+    """Return one ensemble's weights by label, which must include all that the records use."""
+    if given is None:
+        given = {}
+    # A pandas Series has items too, under the labels of its index.
+    items = list(given.items() if hasattr(given, "items") else enumerate(given))
+    weights = {_text(label): weight for label, weight in items}
+    if len(weights) < len(items):
+        raise ValueError(f"The weights of {name} name a label twice.")
+    if unknown := seen - set(weights):
+        raise ValueError(
+            f"The weights of {name} lack its label {_in_order(unknown)[0]!r}. Give a weight for "
+            "each label; a plain sequence is for the labels 0, 1, ..."
+        )
+    return weights
+
+
+def _side(weights: Mapping[str, Any], pure: bool, counted: bool) -> Side:
+    """Return a side. Labels that are all written as integers become those."""
+    texts = _in_order(set(weights))
+    if not texts:
+        return Side(np.ones(1), pure, _hash(np.array([""])), counted)
+    labels: tuple[int | str, ...] = tuple(texts)
+    if all(re.fullmatch(r"0|-?[1-9][0-9]*", text) for text in texts):
+        labels = tuple(map(int, texts))
+    shares = probabilities([weights[text] for text in texts], len(texts))
+    fingerprint = _hash(np.array(texts))
+    if not counted:
+        fingerprint += _hash(shares)
+    return Side(shares, pure, fingerprint, counted, labels=labels)
+
+
+def _check_all_states_met(data: SwapData) -> None:
+    """Refuse to take the labels of a sparse sample for all that there are."""
+    as_random = {p: replace(block, design=Design.RANDOM) for p, block in data.blocks.items()}
+    counts = label_counts(replace(data, blocks=as_random))
+    complete = "".join(p for p, block in data.blocks.items() if block.design is Design.ALL)
+    for name, own in zip("ab", counts, strict=True):
+        # Good and Turing: states that were met once stand for others that were never met.
+        if name not in complete and (own == 1).any():
+            raise ValueError(
+                f'Some states of {name} were drawn only once, so others may be missing, and "equal" '
+                "does not say how many there are. Give a weight for each of its labels."
+            )
+
+
+def _calibration(
+    tables: Mapping[str, Records], zero: int, test: str, states: int
+) -> Calibration | None:
+    """Return the line of the known pairs, on one circuit that all the states share."""
+    missing = [name for name in KNOWN_PAIRS if name not in tables]
+    if len(missing) == len(KNOWN_PAIRS):
+        return None
+    if missing:
+        raise ValueError(
+            f"Correcting noise takes identical and orthogonal pairs, and no row is {missing[0]}."
+        )
+    identical, orthogonal = (_known_block(tables[name], zero) for name in KNOWN_PAIRS)
+    calibration = Calibration(identical, orthogonal, np.zeros(states, int), FITTED_ALLOWANCES[test])
+    if calibration.gain < -_INVERTED_STDERRS * calibration.gain_stderr:
+        raise ValueError(
+            "Orthogonal states read 0 more often than identical ones. Either their rows are "
+            "exchanged, or the outcomes are inverted: bit 0, or +1, is the one that identical "
+            "states give."
+        )
+    return calibration
+
+
+def _known_block(records: Records, zero: int) -> Block:
+    shots = np.array([records.counts.sum()], int)
+    zeros = np.array([records.counts[records.outcomes == zero].sum()], int)
+    circuit = np.zeros(1, int)
+    return Block(Design.ALL, circuit, circuit, shots, np.ones(1, int), zeros)
+
+
+def _with_parities(tables: Mapping[str, Records], layout: str) -> tuple[dict[str, Records], int]:
+    """Turn the bits of Bell tests into the parity of their singlets, and count a state's qubits."""
+    texts = {text for records in tables.values() for text in records.outcomes.tolist()}
+    bits = {text: text.replace(" ", "") for text in sorted(texts)}
+    width = max(map(len, bits.values()))
+    for text, own in bits.items():
+        if len(own) != width or not re.fullmatch("([01]{2})+", own):
+            raise ValueError(
+                f"The outcome {text!r} is not a Bell test's. Those are strings of 0 and 1, all of "
+                "the same even length, with their leading zeros."
+            )
+    parity = {text: _singlets(own, layout) % 2 for text, own in bits.items()}
+    parities = {
+        name: replace(records, outcomes=np.array([parity[x] for x in records.outcomes.tolist()]))
+        for name, records in tables.items()
+    }
+    return parities, width // 2
+
+
+def _singlets(bits: str, layout: str) -> int:
+    """Count the pairs of qubits that read 11. Neither layout minds which end holds bit 0."""
+    if layout == "adjacent":
+        first, second = bits[::2], bits[1::2]
+    else:
+        half = len(bits) // 2
+        first, second = bits[:half], bits[half:]
+    return (int(first, 2) & int(second, 2)).bit_count()
 
 
 def _in_order(labels: set[str]) -> list[str]:
@@ -118,36 +317,23 @@ def _in_order(labels: set[str]) -> list[str]:
     return sorted(labels, key=key)
 
 
-def _indices(column: list[str], labels: list[str]) -> IntArray:
-    index = {label: place for place, label in enumerate(labels)}
-    return np.fromiter(map(index.__getitem__, column), int, len(column))
-
-
-def _side(texts: list[str], pure: bool) -> Side:
-    """Return a side of unknown weights. Labels that are all written as integers become those."""
-    labels: tuple[int | str, ...] = tuple(texts)
-    if all(re.fullmatch(r"0|-?[1-9][0-9]*", text) for text in texts):
-        labels = tuple(map(int, texts))
-    texts = texts or [""]
-    weights = np.full(len(texts), 1 / len(texts))
-    return Side(weights, pure, _hash(np.array(texts)), counted=True, labels=labels or None)
-
-
 def _hash(array: np.ndarray) -> str:
     return hashlib.sha256(array.tobytes()).hexdigest()[:32]
 
 
-def _records(name: str, table: Any) -> Records:
+def _records(name: str, table: Any, bell_bits: str | None) -> Records:
     rows = np.asarray(table, object)
     if rows.ndim != 2 or rows.shape[1] not in (3, 4) or not len(rows):
         raise ValueError(f"{name} must be rows of label, label, outcome, and optionally a count.")
+    if bell_bits is not None and not all(isinstance(outcome, str) for outcome in rows[:, 2]):
+        raise ValueError(f'{name}: with bell_bits, each outcome is a string such as "0110".')
     try:
-        numbers = rows[:, 2:].astype(float)
+        outcomes = rows[:, 2].astype(float if bell_bits is None else str)
+        counts = rows[:, 3].astype(float) if rows.shape[1] == 4 else np.ones(len(rows))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name}: outcomes and counts must be numbers ({error}).") from None
-    counts = numbers[:, 1] if rows.shape[1] == 4 else np.ones(len(rows))
     first, second = (np.array([_text(label) for label in column]) for column in rows.T[:2])
-    return Records(first, second, numbers[:, 0], counts)
+    return Records(first, second, outcomes, counts)
 
 
 def _text(label: object) -> str:
@@ -168,7 +354,7 @@ def _with_counts(name: str, records: Records) -> Records:
     return records.take(counts > 0)
 
 
-def _outcome_of_bit_0(tables: Mapping[Pairing, Records]) -> int:
+def _outcome_of_bit_0(tables: Mapping[str, Records]) -> int:
     """Return how the records write that the ancilla read 0: as that bit, or as the sign +1."""
     outcomes = np.concatenate([records.outcomes for records in tables.values()])
     values = set(np.unique(outcomes).tolist())
@@ -178,7 +364,8 @@ def _outcome_of_bit_0(tables: Mapping[Pairing, Records]) -> int:
         )
     if not (values <= {0, 1} or values <= {-1, 1}):
         raise ValueError(
-            f"Outcomes must be all 0 and 1, or all +1 and -1, not {sorted(values)[:5]}."
+            f"Outcomes must be all 0 and 1, or all +1 and -1, not {sorted(values)[:5]}. For the "
+            "bits of Bell tests, give bell_bits= (--bell-bits on the command line)."
         )
     return 1 if -1 in values else 0
 
