@@ -29,9 +29,12 @@ _INVERTED_STDERRS = 5
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _UNCORRECTED = "Any noise in these records is not corrected."
 _CORRECTED = (
-    "Noise is corrected by a line through the identical and the orthogonal pairs. The error bar "
-    "allows for a typical departure from that line, which these records cannot measure."
+    "Noise is corrected by a line through the identical and the orthogonal pairs. These records "
+    "cannot measure the departure from that line, so the error bar allows for it."
 )
+# Above one qubit, noise mixes in the overlaps of subsystems, and a line can do more harm than good.
+# Stochastic errors move an overlap by at most this many times (1 - gain) / gain.
+_ALLOWANCE_ABOVE_ONE_QUBIT = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +82,8 @@ def from_records(
         identical: Rows as for `ab`, of tests of a pure state against itself on the same circuit.
             Together with `orthogonal` they correct noise. Their labels are not used.
         orthogonal: The same for tests of orthogonal states.
-        dimension: The states' dimension, which the Wasserstein estimate can use. For Bell tests
-            it is 2^n by default.
+        dimension: The states' dimension, which the Wasserstein estimate and the correction of
+            noise can use. For Bell tests it is 2^n by default.
         pure: Whether each label stands for one pure state.
 
     Returns:
@@ -140,7 +143,8 @@ def tallied(
     measured = {pairing: tables[pairing] for pairing in Pairing if pairing in tables}
     a, b = _sides(measured, weights, pure)
     blocks = {p: _block(p, records, zero, a, b) for p, records in measured.items()}
-    calibration = _calibration(tables, zero, test, len(a.weights) + len(b.weights))
+    allowance = FITTED_ALLOWANCES[test] if dimension == 2 else _ALLOWANCE_ABOVE_ONE_QUBIT
+    calibration = _calibration(tables, zero, allowance, len(a.weights) + len(b.weights))
     if calibration is None:
         for pairing, block in blocks.items():
             _check_not_inverted(pairing, block)
@@ -248,7 +252,7 @@ def _check_all_states_met(data: SwapData) -> None:
 
 
 def _calibration(
-    tables: Mapping[str, Records], zero: int, test: str, states: int
+    tables: Mapping[str, Records], zero: int, allowance: float, states: int
 ) -> Calibration | None:
     """Return the line of the known pairs, on one circuit that all the states share."""
     missing = [name for name in KNOWN_PAIRS if name not in tables]
@@ -259,7 +263,7 @@ def _calibration(
             f"Correcting noise takes identical and orthogonal pairs, and no row is {missing[0]}."
         )
     identical, orthogonal = (_known_block(tables[name], zero) for name in KNOWN_PAIRS)
-    calibration = Calibration(identical, orthogonal, np.zeros(states, int), FITTED_ALLOWANCES[test])
+    calibration = Calibration(identical, orthogonal, np.zeros(states, int), allowance)
     if calibration.gain < -_INVERTED_STDERRS * calibration.gain_stderr:
         raise ValueError(
             "Orthogonal states read 0 more often than identical ones. Either their rows are "

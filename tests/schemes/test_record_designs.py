@@ -1,5 +1,6 @@
 """Records whose pairs were planned, with their weights, Bell-test bits and calibration rows."""
 
+import functools
 import itertools
 import json
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import reference
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import Operator, Statevector
 
 import qswap as qs
 from qswap.analysis import chance
@@ -257,6 +258,32 @@ def test_bell_bits(layout, first, second, reverse, tmp_path):
         qs.load_records(path)
     with pytest.raises(ValueError, match="leading zeros"):
         qs.from_records([*table, (0, 0, "11", 1)], **options)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_calibrated_bell_records_allow_for_noise_that_is_not_linear(n):
+    circuit = QuantumCircuit(2 * n)
+    circuit.cx(range(n), range(n, 2 * n))
+    circuit.h(range(n))
+    unitary = Operator(circuit).data
+    readout = functools.reduce(np.kron, [[[0.98, 0.05], [0.02, 0.95]]] * (2 * n))
+
+    def table(x, y, pairs):
+        found = []
+        for i, j in pairs:
+            chances = readout @ abs(unitary @ np.kron(y[j], x[i])) ** 2
+            found += [(i, j, f"{t:0{2 * n}b}", round(1e6 * p)) for t, p in enumerate(chances)]
+        return found
+
+    a, b = cluster(4, n, rng=1), haar(4, n, rng=2)
+    pairs = list(itertools.product(range(4), repeat=2))
+    tables = {name: table(x.states, y.states, pairs) for name, (x, y) in blocks(a, b).items()}
+    known = np.linalg.qr(haar(2**n, n, rng=3).states)[0]
+    tables["identical"] = table(known, known, [(0, 0), (1, 1)])
+    tables["orthogonal"] = table(known, known, [(0, 1), (1, 0)])
+    data = qs.from_records(**tables, design="all", weights="equal", bell_bits="halves")
+    low, high = data.mmd(2).interval()
+    assert low < true_mmd(a, b) < high
 
 
 def test_calibration_rows_and_a_file_of_weights(tmp_path, cli):
