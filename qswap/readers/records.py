@@ -74,6 +74,11 @@ def load_records(
         else:
             names = np.char.lower(np.char.add(*labels.astype("U1")))
         known = np.isin(names, [str(name) for name in _BLOCKS])
+        if not known.all() and columns.block is not None:
+            raise ValueError(
+                f"line {table.lines[known.argmin()]}: the block {str(names[known.argmin()])!r:.60} "
+                f"is none of {', '.join(_BLOCKS)}."
+            )
         if not known.all():
             raise ValueError(
                 f"line {table.lines[known.argmin()]} does not say whose states it tests. Add a "
@@ -97,7 +102,7 @@ def load_records(
 def _load_weights(path: Path) -> tuple[dict[str, float], dict[str, float]]:
     """Read the weight of each label, for a and for b."""
     with storage.reading(path, "weights") as file:
-        table = text.table(text.read_text(file, path), _is_data)
+        table = text.table(text.read_text(file, path), _is_weight)
         header = [name.lower().removesuffix("s") for name in table.names]
         if header.count("label") != 1 or header.count("weight") != 1:
             raise ValueError("name its columns label, weight, and optionally ensemble.")
@@ -122,6 +127,11 @@ def _load_weights(path: Path) -> tuple[dict[str, float], dict[str, float]]:
                 )
             own[label] = value
         return weights["a"], weights["b"]
+
+
+def _is_weight(row: list[str]) -> bool:
+    """Whether a row weighs a state. One with a mistyped weight must not pass for a header."""
+    return _is_data(row) or any(re.fullmatch(r"[abAB]\S*", cell) for cell in row)
 
 
 def _is_data(row: list[str]) -> bool:

@@ -314,6 +314,7 @@ def test_calibration_rows_and_a_file_of_weights(tmp_path, cli):
     [
         ("a0,1\nb0,1", "name its columns"),
         ("label,weight\n0,1", "line 2 does not say whose"),
+        ("label,weight\na0,n/a\nb0,1", "line 2: 'n/a' is not a number"),
         ("label,weight\na0,1\na0,2", "line 3 repeats"),
         ("label,weight\na0,1\nb0,-2", "line 3: the weight -2"),
     ],
