@@ -130,10 +130,12 @@ class PairPlan(Plan):
     Attributes:
         blocks: The pairs.
         pricing: Whether they measure one transport plan afresh, and are to be kept apart.
+        sides: The two ensembles as the pairs stand for them, if that leaves some states out.
     """
 
     blocks: Mapping[Pairing, Pairs]
     pricing: bool = False
+    sides: tuple[Side, Side] | None = None
 
     @property
     def shots(self) -> IntArray:

@@ -298,6 +298,8 @@ def with_round(
     data: SwapData, plan: PairPlan, blocks: Mapping[Pairing, Block], known: Calibration | None
 ) -> SwapData:
     """Return tallies with the counts and the calibration of one more round."""
+    if plan.sides is not None:
+        data = replace(data, a=plan.sides[0], b=plan.sides[1])
     if known is not None and known.held_out and (plan.later_shots or data.by_round):
         this_round = CalibratedRound.of(blocks, known, plan.pricing)
         data = replace(data, by_round=(*data.by_round, this_round))

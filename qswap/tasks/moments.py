@@ -216,38 +216,34 @@ class RelabellingTask(PowerTask[Result]):
         """Whether the states are samples, which the test pools and relabels."""
         return True
 
-    def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
-        """Return empty tallies, in which the states that are not worth shots have no weight."""
-        data = super().start(scheme, conditions)
-        if not self.relabels:
-            return data
-        shots = self.for_data(self.shots, conditions)
-        rng = np.random.default_rng(data.runs)
-        a, b = subsampled(data.a, data.b, self.highest_order, shots, rng)
-        notes = [
-            f"Only {np.count_nonzero(side.weights):,} of the {len(side.weights):,} states of "
-            f"{name}, picked at random, were measured. Estimates from these tallies are for those."
-            for name, side in (("a", a), ("b", b))
-            if not side.weights.all()
-        ]
-        return replace(data, a=a, b=b, notes=(*data.notes, *notes))
-
     def pairs(
         self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
     ) -> PairPlan:
-        """Share the shots evenly among the pairs of the pooled states."""
+        """Share the shots evenly among the pairs of those pooled states that are worth shots."""
         if not self.relabels:
             return super().pairs(data, conditions, shots, rng)
-        first, second = self.circuit_sides
-        a = replace(first, weights=data.a.weights)
-        b = replace(second, weights=data.b.weights)
+        sides = subsampled(data.a, data.b, self.highest_order, shots, rng)
+        a, b = (
+            replace(own, weights=side.weights)
+            for own, side in zip(self.circuit_sides, sides, strict=True)
+        )
         grain = self.grain(data, conditions, shots)
         plan = designs.power_pairs(
             a, b, self.pairings, self.highest_order, shots, self.access, grain, rng, pooled=True
         )
         if self.access != "chosen":
             self._check_repeats(Tallies(a, b, 0, {}), plan.blocks)
-        return plan
+        return replace(plan, sides=sides)
+
+    def result(self, data: SwapData) -> Result:
+        """Return the answer, with a note on any states that were left out."""
+        notes = [
+            f"Only {np.count_nonzero(side.weights):,} of the {len(side.weights):,} states of "
+            f"{name}, picked at random, were measured. Estimates from these tallies are for those."
+            for name, side in (("a", data.a), ("b", data.b))
+            if self.relabels and not side.weights.all()
+        ]
+        return super().result(replace(data, notes=(*data.notes, *notes)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,7 +7,8 @@ from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import random_unitary
 
 import qswap as qs
-from qswap.ensembles import haar
+from helpers import reference
+from qswap.ensembles import basis, cluster, haar
 
 
 def of_mixed_depth(size, depths, rng):
@@ -35,3 +36,19 @@ def curve(size, qubits, rng):
     """One state evolving in time; likewise."""
     phases = np.exp(1j * np.outer(rng.uniform(0, 3, size), rng.normal(size=2**qubits)))
     return qs.Ensemble(phases * haar(1, qubits, rng).states @ random_unitary(2**qubits, rng).data)
+
+
+def families(qubits, seed, large=False):
+    """Ensembles of many kinds. Nothing about noise was fitted, to these or to any."""
+    rng = np.random.default_rng(seed)
+    choices = [
+        lambda: (cluster(6, qubits, rng), haar(6, qubits, rng)),
+        lambda: (lumps(6, qubits, rng), curve(5, qubits, rng)),
+        lambda: (basis(qubits), reference.skewed(haar(5, qubits, rng), rng, 0.7)),
+        lambda: tuple(
+            qs.Ensemble.from_circuits([scrambler(qubits, 1, rng) for _ in range(5)]) for _ in "ab"
+        ),
+    ]
+    if large:
+        choices.insert(3, lambda: (cluster(40, qubits, rng), haar(40, qubits, rng)))
+    return choices[seed % len(choices)]()

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from helpers import reference
-from helpers.inputs import curve, lumps, of_mixed_depth, scrambler
+from helpers.inputs import families, lumps, of_mixed_depth, scrambler
 from helpers.rough_device import RoughDevice
 from qiskit.circuit.library import RZZGate
 from qiskit_aer.noise import NoiseModel, coherent_unitary_error, depolarizing_error
@@ -178,20 +178,6 @@ def test_the_check_names_what_the_correction_leaves():
     assert "leaves at most" in repr(check)
     plain = qs.check_backend(1, 200_000, backend=RoughDevice(), twirl=False, rng=0)
     assert plain.residual > 5 * check.residual
-
-
-def families(qubits, seed):
-    """Ensembles of many kinds. Nothing about noise was fitted, to these or to any."""
-    rng = np.random.default_rng(seed)
-    choices = [
-        lambda: (cluster(6, qubits, rng), haar(6, qubits, rng)),
-        lambda: (lumps(6, qubits, rng), curve(5, qubits, rng)),
-        lambda: (basis(qubits), reference.skewed(haar(5, qubits, rng), rng, 0.7)),
-        lambda: tuple(
-            qs.Ensemble.from_circuits([scrambler(qubits, 1, rng) for _ in range(5)]) for _ in "ab"
-        ),
-    ]
-    return choices[seed % len(choices)]()
 
 
 @pytest.mark.acceptance

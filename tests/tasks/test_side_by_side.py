@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import reference
 from helpers.crowded_chip import CrowdedChip
-from helpers.inputs import curve, lumps, of_mixed_depth, scrambler
+from helpers.inputs import families, of_mixed_depth, scrambler
 from qiskit import qasm3
 from qiskit.primitives import BaseSamplerV2
 from qiskit_aer.primitives import SamplerV2
@@ -232,20 +232,6 @@ def test_wide_rows_keep_to_ibms_payload(ibm):
     assert all(job["state"]["status"] != "Failed" for job in ibm.jobs.values())
 
 
-def families(qubits, seed):
-    rng = np.random.default_rng(seed)
-    choices = [
-        lambda: (cluster(6, qubits, rng), haar(6, qubits, rng)),
-        lambda: (lumps(6, qubits, rng), curve(5, qubits, rng)),
-        lambda: (basis(qubits), reference.skewed(haar(5, qubits, rng), rng, 0.7)),
-        lambda: (cluster(40, qubits, rng), haar(40, qubits, rng)),
-        lambda: tuple(
-            qs.Ensemble.from_circuits([scrambler(qubits, 1, rng) for _ in range(5)]) for _ in "ab"
-        ),
-    ]
-    return choices[seed % len(choices)]()
-
-
 @pytest.mark.acceptance
 @pytest.mark.parametrize(
     ("test", "qubits", "chips"), [("bell", 1, 150), ("cswap", 1, 60), ("bell", 2, 60)]
@@ -253,7 +239,7 @@ def families(qubits, seed):
 def test_intervals_cover(test, qubits, chips):
     hits = {"overlaps": [], "MMD-2": [], "MMD-3": [], "Wasserstein": []}
     for seed in range(chips):
-        a, b = families(qubits, seed)
+        a, b = families(qubits, seed, large=True)
         shots = [50_000, 200_000, 10**6][seed % 3]
         shape = {"trajectories": 16, "joint": 4}
         chip, _, _ = spoiled(seed, qs.estimate_mmd, a, b, 3, shots, test=test, chip=shape)
@@ -296,7 +282,7 @@ def test_equal_shots_give_nearly_as_narrow_an_interval(backend, test, qubits):
     for shots in 10**5, 10**6, 10**7:
         errors = np.zeros(2)
         for seed in range(3):
-            a, b = families(qubits, seed)
+            a, b = families(qubits, seed, large=True)
             run = {"shots": shots, "backend": backend, "test": test, "rng": seed}
             errors += [qs.estimate_mmd(a, b, parallel=most, **run).error() for most in (None, 1)]
         ratios[shots] = round(float(errors[0] / errors[1]), 3)

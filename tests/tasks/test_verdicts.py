@@ -103,5 +103,5 @@ def test_the_command_line(cli):
     assert record("test", "cluster:30", "haar:30", "--shots", "1e4")["pvalue"] < 0.01
     assert record("design", "basis:2", "-t", 1)["is_design"] is True
     assert record("shots", "cluster:30", "haar:30")["shots"] < 10**5
-    assert record("distance", "haar:30", "haar:30", "--error", 0.1, "--samples")["shots"] < 10**4
+    assert record("distance", "haar:99", "haar:99", "--error", 0.1, "--samples")["shots"] < 10**4
     assert "--fixed" in cli("hierarchy", "haar:3", "haar:3")[2] + cli("hierarchy", "--help")[1]
