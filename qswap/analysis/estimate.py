@@ -43,6 +43,8 @@ class Estimate(Generic[Spent]):
         raw: The value before noise correction; the same as `value` where there was none.
         plan: For the Wasserstein distance, the (Na, Nb) masses of the best plan found.
         noise_bound: The part of the error that bounds device noise, and that more shots hardly shrink.
+        range_only: Whether the interval is too wide to favour any value in it. Then `value` is
+            only a guess, which is neither printed nor in `to_dict`.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Estimate(Generic[Spent]):
     raw: float = math.nan
     plan: FloatArray | None = None
     noise_bound: float = 0.0
+    range_only: bool = False
 
     @property
     def shots(self) -> int:
@@ -130,6 +133,9 @@ class Estimate(Generic[Spent]):
 
     def __repr__(self) -> str:
         low, high = map(self.format, self.interval())
+        if self.range_only:
+            facts = f"95% interval; {self.shots:,} shots, {self.method}"
+            return "\n  ".join([f"{self.name} is from {low} to {high}  ({facts})", *self.notes])
         lines = [
             f"{self.name} = {self.format(self.value)} ± {self.format(self.stderr)}"
             f"  (95% interval {low} to {high}; {self.shots:,} shots, {self.method})"
@@ -142,9 +148,9 @@ class Estimate(Generic[Spent]):
         """Return the result as plain values, ready for JSON."""
         return {
             "name": self.name,
-            "value": self.value,
-            "raw": self.raw,
-            "stderr": self.stderr,
+            "value": None if self.range_only else self.value,
+            "raw": None if self.range_only else self.raw,
+            "stderr": None if self.range_only else self.stderr,
             "interval": list(self.interval()),
             "shots": self.shots,
             "method": self.method,

@@ -112,7 +112,9 @@ def _lines(estimate: "qs.Estimate[Any]") -> dict[str, str]:
         estimate.name: f"{estimate.format(estimate.value)} ± {estimate.format(estimate.stderr)}",
         "95% interval": " to ".join(map(estimate.format, estimate.interval())),
     }
-    if estimate.raw != estimate.value:
+    if estimate.range_only:
+        lines = {estimate.name: f"{lines['95% interval']} (95% interval)"}
+    elif estimate.raw != estimate.value:
         lines["Uncorrected"] = estimate.format(estimate.raw)
     if estimate.data.folder:
         lines["Run folder"] = str(estimate.data.folder)
