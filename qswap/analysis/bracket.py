@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import FloatArray
-from qswap.analysis import lowrank
-from qswap.analysis.cells import Cells, Grid
+from qswap.analysis import debiasing, lowrank
+from qswap.analysis.cells import Cells, Grid, Misfit
 from qswap.analysis.means import Mean
 from qswap.analysis.powers import TINY
 from qswap.analysis.tallies import Tallies
@@ -43,7 +43,8 @@ _QUBIT_DISCOUNT = 0.4
 # of the way to least squares, and the high end rises by this many mean square errors.
 _LEAST_SQUARES_SHARE = 0.25
 _HIGH_END_SQUARE_ERRORS = 3
-# A fit's low end falls by this many mean square errors.
+# A fit's low end falls by this many mean square errors, for the product of the two sides' errors,
+# which held-out shots do not take out.
 _LOW_END_SQUARE_ERRORS = 0.5
 
 # The next two are limits on cost.
@@ -54,6 +55,13 @@ _PRICING_ROUNDS = 2
 # Draws of a fit after the first are solved up to this many cells in all. With many states, the
 # draws' distances hardly differ.
 _MOST_DRAWN_CELLS = 10**5
+
+# A fit's shots are dealt into this many parts, and each prices the plan of all the others. More
+# parts would give slightly better plans, at the cost of a fit each.
+_FOLDS = 4
+# Each part's noise helps to choose the other parts' plans. At worst, where all plans tie, that
+# multiplies the variance of the mean price by this.
+_FOLD_COVARIANCE = 2
 
 # The largest variance of a number in [0, 1].
 _MOST_OVERLAP_VARIANCE = 1 / 4
@@ -91,10 +99,25 @@ def best_plan(data: Tallies, overlaps: FloatArray) -> Transport:
     return solve(-overlaps, data.a.weights, data.b.weights)
 
 
-def best_guess(data: Tallies) -> Guess:
-    """Estimate every overlap from all shots so far, for planning the next round."""
-    shrunk = Grid.of(data, Cells.of(data), *_pricing_rounds(data)).shrunk()
+def best_guess(data: Tallies, rng: np.random.Generator) -> Guess:
+    """Estimate every overlap from the shots so far, for planning the next round."""
+    cells = Cells.of(data)
+    square_error = lowrank.expected_square_error(data, *_shots_by_state(data, cells))
+    # A poor guess only widens the interval. So a fit guides the rounds long before it could give a
+    # result: as soon as its error is below the widest spread that overlaps can have.
+    if lowrank.is_low_rank(data) and square_error <= _MOST_OVERLAP_VARIANCE:
+        posterior = lowrank.fit(data, cells, rng, lowrank.sweeps_for(data.dimension) // 2)
+        shrunk = posterior.shrunk(data.dimension)
+    else:
+        shrunk = Grid.of(data, cells, *_pricing_rounds(data)).shrunk()
     return Guess(shrunk.overlaps, shrunk.stderr, best_plan(data, shrunk.overlaps))
+
+
+def _shots_by_state(data: Tallies, cells: Cells) -> tuple[FloatArray, FloatArray]:
+    """Return the effective shots of each row, and of each column."""
+    row_shots = np.bincount(cells.rows, cells.effective_shots, len(data.a.weights))
+    column_shots = np.bincount(cells.columns, cells.effective_shots, len(data.b.weights))
+    return row_shots, column_shots
 
 
 def by_cells(data: Tallies, rng: np.random.Generator) -> Bracket:
@@ -199,21 +222,23 @@ def _independent_coupling(data: Tallies, cells: Cells) -> Mean:
 def by_fit(data: Tallies, rng: np.random.Generator) -> Bracket | None:
     """Bracket with fitted states; None if shots are too few, or held-out ones reject the fit."""
     cells = Cells.of(data)
-    row_shots = np.bincount(cells.rows, cells.effective_shots, len(data.a.weights))
-    column_shots = np.bincount(cells.columns, cells.effective_shots, len(data.b.weights))
+    row_shots, column_shots = _shots_by_state(data, cells)
     square_error = lowrank.expected_square_error(data, row_shots, column_shots)
     if square_error > lowrank.MOST_SQUARE_ERROR:
         return None
-    cross_validated = _cross_validated(data, cells, square_error, rng)
-    if cross_validated is None:
+    folds = [_fold(data, *parts, rng) for parts in cells.folds(_FOLDS, rng)]
+    if _rejects([fold.misfit for fold in folds], square_error):
         return None
 
     posterior = lowrank.fit(data, cells, rng, lowrank.sweeps_for(data.dimension))
     plan = best_plan(data, posterior.mean.overlaps(data.dimension))
     drawn = _mean_over_draws(data, posterior)
     value, high = _value_and_high_end(data, posterior, drawn, square_error)
-    of_posterior_mean = -plan.value
-    low = (cross_validated + of_posterior_mean) / 2 - _LOW_END_SQUARE_ERRORS * square_error
+    # Where plans tie, every fit's best plan is too good by about the same amount.
+    flattery = -float(np.mean([fold.correction.value for fold in folds]))
+    value -= max(0, flattery)
+    price = float(np.mean([fold.as_chosen for fold in folds])) - flattery
+    price_variance = _FOLD_COVARIANCE * sum(fold.correction.variance for fold in folds) / _FOLDS**2
 
     # Each state's overlap with its partners is known as well as its own shots allow.
     from_rows = data.a.weights**2 @ (1 / np.maximum(row_shots, 1))
@@ -221,30 +246,39 @@ def by_fit(data: Tallies, rng: np.random.Generator) -> Bracket | None:
     variance = float(from_rows + from_columns)
     shares = cells.shots / cells.shots.sum()
     calibration = cells.response.propagate(shares, shares * drawn)
-    lows = [Mean(low, variance, calibration)]
-    return Bracket("low rank", value, Mean(high, variance, calibration), lows, plan)
+    low = Mean(price - _LOW_END_SQUARE_ERRORS * square_error, price_variance, calibration)
+    return Bracket("low rank", value, Mean(high, variance, calibration), [low], plan)
 
 
-def _cross_validated(
-    data: Tallies, cells: Cells, square_error: float, rng: np.random.Generator
-) -> float | None:
-    """Price each half's plan by the other half's fit; None if a half rejects the other's fit."""
-    first, second = cells.halves(rng)
-    sweeps = lowrank.sweeps_for(data.dimension) // 2
-    first_fit = lowrank.fit(data, first, rng, sweeps).mean.overlaps(data.dimension)
-    second_fit = lowrank.fit(data, second, rng, sweeps).mean.overlaps(data.dimension)
-    if _rejects(second, first_fit, square_error) or _rejects(first, second_fit, square_error):
-        return None
-    first_price = _mean_overlap(best_plan(data, first_fit), second_fit)
-    second_price = _mean_overlap(best_plan(data, second_fit), first_fit)
-    return (first_price + second_price) / 2
+class _Fold(NamedTuple):
+    """What held-out shots say of a fit to all the others, and of that fit's best plan.
+
+    Attributes:
+        as_chosen: The plan's mean overlap by the fit.
+        correction: What must be added to that.
+        misfit: The fit's mean square error.
+    """
+
+    as_chosen: float
+    correction: Mean
+    misfit: Misfit
 
 
-def _rejects(held_out: Cells, fitted: FloatArray, square_error: float) -> bool:
-    """Say whether shots show a fit to be surely worse than its expected mean square error."""
-    misfit = held_out.misfit(fitted)
-    least_error = misfit.mean_square_error - _MISFIT_STDERRS * misfit.stderr
-    return least_error > _MISFIT_RATIO * square_error
+def _fold(data: Tallies, training: Cells, held_out: Cells, rng: np.random.Generator) -> _Fold:
+    """Fit some shots, and judge the fit and its plan by the others."""
+    posterior = lowrank.fit(data, training, rng, lowrank.sweeps_for(data.dimension) // 2)
+    fitted = posterior.mean.truncated(data.dimension**2 - 1)
+    overlaps = fitted.overlaps(data.dimension)
+    plan = best_plan(data, overlaps)
+    correction = debiasing.correction(data, plan, fitted, held_out)
+    return _Fold(-plan.value, correction, held_out.misfit(overlaps))
+
+
+def _rejects(misfits: list[Misfit], square_error: float) -> bool:
+    """Say whether shots show fits to be surely worse than their expected mean square error."""
+    mean = np.mean([misfit.mean_square_error for misfit in misfits])
+    stderr = np.linalg.norm([misfit.stderr for misfit in misfits]) / len(misfits)
+    return bool(mean - _MISFIT_STDERRS * stderr > _MISFIT_RATIO * square_error)
 
 
 def _mean_over_draws(data: Tallies, posterior: lowrank.Posterior) -> float:

@@ -1,5 +1,6 @@
 """Tallies of one ensemble's states against the other's, as cells of the overlap matrix."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -76,6 +77,24 @@ class Cells:
             replace(self, shots=shots, zeros=zeros),
             replace(self, shots=self.shots - shots, zeros=self.zeros - zeros),
         )
+
+    def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple["Cells", "Cells"]]:
+        """Deal the shots into independent parts; yield all the others, and then the part itself."""
+        left_shots = self.shots
+        left_zeros = self.zeros
+        for parts_left in range(count, 0, -1):
+            shots = (left_shots + rng.integers(parts_left, size=len(left_shots))) // parts_left
+            zeros = some_shots(left_shots, left_zeros, shots, rng)
+            left_shots = left_shots - shots
+            left_zeros = left_zeros - zeros
+            others = self._measured(self.shots - shots, self.zeros - zeros)
+            yield others, self._measured(shots, zeros)
+
+    def _measured(self, shots: IntArray, zeros: IntArray) -> "Cells":
+        """Give the cells other counts, and drop those that then have no shot."""
+        kept = np.flatnonzero(shots)
+        response = self.response.take(kept)
+        return Cells(self.rows[kept], self.columns[kept], shots[kept], zeros[kept], response)
 
     def misfit(self, fitted: FloatArray) -> Misfit:
         """Estimate the mean square error of a matrix of overlaps that was fitted to other shots."""

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import FloatArray, IntArray
 from qswap._internal.progress import progress
-from qswap.analysis.cells import Cells
+from qswap.analysis.cells import Cells, Shrunk
 from qswap.analysis.tallies import Tallies
 
 # The next five are empirical: `python -m tuning.wasserstein` refits them.
@@ -57,20 +57,46 @@ class Factors(NamedTuple):
         """Return the overlap matrix."""
         return 1 / dimension + self.a @ self.b.T
 
+    def truncated(self, rank: int) -> "Factors":
+        """Return the nearest matrix of at most this rank."""
+        left, left_triangle = np.linalg.qr(self.a)
+        right, right_triangle = np.linalg.qr(self.b)
+        u, values, v_transposed = np.linalg.svd(left_triangle @ right_triangle.T)
+        return Factors(left @ u[:, :rank] * values[:rank], right @ v_transposed[:rank].T)
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """Fits of the overlap matrix.
 
     Attributes:
-        mean: The posterior's mean, which leaves out what the shots cannot show.
-        draws: Some draws from the posterior.
+        chain: The draws of successive sweeps, after the burn-in.
         least_squares: The fit without a prior, which leaves nothing out and so follows the noise.
     """
 
-    mean: Factors
-    draws: list[Factors]
+    chain: list[Factors]
     least_squares: Factors
+
+    @property
+    def mean(self) -> Factors:
+        """The mean matrix, which leaves out what the shots cannot show."""
+        a = np.hstack([factors.a for factors in self.chain])
+        b = np.hstack([factors.b for factors in self.chain])
+        return Factors(a, b / len(self.chain))
+
+    @property
+    def draws(self) -> list[Factors]:
+        """A few draws that lie far apart in the chain, the last one first."""
+        spacing = max(1, len(self.chain) // _DRAWS)
+        return self.chain[::-spacing][:_DRAWS]
+
+    def shrunk(self, dimension: int) -> Shrunk:
+        """Return each overlap's mean and standard deviation."""
+        mean = self.mean.overlaps(dimension)
+        squares = np.zeros_like(mean)
+        for draw in self.chain:
+            squares += (draw.overlaps(dimension) - mean) ** 2
+        return Shrunk(mean, np.sqrt(squares / len(self.chain)))
 
 
 class _Likelihood(NamedTuple):
@@ -79,18 +105,22 @@ class _Likelihood(NamedTuple):
     Attributes:
         weights: Each cell's inverse variance.
         sums: That times its measured overlap less 1/d.
+        measured_rows: The rows that have a shot.
+        measured_columns: The columns that have one.
     """
 
     weights: FloatArray
     sums: FloatArray
+    measured_rows: IntArray
+    measured_columns: IntArray
 
     def transposed(self) -> "_Likelihood":
         """Return the same data, for fitting the other side."""
-        return _Likelihood(self.weights.T, self.sums.T)
+        return _Likelihood(self.weights.T, self.sums.T, self.measured_columns, self.measured_rows)
 
 
 @dataclass(frozen=True, eq=False)
-class _Observations:
+class Observations:
     """Measured cells, laid out for a fit.
 
     Attributes:
@@ -108,7 +138,7 @@ class _Observations:
     row_starts: np.ndarray
 
     @classmethod
-    def of(cls, data: Tallies, cells: Cells) -> "_Observations":
+    def of(cls, data: Tallies, cells: Cells) -> "Observations":
         """Lay out some cells of these tallies."""
         rows = len(data.a.weights)
         columns = len(data.b.weights)
@@ -119,16 +149,25 @@ class _Observations:
     def weighted_by_shots(self) -> _Likelihood:
         """Weight the cells as if each ideal shot had a variance of 1."""
         shots = self.cells.effective_shots
-        return _Likelihood(self._matrix(shots), self._matrix(shots * self.excess))
+        return self._likelihood(shots, shots * self.excess)
 
     def weighted_by_variance(self, fitted_excess: FloatArray) -> _Likelihood:
         """Weight the cells by their variance at fitted overlaps."""
-        overlaps = (fitted_excess + 1 / self.dimension).clip(0, 1)
-        variance = self.cells.response.shot_variance(overlaps) + _ADDED_SHOT_VARIANCE
+        variance = self.shot_variance(fitted_excess)
         scale = 1 + _ADDED_SHOT_VARIANCE  # An ideal shot at overlap 0 keeps its weight of 1.
         weights = self.cells.shots / variance * scale
         sums = self.cells.shots * self.excess / variance * scale
-        return _Likelihood(self._matrix(weights), self._matrix(sums))
+        return self._likelihood(weights, sums)
+
+    def _likelihood(self, weights: FloatArray, sums: FloatArray) -> _Likelihood:
+        rows = np.flatnonzero(np.bincount(self.cells.rows))
+        columns = np.flatnonzero(np.bincount(self.cells.columns))
+        return _Likelihood(self.matrix(weights), self.matrix(sums), rows, columns)
+
+    def shot_variance(self, fitted_excess: FloatArray) -> FloatArray:
+        """Return a little more than the variance of one shot of each cell, at fitted overlaps."""
+        overlaps = (fitted_excess + 1 / self.dimension).clip(0, 1)
+        return self.cells.response.shot_variance(overlaps) + _ADDED_SHOT_VARIANCE
 
     def fitted_excess(self, factors: Factors) -> FloatArray:
         """Return a_i . b_j for each measured cell."""
@@ -136,7 +175,8 @@ class _Observations:
         of_columns = factors.b.take(self.cells.columns, axis=0)
         return np.einsum("ij,ij->i", of_rows, of_columns)
 
-    def _matrix(self, values: FloatArray) -> FloatArray:
+    def matrix(self, values: FloatArray) -> FloatArray:
+        """Lay out a number for each measured cell as a matrix, dense or sparse."""
         rows, columns = self.shape
         sparse = csr_array((values, self.cells.columns, self.row_starts), shape=self.shape)
         if _DENSE_PART * len(values) > rows * columns:
@@ -175,7 +215,7 @@ def sweeps_for(dimension: int) -> int:
 
 def fit(data: Tallies, cells: Cells, rng: np.random.Generator, sweeps: int) -> Posterior:
     """Sample the posterior. The first half of the sweeps is burn-in, and learns the variances."""
-    observations = _Observations.of(data, cells)
+    observations = Observations.of(data, cells)
     likelihood = observations.weighted_by_shots()
     factors = _start(likelihood, data.dimension, rng)
     burn_in = sweeps // 2
@@ -196,18 +236,19 @@ def fit(data: Tallies, cells: Cells, rng: np.random.Generator, sweeps: int) -> P
             bar.update()
     steps = sweeps // _SWEEPS_PER_LEAST_SQUARES * (data.dimension - 1)
     least_squares = _alternating_least_squares(factors, likelihood, steps)
-    return Posterior(_mean(chain), _spaced_draws(chain), least_squares)
+    return Posterior(chain, least_squares)
 
 
 def _start(likelihood: _Likelihood, dimension: int, rng: np.random.Generator) -> Factors:
     """Start b at the leading singular vectors, and a at random, both as long as pure states'."""
     rows, columns = likelihood.sums.shape
+    measured = len(likelihood.measured_columns)
     rank = dimension**2 - 1
     b = rng.normal(size=(columns, rank))
     for _ in range(_START_ITERATIONS):
         b = np.linalg.qr(likelihood.sums.T @ (likelihood.sums @ b)).Q
-    b = b * np.sqrt(columns * (1 - 1 / dimension) / rank)
-    a = rng.normal(size=(rows, rank)) * b.std()
+    b = b * np.sqrt(measured * (1 - 1 / dimension) / rank)
+    a = rng.normal(size=(rows, rank)) * b[likelihood.measured_columns].std()
     return Factors(a, b)
 
 
@@ -216,9 +257,10 @@ def _gibbs_sweep(
 ) -> Factors:
     """Draw a's prior and vectors given b's, and then b's given a's."""
     hyperprior = _HYPERPRIOR_SHARE * (1 - 1 / dimension) / (dimension**2 - 1)
-    prior_a = _drawn_prior(factors.a, hyperprior, rng)
+    # A state without shots only repeats the last prior, which would keep that from moving.
+    prior_a = _drawn_prior(factors.a[likelihood.measured_rows], hyperprior, rng)
     a = _drawn_vectors(prior_a, factors.b, likelihood, rng)
-    prior_b = _drawn_prior(factors.b, hyperprior, rng)
+    prior_b = _drawn_prior(factors.b[likelihood.measured_columns], hyperprior, rng)
     b = _drawn_vectors(prior_b, a, likelihood.transposed(), rng)
     return Factors(a, b)
 
@@ -245,31 +287,18 @@ def _drawn_vectors(
     prior: _Prior, other: FloatArray, likelihood: _Likelihood, rng: np.random.Generator
 ) -> FloatArray:
     """Draw one side's vectors from their Gaussian posterior, given the other side's."""
-    precisions = _precisions(other, likelihood) + prior.precision
+    precisions = _precisions(other, likelihood.weights) + prior.precision
     count, rank, _ = precisions.shape
     targets = likelihood.sums @ other + prior.precision @ prior.mean
     noise = np.linalg.cholesky(precisions) @ rng.normal(size=(count, rank, 1))
     return np.linalg.solve(precisions, targets[..., None] + noise)[..., 0]
 
 
-def _precisions(other: FloatArray, likelihood: _Likelihood) -> FloatArray:
+def _precisions(other: FloatArray, weights: FloatArray) -> FloatArray:
     """Return for each state i the sum over j of w_ij v_j v_j^T, for the other side's vectors v."""
     count, rank = other.shape
     outer_products = (other[:, :, None] * other[:, None]).reshape(count, rank**2)
-    return (likelihood.weights @ outer_products).reshape(-1, rank, rank)
-
-
-def _mean(chain: list[Factors]) -> Factors:
-    """Return the mean of the chain's matrices, with its factors side by side."""
-    a = np.hstack([factors.a for factors in chain])
-    b = np.hstack([factors.b for factors in chain])
-    return Factors(a, b / len(chain))
-
-
-def _spaced_draws(chain: list[Factors]) -> list[Factors]:
-    """Return a few draws that lie far apart in the chain, the last one first."""
-    spacing = max(1, len(chain) // _DRAWS)
-    return chain[::-spacing][:_DRAWS]
+    return (weights @ outer_products).reshape(-1, rank, rank)
 
 
 def _alternating_least_squares(factors: Factors, likelihood: _Likelihood, steps: int) -> Factors:
@@ -282,6 +311,11 @@ def _alternating_least_squares(factors: Factors, likelihood: _Likelihood, steps:
 
 
 def _least_squares(other: FloatArray, likelihood: _Likelihood) -> FloatArray:
-    """Fit one side's vectors. A ridge with the weight of one shot holds those that have no others."""
-    precisions = _precisions(other, likelihood) + other.T @ other / len(other)
+    """Fit one side's vectors."""
+    precisions = normal_matrices(other, likelihood.weights)
     return np.linalg.solve(precisions, (likelihood.sums @ other)[..., None])[..., 0]
+
+
+def normal_matrices(other: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return each state's matrix of least squares. A ridge of one shot holds those with no others."""
+    return _precisions(other, weights) + other.T @ other / len(other)

@@ -10,6 +10,7 @@ from qswap.analysis.bracket import Bracket
 from qswap.analysis.cells import Cells, Grid
 from qswap.analysis.estimate import Estimate, Limits
 from qswap.analysis.means import Mean
+from qswap.analysis.merging import merged, spread
 from qswap.analysis.noise import CalibrationUncertainty, Response, label_error
 from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
 from qswap.planning.plans import Design, Pairing, Side
@@ -25,8 +26,8 @@ _SELECTION_FACTOR = 1.1
 # have no more than this many shots each: it takes four transport problems, and would be wide.
 _MANY_CELLS = 10**5
 _FEW_SHOTS_A_CELL = 5
-# Above this standard error, the interval spans about a fifth of the distance's range, and a note
-# says so. No number depends on it.
+# Above this standard error, the interval spans about a fifth of the distance's range, and the result
+# prints as that range alone. No number depends on it.
 _ROUGH_STDERR = 0.05
 
 
@@ -63,13 +64,23 @@ def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
     check_pairs(len(data.a.weights) * len(data.b.weights))
     rng = np.random.default_rng(data.runs)
     if one_of("method", method, METHODS) == "plugin":
-        return _plugin_estimate(data, rng)
+        estimate = _plugin_estimate(merged(data), rng)
+    else:
+        estimate = _bracketed_estimate(merged(data), rng)
+    assert estimate.plan is not None
+    return replace(estimate, data=data, plan=spread(estimate.plan, data))
+
+
+def _bracketed_estimate(data: Data, rng: np.random.Generator) -> Estimate[Data]:
+    """Combine the brackets, and mark the result as a range alone if they leave it wide."""
     purity = _mean_purity(data)
     best, *others = _brackets(data, rng)
     estimate = _estimate(data, purity, best, *others)
     if estimate.stderr > _ROUGH_STDERR:
-        note = "The shots are too few for more than a rough value; go by the interval."
-        return replace(estimate, notes=(note,))
+        note = (
+            "The shots are too few for a single value; the distance may lie anywhere in this range."
+        )
+        return replace(estimate, notes=(note,), range_only=True)
     return estimate
 
 

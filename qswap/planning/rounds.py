@@ -52,9 +52,8 @@ Rounds = list[Round]
 ONE_ROUND: Rounds = [Round(1.0, Purpose.SURVEY)]
 
 
-def adaptive_rounds(a: Side, b: Side, shots: int) -> Rounds:
-    """Return the rounds that spend a budget on chosen pairs, each with its share."""
-    sizes = len(a.weights), len(b.weights)
+def adaptive_rounds(sizes: tuple[int, int], shots: int) -> Rounds:
+    """Return the rounds that spend a budget on chosen pairs of this many states, with their shares."""
     if min(sizes) < FEWEST_STATES or shots < max(FEWEST_SHOTS, FEWEST_SHOTS_A_STATE * sum(sizes)):
         return ONE_ROUND
     focusing = [Round(share, Purpose.FOCUS) for share in FOCUS_SHARES]

@@ -1,18 +1,21 @@
 """The task of the Wasserstein distance, whose rounds choose their pairs from the earlier ones."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qswap.analysis import bracket, lowrank
 from qswap.analysis.estimate import Estimate
+from qswap.analysis.merging import distinct_states, merged, with_repeats
 from qswap.analysis.tallies import refuse_unlabelled
-from qswap.ensembles.ensemble import Ensemble
+from qswap.ensembles.alike import first_alike
+from qswap.ensembles.ensemble import Ensemble, source_of
 from qswap.planning import rounds
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import Design, Pairing, PairPlan
 from qswap.planning.population import Population, check_pairs
-from qswap.planning.repeats import check_covered, coverage_shots
+from qswap.planning.repeats import TooFewRepeats, check_covered, coverage_shots
 from qswap.planning.rounds import Purpose
 from qswap.planning.units import Grain, in_shots, power_of_two
 from qswap.schemes.pairs import PairScheme
@@ -49,15 +52,24 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
             shots = self.for_data(self.shots, conditions)
             measured_labels.check_transport(self.pair, self.method == "plugin", shots)
         check_pairs(len(data.a.weights) * len(data.b.weights))
-        return data
+        if not self._chooses_pairs:
+            return data
+        a = with_repeats(data.a, first_alike(source_of(self.a)))
+        b = with_repeats(data.b, first_alike(source_of(self.b)))
+        return replace(data, a=a, b=b)
+
+    @property
+    def _chooses_pairs(self) -> bool:
+        """Whether a plan may leave out any pair that it does not need."""
+        return self.real_access == "chosen" and self.method != "plugin"
 
     def _rounds(self, data: SwapData, conditions: Conditions) -> rounds.Rounds:
-        if conditions.one_round or self.real_access != "chosen" or self.method == "plugin":
+        if conditions.one_round or not self._chooses_pairs:
             return rounds.ONE_ROUND
         shots = self.for_data(self.shots, conditions)
-        if lowrank.will_fit(data, shots):
+        if lowrank.will_fit(merged(data), shots):
             return rounds.ONE_ROUND
-        return rounds.adaptive_rounds(data.a, data.b, shots)
+        return rounds.adaptive_rounds(_sizes(data), shots)
 
     def shares(self, data: SwapData, conditions: Conditions) -> list[float]:
         """Return the share of a stage's shots that each of its rounds gets."""
@@ -67,7 +79,7 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
         """Return some shots for each state; for the plug-in, twice enough to meet every pair."""
         if self.method == "plugin":
             return 2 * coverage_shots(Population(self.a.weights, self.b.weights))
-        return _LEAST_SHOTS_A_STATE * (len(data.a.weights) + len(data.b.weights))
+        return _LEAST_SHOTS_A_STATE * sum(_sizes(data))
 
     def pairs(
         self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
@@ -76,14 +88,16 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
         stage = self._rounds(data, conditions)
         _, purpose = stage[len(data.rounds) % len(stage)]
         grain = self.grain(data, conditions, shots)
+        sizes = _sizes(data)
+        data = merged(data)
         if purpose is Purpose.SURVEY:
             return self._survey(data, shots, grain, rng)
-        overlaps, stderr, best = bracket.best_guess(data)
+        overlaps, stderr, best = bracket.best_guess(data, rng)
         if purpose is Purpose.PRICE:
             unit = grain.unit(shots / len(best.mass))
             cells = rounds.price(best, shots // unit)
         else:
-            candidates = min(overlaps.size, _CANDIDATES_A_STATE * sum(overlaps.shape))
+            candidates = min(math.prod(sizes), _CANDIDATES_A_STATE * sum(sizes))
             unit = grain.unit(shots / candidates, _TWIRLS_A_CELL)
             cells = rounds.focus(data.a, data.b, overlaps, stderr, best, shots // unit, rng)
         blocks = {Pairing.AB: in_shots(cells, unit)}
@@ -92,7 +106,8 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
     def _survey(
         self, data: SwapData, shots: int, grain: Grain, rng: np.random.Generator
     ) -> PairPlan:
-        population = Population.of(Pairing.AB, *self.circuit_sides)
+        sides = (data.a, data.b) if self._chooses_pairs else self.circuit_sides
+        population = Population.of(Pairing.AB, *sides)
         unit = grain.unit(shots / population.size, _TWIRLS_A_CELL)
         if self.real_access != "chosen" and population.size > 1:
             # Random pairs keep their draws, and take a unit that suits the rarest.
@@ -102,8 +117,9 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
         blocks = {pairing: in_shots(pairs, unit) for pairing, pairs in purities.items()}
         spent = sum(int(pairs.shots.sum()) for pairs in blocks.values())
         if spent >= shots:
-            raise ValueError(
-                f"The purities of these mixed states alone take {spent:,} shots, of {shots:,}."
+            raise TooFewRepeats(
+                f"The purities of these mixed states alone take {spent:,} shots, of {shots:,}. "
+                'Allow more: shots_needed(a, b, error, metric="wasserstein") says how many.'
             )
         across = rounds.survey(population, shots - spent, self.real_access, unit, rng)
         if self.method == "plugin" and not data.rounds:
@@ -114,3 +130,9 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
     def estimate(self, data: SwapData) -> Estimate[SwapData]:
         """Return the distance."""
         return data.wasserstein(self.method)
+
+
+def _sizes(data: SwapData) -> tuple[int, int]:
+    """Return the numbers of states that the rounds tell apart."""
+    data = merged(data)
+    return distinct_states(data.a), distinct_states(data.b)
