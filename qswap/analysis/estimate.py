@@ -38,6 +38,8 @@ class Estimate(Generic[Spent]):
         plan: For the Wasserstein distance, the (Na, Nb) masses of the best plan found.
         noise_bound: The part of the error that bounds device noise, and that more shots hardly shrink.
         sampling_error: If the states are samples, the 95% half-width that is due to that alone.
+        range_only: Whether the interval is too wide to favour any value in it. Then `value` is
+            only a guess, and is not printed.
     """
 
     name: str
@@ -50,6 +52,7 @@ class Estimate(Generic[Spent]):
     plan: FloatArray | None = None
     noise_bound: float = 0.0
     sampling_error: float = 0.0
+    range_only: bool = False
 
     @property
     def shots(self) -> int:
@@ -126,6 +129,9 @@ class Estimate(Generic[Spent]):
 
     def __repr__(self) -> str:
         low, high = map(self.format, self.interval())
+        if self.range_only:
+            facts = f"95% interval; {self.shots:,} shots, {self.method}"
+            return "\n  ".join([f"{self.name} is from {low} to {high}  ({facts})", *self.notes])
         lines = [
             f"{self.name} = {self.format(self.value)} ± {self.format(self.stderr)}"
             f"  (95% interval {low} to {high}; {self.shots:,} shots, {self.method})"
@@ -142,6 +148,7 @@ class Estimate(Generic[Spent]):
             "raw": self.raw,
             "stderr": self.stderr,
             "interval": list(self.interval()),
+            "range_only": self.range_only,
             "shots": self.shots,
             "method": self.method,
             "notes": list(self.notes),
