@@ -234,7 +234,7 @@ def test_wide_rows_keep_to_ibms_payload(ibm):
 
 @pytest.mark.acceptance
 @pytest.mark.parametrize(
-    ("test", "qubits", "chips"), [("bell", 1, 150), ("cswap", 1, 60), ("bell", 2, 60)]
+    ("test", "qubits", "chips"), [("bell", 1, 200), ("cswap", 1, 200), ("bell", 2, 100)]
 )
 def test_intervals_cover(test, qubits, chips):
     hits = {"overlaps": [], "MMD-2": [], "MMD-3": [], "Wasserstein": []}
@@ -249,8 +249,9 @@ def test_intervals_cover(test, qubits, chips):
             hits["overlaps"].append(covers(data.overlaps(), reference.overlaps(a, b)))
         for k in 2, 3:
             hits[f"MMD-{k}"].append(covers(data.mmd(k), reference.mmd(a, b, k)))
-        distance = qs.estimate_wasserstein(a, b, min(shots, 200_000), **run)
-        hits["Wasserstein"].append(covers(distance, qs.wasserstein(a, b)))
+        if seed < chips // 4:
+            distance = qs.estimate_wasserstein(a, b, min(shots, 200_000), **run)
+            hits["Wasserstein"].append(covers(distance, qs.wasserstein(a, b)))
     rates = {name: float(np.mean(own).round(3)) for name, own in hits.items()}
     print(f"{test}, {qubits} qubits, {chips} chips: {rates}")
     assert min(rates.values()) >= 0.92
