@@ -108,6 +108,7 @@ def test_a_target_on_a_device_too_noisy_for_any_estimate_is_refused():
         qs.estimate_mmd(*wide, 2, 4000, error=0.001, backend="fake_guadalupe", rng=2)
 
 
+@pytest.mark.acceptance
 def test_circuits_of_many_shapes_have_a_budget_and_a_first_stage():
     a, b = of_mixed_depth(4, [1, 2, 3, 4], 0), of_mixed_depth(3, [5, 6, 7], 1)
     device = RoughDevice(depolarizing=0.0005)

@@ -134,7 +134,7 @@ def test_the_printed_error_spans_the_interval():
     a = reference.random_ensemble(3, 2, 0, rank=2)
     for estimate in (
         qs.estimate_mmd(a, PLUS, 2, 20_000, backend=RoughDevice(depolarizing=0.03), rng=0),
-        qs.estimate_wasserstein(a, PLUS, 20_000, backend=RoughDevice(), rng=0),
+        qs.estimate_wasserstein(haar(3, rng=0), PLUS, 20_000, backend=RoughDevice(), rng=0),
     ):
         low, high = estimate.interval()
         assert f"± {estimate.format(estimate.stderr)} " in repr(estimate)
