@@ -24,7 +24,7 @@ def ax():
 
 def on_a_line(*gains, dropped=()):
     tiles = [
-        Tile((3 * index, 3 * index + 1), 0.95, gain, 0.01, index in dropped)
+        Tile((3 * index, 3 * index + 1), 0.95, gain, 0.01, dropped=index in dropped)
         for index, gain in enumerate(gains)
     ]
     return TileMap(tuple(tiles), LINE)
