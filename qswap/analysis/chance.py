@@ -101,7 +101,9 @@ def _by_weight(
 
 def _tables(block: Block, within: bool) -> Iterator[FloatArray]:
     """Yield tables of groups of states, whose rows and columns would be independent."""
-    rows, columns, draws = block.rows, block.columns, block.draws
+    rows = block.rows
+    columns = block.columns
+    draws = block.draws
     if within:
         # A triangle has no independent margins, but its even states against its odd ones have.
         across = (rows + columns) % 2 == 1

@@ -12,9 +12,15 @@ from qswap.analysis.blocks import Block
 from qswap.analysis.noise import CalibrationUncertainty, Response
 from qswap.analysis.powers import exact_limits, overlap_power, power_variance, wilson
 from qswap.analysis.tallies import Tallies
+from qswap.analysis.weighting import (
+    MissedWeight,
+    Weighting,
+    of_drawn_pairs,
+    of_every_pair,
+    of_random_pairs,
+)
 from qswap.planning.plans import Design, Pairing
 from qswap.planning.population import Population
-from qswap.planning.repeats import chance_of_at_least
 
 # The next four are empirical: `python -m tuning.mmd_interval` refits them.
 #
@@ -36,8 +42,6 @@ _WILSON_POINTS = 9
 _PRIOR_SHOTS = 1
 # Keys that identify tallies must fit a signed integer of 64 bits.
 _LARGEST_KEY = 2**62
-# A sum less one of its terms is known only to about this share of the sum.
-_ROUNDING = 1e-15
 
 
 class _Outcomes(NamedTuple):
@@ -85,39 +89,6 @@ class _Outcomes(NamedTuple):
         return power_variance(self.shots, overlaps, k, self.response.shot_variance(overlaps))
 
 
-class _MissedWeight(NamedTuple):
-    """The weight that a design may miss, as running totals over its pairs, lightest first.
-
-    Attributes:
-        expected_pairs: How many of the pairs so far are expected in the sample.
-        weight: Their share of the block's weight.
-    """
-
-    expected_pairs: FloatArray
-    weight: FloatArray
-
-    def at(self, expected_pairs: float) -> float:
-        """Return the weight of the lightest pairs, of which this many are expected in the sample."""
-        return float(np.interp(expected_pairs, self.expected_pairs, self.weight))
-
-
-class _Weighting(NamedTuple):
-    """How a design averages the pairs in its sample.
-
-    Attributes:
-        coefficients: Each pair's part in the mean.
-        residuals: Each pair's U-statistic, less what the other pairs predict for it.
-        inclusion_variance: The variance of how often a pair enters the sample, as a share of its
-            mean square: 0 for a pair that is certain to, and near 1 for a rare one.
-        missed: The weight that the sample may lack.
-    """
-
-    coefficients: FloatArray
-    residuals: FloatArray
-    inclusion_variance: FloatArray
-    missed: _MissedWeight
-
-
 class Influences(NamedTuple):
     """How much each state moves a block's sum, which gives the error of sampling the states.
 
@@ -160,7 +131,7 @@ class MeanPower:
     unseen_bias: float
     tallies: _Outcomes
     influence: FloatArray
-    missed: _MissedWeight
+    missed: MissedWeight
     missed_scale: float
     heaviest: _Outcomes
     heaviest_coefficient: float
@@ -210,11 +181,11 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
     mass = population.mass
     weights = weights[used] / mass
     if block.design is Design.ALL:
-        weighting = _every_pair(weights, values)
+        weighting = of_every_pair(weights, values)
     elif block.design is Design.DRAWN:
-        weighting = _drawn_pairs(block.draws[used], values)
+        weighting = of_drawn_pairs(block.draws[used], values)
     else:
-        weighting = _random_pairs(population, int(block.draws.sum()), weights, values, k)
+        weighting = of_random_pairs(population, int(block.draws.sum()), weights, values, k)
     mean = float(weighting.coefficients @ values)
     shot_variances = _shot_variances(tallies, tally_of_pair, powers, weighting, k)
 
@@ -291,86 +262,8 @@ def _distinct(pairs: _Outcomes) -> tuple[_Outcomes, IntArray]:
     return pairs.take(examples), tally_of_pair
 
 
-def _every_pair(weights: FloatArray, values: FloatArray) -> _Weighting:
-    """Weight a sample that is certain to hold every pair."""
-    return _Weighting(
-        coefficients=weights,
-        residuals=values - weights @ values,
-        inclusion_variance=np.zeros(len(weights)),
-        missed=_MissedWeight(np.zeros(1), np.zeros(1)),
-    )
-
-
-def _drawn_pairs(draws: IntArray, values: FloatArray) -> _Weighting:
-    """Weight pairs that were drawn by weight, each by its share of the draws (Hansen-Hurwitz)."""
-    total = draws.sum()
-    coefficients = draws / total
-    bessel_correction = math.sqrt(total / max(total - 1, 1))
-    return _Weighting(
-        coefficients=coefficients,
-        residuals=(values - coefficients @ values) * bessel_correction,
-        inclusion_variance=1 / draws,
-        missed=_MissedWeight(np.array([0.0, total]), np.array([0.0, 1.0])),
-    )
-
-
-def _random_pairs(
-    population: Population, shots: int, weights: FloatArray, values: FloatArray, k: int
-) -> _Weighting:
-    """Weight the pairs that random shots happened to meet k times."""
-    inclusion = chance_of_at_least(k, shots, weights * population.mass)
-    coefficients, predictions = _difference_estimator(weights, inclusion, values)
-    return _Weighting(
-        coefficients=coefficients,
-        residuals=values - predictions,
-        inclusion_variance=1 - inclusion,
-        missed=_missed_by_random_shots(population, shots, k, absent=1 - weights.sum()),
-    )
-
-
-def _difference_estimator(
-    weights: FloatArray, inclusion: FloatArray, values: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """Predict each pair by the mean of the others, and correct that by a Horvitz-Thompson sum.
-
-    With equal weights this is the plain mean of the sample.
-
-    Args:
-        weights: The weight of each pair in the sample.
-        inclusion: The chance that it had to be there.
-        values: Its U-statistic.
-
-    Returns:
-        Each pair's coefficient, and its prediction.
-    """
-    if len(values) == 1:
-        return np.ones(1), values
-    inflated = weights / inclusion
-    total = inflated.sum()
-    others = (total - inflated).clip(_ROUNDING * total)
-    predictions = (inflated @ values - inflated * values) / others
-    # A pair also enters through the predictions: of the absent pairs, and of the others present.
-    through_absent = (1 - weights.sum()) / total
-    corrections = (inflated - weights) / others
-    through_present = corrections.sum() - corrections
-    return inflated * (1 + through_absent - through_present), predictions
-
-
-def _missed_by_random_shots(
-    population: Population, shots: int, k: int, absent: float
-) -> _MissedWeight:
-    """Total the pairs by classes of weight, up to the weight that is `absent` from the sample."""
-    weights, sizes = population.classes()
-    order = np.argsort(weights)
-    weights = weights[order]
-    sizes = sizes[order]
-    expected_pairs = np.cumsum(sizes * chance_of_at_least(k, shots, weights))
-    weight = np.cumsum(sizes * weights) / population.mass
-    return _MissedWeight(np.append(0, expected_pairs), np.append(0, weight).clip(0, max(absent, 0)))
-
-
 def _shot_variances(
-    tallies: _Outcomes, tally_of_pair: IntArray, powers: FloatArray, weighting: _Weighting, k: int
+    tallies: _Outcomes, tally_of_pair: IntArray, powers: FloatArray, weighting: Weighting, k: int
 ) -> FloatArray:
     """Estimate the variance of each pair's U-statistic: by Z_k^2 - Z_2k, if it has 2k shots."""
     enough = tallies.draws >= 2 * k
@@ -385,7 +278,7 @@ def _shot_variances(
     return np.where(enough[tally_of_pair], variances[tally_of_pair], stand_ins)
 
 
-def _variance(weighting: _Weighting, shot_variances: FloatArray) -> float:
+def _variance(weighting: Weighting, shot_variances: FloatArray) -> float:
     """Add the variance from which pairs entered the sample to that from their shots."""
     from_inclusion = weighting.inclusion_variance * weighting.residuals**2
     # The residuals hold shot noise too, which is not counted again.
