@@ -249,7 +249,7 @@ def test_intervals_cover(test, qubits, chips):
             hits["overlaps"].append(covers(data.overlaps(), reference.overlaps(a, b)))
         for k in 2, 3:
             hits[f"MMD-{k}"].append(covers(data.mmd(k), reference.mmd(a, b, k)))
-        if seed < chips // 4:
+        if qubits > 1 or seed < chips // 4:
             distance = qs.estimate_wasserstein(a, b, min(shots, 200_000), **run)
             hits["Wasserstein"].append(covers(distance, qs.wasserstein(a, b)))
     rates = {name: float(np.mean(own).round(3)) for name, own in hits.items()}
