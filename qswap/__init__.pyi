@@ -23,6 +23,7 @@ from .exact.moments import (
     haar_distance,
     mmd,
     moment_operator,
+    witness,
 )
 from .exact.overlaps import overlaps
 from .exact.transport import transport_plan, wasserstein
@@ -41,6 +42,7 @@ from .tasks.distances import (
     estimate_mmd,
     estimate_overlaps,
     estimate_wasserstein,
+    estimate_witness,
 )
 from .tasks.prepared import PreparedBatch, load_batch, prepare
 from .tasks.rehearsal import shots_needed
@@ -49,6 +51,7 @@ from .tasks.sampling import measure_circuit
 from .tasks.status import RunStatus, cancel, status
 from .tasks.verdicts import estimate_design, estimate_hierarchy, estimate_two_sample
 from .verdicts import DesignVerdict, Hierarchy, TestResult
+from .witnesses import Witness
 
 __version__: str
 __all__ = [
@@ -66,6 +69,7 @@ __all__ = [
     "RunStatus",
     "SwapData",
     "TestResult",
+    "Witness",
     "born",
     "cancel",
     "check_backend",
@@ -81,6 +85,7 @@ __all__ = [
     "estimate_overlaps",
     "estimate_two_sample",
     "estimate_wasserstein",
+    "estimate_witness",
     "find_balls",
     "formulas",
     "frame_potential",
@@ -114,4 +119,5 @@ __all__ = [
     "two_sample_test",
     "wasserstein",
     "wasserstein_floor",
+    "witness",
 ]

@@ -11,6 +11,8 @@ from qswap._internal.arguments import FloatArray
 # numbers from 0 to 1 can have: a variance of 1 / (2 n), for each unit of its factor squared.
 _FEWEST_STATES = 4
 
+SAMPLES_NOTE = "The states count as samples, and the ± includes the error of drawing them."
+
 
 class Sample(NamedTuple):
     """One sample's part in a sum of means over pairs.
@@ -69,6 +71,13 @@ class SamplingError:
         """Return Student's half-width, at the level of `z` normal standard deviations."""
         if not self.variance:
             return 0.0
-        from scipy.special import ndtr, stdtrit
+        return student_z(z, self.freedom) * math.sqrt(self.variance)
 
-        return float(-stdtrit(self.freedom, ndtr(-z))) * math.sqrt(self.variance)
+
+def student_z(z: float, freedom: float) -> float:
+    """Return the standard errors that have the tail of `z` normal ones, if they are estimates."""
+    if math.isinf(freedom):
+        return z
+    from scipy.special import ndtr, stdtrit
+
+    return float(-stdtrit(freedom, ndtr(-z)))

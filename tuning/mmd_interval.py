@@ -41,7 +41,9 @@ class Mmd(Case):
         return qs.mmd(a, b, self.k)
 
     def estimate(self, a: qs.Ensemble, b: qs.Ensemble, seed: int) -> qs.Estimate:
-        return qs.estimate_mmd(a, b, self.k, self.shots, self.access, backend=BACKEND, rng=seed)
+        return qs.estimate_mmd(
+            a, b, self.k, self.shots, self.access, method="u-statistic", backend=BACKEND, rng=seed
+        )
 
 
 # Each case gives a family, the states a side, the qubits, the shots, the access and k.
@@ -95,7 +97,7 @@ SWEEPS = [
     ),
     Sweep(
         mean_power,
-        "_MISSED_PAIRS_PER_Z_SQUARED",
+        "MISSED_PAIRS_PER_Z_SQUARED",
         (0.15, 0.3, 0.5, 0.65, 1),
         Goal.WIDTH,
         SAMPLED_PAIRS,

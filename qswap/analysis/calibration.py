@@ -103,7 +103,10 @@ class Calibration:
 
     def circuits_of(self, pairing: Pairing, block: Block, size_a: int) -> IntArray:
         """Return the circuit that each pair of a block ran on, which its two skeletons name."""
-        of_rows, of_columns = pairing.pick(self.skeletons[:size_a], self.skeletons[size_a:])
+        # References are measured only where every state has the first skeleton, as they do.
+        of_references = np.zeros(block.columns.max(initial=0) + 1, int)
+        by_side = self.skeletons[:size_a], self.skeletons[size_a:]
+        of_rows, of_columns = pairing.pick(*by_side, of_references)
         first = of_rows[block.rows]
         second = of_columns[block.columns]
         base = len(self.skeletons)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ import numpy as np
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap.analysis.blocks import Block
 from qswap.analysis.noise import CalibrationUncertainty, Response
-from qswap.analysis.powers import exact_limits, overlap_power, power_variance, wilson
+from qswap.analysis.outcomes import Outcomes
+from qswap.analysis.powers import exact_limits, wilson
 from qswap.analysis.tallies import Tallies
 from qswap.analysis.weighting import (
     MissedWeight,
@@ -29,7 +29,7 @@ from qswap.planning.population import Population
 _HIDDEN_VARIANCE_NORM = 4
 # Pairs of which n are expected in the sample are all missed with chance exp(-n). An interval of z
 # standard deviations allows for that up to n = this times z^2.
-_MISSED_PAIRS_PER_Z_SQUARED = 0.65
+MISSED_PAIRS_PER_Z_SQUARED = 0.65
 # With random shots, the lightest pairs of which this many are expected count in full as a bias.
 _UNSEEN_PAIRS = 0.5
 # The spread between pairs can stand in for their shot variance if no coefficient reaches this.
@@ -44,49 +44,20 @@ _PRIOR_SHOTS = 1
 _LARGEST_KEY = 2**62
 
 
-class _Outcomes(NamedTuple):
-    """The tallies of some pairs.
+class PairParts(NamedTuple):
+    """What each pair in the sample adds to a block's sum.
 
     Attributes:
-        shots: Each pair's effective shots.
-        zeros: Its effective zeros.
-        response: Its calibration.
-        draws: How many of its outcomes can be multiplied: its twirls, or else its shots.
-        across_twirls: Where shots share twirls, the raw Z_j in row j.
+        rows: Its first state.
+        columns: Its second.
+        deviations: Its coefficient, times its U-statistic less the block's mean.
+        variances: Its part in the sum's variance.
     """
 
-    shots: np.ndarray
-    zeros: np.ndarray
-    response: Response
-    draws: IntArray
-    across_twirls: FloatArray | None
-
-    @classmethod
-    def of(cls, block: Block, response: Response, highest_order: int) -> "_Outcomes":
-        """Return all the tallies of a block."""
-        shots, zeros = block.effective_counts
-        powers = None if block.twirls is None else block.twirls.powers(highest_order)
-        return cls(shots, zeros, response, block.independent_draws, powers)
-
-    def take(self, pairs: np.ndarray) -> "_Outcomes":
-        """Return some of the tallies."""
-        shots = self.shots[pairs]
-        response = self.response.take(pairs)
-        if self.across_twirls is None:
-            return _Outcomes(shots, self.zeros[pairs], response, shots, None)
-        powers = self.across_twirls[:, pairs]
-        return _Outcomes(shots, self.zeros[pairs], response, self.draws[pairs], powers)
-
-    def power(self, k: int) -> FloatArray:
-        """Return each tally's U-statistic for overlap^k."""
-        if self.across_twirls is None:
-            return self.response.power(partial(overlap_power, self.shots, self.zeros), k)
-        return self.response.power(self.across_twirls.__getitem__, k)
-
-    def variance_at(self, means: FloatArray, k: int) -> FloatArray:
-        """Return the variance of each U-statistic, were `means` the true mean outcomes."""
-        overlaps = self.response.overlaps(means).clip(0, 1)
-        return power_variance(self.shots, overlaps, k, self.response.shot_variance(overlaps))
+    rows: IntArray
+    columns: IntArray
+    deviations: FloatArray
+    variances: FloatArray
 
 
 class Influences(NamedTuple):
@@ -113,6 +84,7 @@ class MeanPower:
         k: The power.
         value: The estimate.
         variance: The estimate of its variance, which a small sample can put too low.
+        shot_variance: For drawn pairs, the part of that from their shots; else 0.
         calibration: The error that the calibration adds.
         unseen_bias: The most that pairs which random shots will probably all miss can bias it.
         tallies: Each distinct tally.
@@ -122,20 +94,23 @@ class MeanPower:
         heaviest: The tally of the pair with the largest coefficient.
         heaviest_coefficient: That coefficient.
         influences: Those of the states, if they are samples.
+        pairs: The parts of its pairs.
     """
 
     k: int
     value: float
     variance: float
+    shot_variance: float
     calibration: CalibrationUncertainty
     unseen_bias: float
-    tallies: _Outcomes
+    tallies: Outcomes
     influence: FloatArray
     missed: MissedWeight
     missed_scale: float
-    heaviest: _Outcomes
+    heaviest: Outcomes
     heaviest_coefficient: float
     influences: Influences | None
+    pairs: PairParts
 
     def variance_at(self, z: float) -> float:
         """Return the variance, raised by what a fluctuation of `z` standard deviations could hide."""
@@ -151,9 +126,9 @@ class MeanPower:
         return (self.influence @ rises**_HIDDEN_VARIANCE_NORM) ** (1 / _HIDDEN_VARIANCE_NORM)
 
     def _missed_pairs_variance(self, z: float) -> float:
-        """Return the variance at which `z` standard deviations span the pairs that may be missed."""
-        weight = self.missed.at(_MISSED_PAIRS_PER_Z_SQUARED * z * z)
-        return (self.missed_scale * weight / z) ** 2
+        """Return what shot noise lacks for `z` standard deviations to span the pairs that may be missed."""
+        weight = self.missed.at(MISSED_PAIRS_PER_Z_SQUARED * z * z)
+        return max((self.missed_scale * weight / z) ** 2 - self.shot_variance, 0)
 
     def _heaviest_pair_variance(self, z: float) -> float:
         """Return the variance that spans one pair's exact limits, as its estimate is not normal."""
@@ -173,16 +148,17 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
     _check_sample(pairing, block, population, weights, k)
 
     used = (block.independent_draws >= k) & (weights > 0)
-    pairs = _Outcomes.of(block, Response.of(data, pairing), 2 * k).take(used)
+    pairs = Outcomes.of(block, Response.of(data, pairing), 2 * k).take(used)
     tallies, tally_of_pair = _distinct(pairs)
     powers = tallies.power(k)
     values = powers[tally_of_pair]
 
     mass = population.mass
     weights = weights[used] / mass
+    is_drawn = block.design is Design.DRAWN
     if block.design is Design.ALL:
         weighting = of_every_pair(weights, values)
-    elif block.design is Design.DRAWN:
+    elif is_drawn:
         weighting = of_drawn_pairs(block.draws[used], values)
     else:
         weighting = of_random_pairs(population, int(block.draws.sum()), weights, values, k)
@@ -196,20 +172,23 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
         unseen_bias = missed_scale * weighting.missed.at(_UNSEEN_PAIRS)
     coefficients = mass * weighting.coefficients
     heaviest = weighting.coefficients.argmax()
+    variances = mass**2 * block.common_design_effect * _variances(weighting, shot_variances)
+    rows, columns = block.rows[used], block.columns[used]
     influences = None
     if not diagonal:
         terms = coefficients * weighting.residuals
         true_squares = (coefficients * mass * weights) @ (weighting.residuals**2 - shot_variances)
         influences = Influences(
-            of_rows=np.bincount(block.rows[used], terms, len(population.p)),
-            of_columns=np.bincount(block.columns[used], terms, len(population.q)),
+            of_rows=np.bincount(rows, terms, len(population.p)),
+            of_columns=np.bincount(columns, terms, len(population.q)),
             measured_squares=float(terms @ terms),
             true_squares=float(true_squares),
         )
     return MeanPower(
         k=k,
         value=mass * mean,
-        variance=mass**2 * block.common_design_effect * _variance(weighting, shot_variances),
+        variance=max(0.0, float(variances.sum())),
+        shot_variance=max(float(coefficients**2 @ shot_variances), 0) if is_drawn else 0,
         calibration=_propagated(tallies, np.bincount(tally_of_pair, coefficients), powers, k),
         unseen_bias=unseen_bias,
         tallies=tallies,
@@ -219,6 +198,7 @@ def mean_power(data: Tallies, pairing: Pairing, k: int, diagonal: bool = True) -
         heaviest=pairs.take(np.array([heaviest])),
         heaviest_coefficient=coefficients[heaviest],
         influences=influences,
+        pairs=PairParts(rows, columns, coefficients * (values - mean), variances),
     )
 
 
@@ -248,7 +228,7 @@ def _too_few_twirls(block: Block, k: int) -> ValueError:
     )
 
 
-def _distinct(pairs: _Outcomes) -> tuple[_Outcomes, IntArray]:
+def _distinct(pairs: Outcomes) -> tuple[Outcomes, IntArray]:
     """Return the distinct tallies, which are few, and which of them each pair has."""
     circuits = pairs.response.circuits
     base = int(pairs.shots.max()) + 1
@@ -263,7 +243,7 @@ def _distinct(pairs: _Outcomes) -> tuple[_Outcomes, IntArray]:
 
 
 def _shot_variances(
-    tallies: _Outcomes, tally_of_pair: IntArray, powers: FloatArray, weighting: Weighting, k: int
+    tallies: Outcomes, tally_of_pair: IntArray, powers: FloatArray, weighting: Weighting, k: int
 ) -> FloatArray:
     """Estimate the variance of each pair's U-statistic: by Z_k^2 - Z_2k, if it has 2k shots."""
     enough = tallies.draws >= 2 * k
@@ -278,16 +258,16 @@ def _shot_variances(
     return np.where(enough[tally_of_pair], variances[tally_of_pair], stand_ins)
 
 
-def _variance(weighting: Weighting, shot_variances: FloatArray) -> float:
-    """Add the variance from which pairs entered the sample to that from their shots."""
+def _variances(weighting: Weighting, shot_variances: FloatArray) -> FloatArray:
+    """Add for each pair the variance from its entering the sample to that from its shots."""
     from_inclusion = weighting.inclusion_variance * weighting.residuals**2
     # The residuals hold shot noise too, which is not counted again.
     from_shots = (1 - weighting.inclusion_variance) * shot_variances
-    return max(0.0, float(weighting.coefficients**2 @ (from_inclusion + from_shots)))
+    return weighting.coefficients**2 * (from_inclusion + from_shots)
 
 
 def _propagated(
-    tallies: _Outcomes, coefficients: FloatArray, powers: FloatArray, k: int
+    tallies: Outcomes, coefficients: FloatArray, powers: FloatArray, k: int
 ) -> CalibrationUncertainty:
     """Return the error that the calibration adds to a sum of the tallies' powers."""
     slopes = k * coefficients * tallies.power(k - 1)

@@ -10,13 +10,14 @@ import numpy as np
 from qswap._internal.arguments import MAX_K, whole, z_score
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.mean_power import MeanPower, mean_power
+from qswap.analysis.moment_norm import norm_estimate, uses_references
 from qswap.analysis.noise import CalibrationUncertainty, label_error
 from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
 from qswap.formulas import ball_bias
-from qswap.planning.plans import Pairing
+from qswap.planning.plans import AGAINST_REFERENCES, Pairing
 from qswap.planning.population import Population
 from qswap.planning.repeats import check_repeats
-from qswap.sampling_error import Sample, SamplingError
+from qswap.sampling_error import SAMPLES_NOTE, Sample, SamplingError
 
 # MMD-k is the sum of the blocks' means of overlap^k, each times its factor.
 MMD_FACTORS = {Pairing.AB: -2, Pairing.AA: 1, Pairing.BB: 1}
@@ -33,7 +34,7 @@ _UNSEEN_LABEL_BIAS = 0.5
 _NOTABLE_BIAS = 0.1
 
 
-class _Term(NamedTuple):
+class Term(NamedTuple):
     """One block's part in a sum.
 
     Attributes:
@@ -94,22 +95,39 @@ class _SumLimits:
         return self.value - half_width, self.value + half_width
 
 
-def mmd_estimate(data: Data, k: int, diagonal: bool = True) -> Estimate[Data]:
+def mmd_estimate(data: Data, k: int, diagonal: bool, method: str) -> Estimate[Data]:
     """Estimate MMD-k without bias."""
+    k = whole("k", k, 1, MAX_K)
     name = f"MMD-{k}" if diagonal else f"MMD-{k} without the diagonal"
-    return power_estimate(data, name, MMD_FACTORS, k, diagonal)
+    if uses_references(data, k, method, diagonal):
+        return norm_estimate(data, name, AGAINST_REFERENCES, k, diagonal)
+    return _u_statistic(data, name, MMD_FACTORS, k, diagonal)
 
 
-def power_estimate(
+def frame_potential_estimate(
+    data: Data, name: str, k: int, diagonal: bool, method: str, shift: float = 0
+) -> Estimate[Data]:
+    """Estimate `shift` plus the first ensemble's frame potential, without bias."""
+    k = whole("k", k, 1, MAX_K)
+    if uses_references(data, k, method, diagonal):
+        return norm_estimate(data, name, [Pairing.AR], k, diagonal, shift)
+    return _u_statistic(data, name, {Pairing.AA: 1}, k, diagonal, shift)
+
+
+def block_terms(data: Tallies, k: int) -> list[Term]:
+    """Return the three terms of MMD-k."""
+    return [_term(data, pairing, factor, k, True) for pairing, factor in MMD_FACTORS.items()]
+
+
+def _u_statistic(
     data: Data,
     name: str,
     factors: Mapping[Pairing, float],
     k: int,
-    diagonal: bool = True,
+    diagonal: bool,
     shift: float = 0,
 ) -> Estimate[Data]:
     """Estimate `shift` plus the sum of the blocks' means of overlap^k, each times its factor."""
-    k = whole("k", k, 1, MAX_K)
     _check_usable(data, name, list(factors), k, diagonal)
     terms = [_term(data, pairing, factor, k, diagonal) for pairing, factor in factors.items()]
     value = shift + sum(term.factor * term.mean for term in terms)
@@ -153,7 +171,7 @@ def _check_usable(
         raise ValueError("Grouped tallies no longer know their diagonal, so it cannot be left out.")
 
 
-def _term(data: Tallies, pairing: Pairing, factor: float, k: int, diagonal: bool) -> _Term:
+def _term(data: Tallies, pairing: Pairing, factor: float, k: int, diagonal: bool) -> Term:
     """Return one block's mean of overlap^k, from what is known beforehand and from its shots."""
     population = Population.of(pairing, data.a, data.b, diagonal)
     if diagonal:
@@ -166,16 +184,16 @@ def _term(data: Tallies, pairing: Pairing, factor: float, k: int, diagonal: bool
         raise ValueError("Without the diagonal, an ensemble needs at least two states.")
 
     if not population.size:
-        return _Term(pairing, factor, known)
+        return Term(pairing, factor, known)
     if check_repeats(population, data.block(pairing), k, data.shots):
         measured = mean_power(data, pairing, k, diagonal)
-        return _Term(pairing, factor, known + scale * measured.value, measured, scale)
+        return Term(pairing, factor, known + scale * measured.value, measured, scale)
     # These pairs are too light to have been met. Their powers are guessed at the middle of [0, 1].
     guess = scale * population.mass / 2
-    return _Term(pairing, factor, known + guess, guess_error=abs(factor) * guess)
+    return Term(pairing, factor, known + guess, guess_error=abs(factor) * guess)
 
 
-def _sampling_error(data: Tallies, terms: list[_Term]) -> SamplingError:
+def _sampling_error(data: Tallies, terms: list[Term]) -> SamplingError:
     """Return the error of drawing the states, from how each one's pairs lean together."""
     sides = data.a, data.b
     influences = [np.zeros(len(side.weights)) for side in sides]
@@ -197,7 +215,7 @@ def _sampling_error(data: Tallies, terms: list[_Term]) -> SamplingError:
     )
 
 
-def _label_error(data: Tallies, terms: list[_Term], k: int) -> _LabelError:
+def _label_error(data: Tallies, terms: list[Term], k: int) -> _LabelError:
     """Return the variance and the bias that counted weights and grouped labels can add."""
     # Between two balls an overlap has a variance of at most 2 (r + r'), and x^k a curvature of at
     # most k (k - 1). That raises a block's mean by between 0 and k (k - 1) (r + r').
@@ -220,7 +238,7 @@ def _label_error(data: Tallies, terms: list[_Term], k: int) -> _LabelError:
     return _LabelError(variance, float(bias))
 
 
-def _misread_label_bound(data: Tallies, terms: list[_Term], k: int) -> float:
+def _misread_label_bound(data: Tallies, terms: list[Term], k: int) -> float:
     """Bound what wrong labels do, which mix each state with others and move the weights."""
     lowered = [0.0, 0.0]
     moved = 0.0
@@ -234,7 +252,7 @@ def _misread_label_bound(data: Tallies, terms: list[_Term], k: int) -> float:
     return max(lowered) + moved
 
 
-def _slope_in_weights(term: _Term, own: Pairing) -> float:
+def _slope_in_weights(term: Term, own: Pairing) -> float:
     """Return a term's factor times its degree in the weights of the ensemble whose block is `own`."""
     if term.pairing is own:
         return 2 * abs(term.factor)
@@ -243,7 +261,7 @@ def _slope_in_weights(term: _Term, own: Pairing) -> float:
     return 0
 
 
-def _state_spread(term: _Term) -> float:
+def _state_spread(term: Term) -> float:
     """Bound the standard deviation of the states' own means, which lie in [0, 1]."""
     return math.sqrt(max(term.mean * (1 - term.mean), _LEAST_STATE_VARIANCE))
 
@@ -254,7 +272,7 @@ def _notes(
     """Return what a reader of the estimate should know."""
     notes = []
     if not diagonal:
-        notes.append("The states count as samples, and the ± includes the error of drawing them.")
+        notes.append(SAMPLES_NOTE)
     if unseen_bias > _NOTABLE_BIAS:
         notes.append(
             f"Pairs too light to get {k} random shots can bias this by {unseen_bias:.2g}; the "

@@ -9,10 +9,14 @@ from scipy.sparse import csr_array
 
 from qswap._internal.arguments import MAX_K, FloatArray, IntArray, whole
 from qswap.analysis.mmd import MMD_FACTORS
+from qswap.analysis.moment_norm import uses_references
+from qswap.analysis.moment_space import moment_space
 from qswap.analysis.noise import Response
+from qswap.analysis.outcomes import Outcomes
 from qswap.analysis.powers import overlap_power, some_shots
+from qswap.analysis.referenced import estimated_moments
 from qswap.analysis.tallies import Tallies, refuse_adaptive
-from qswap.planning.plans import Pairing
+from qswap.planning.plans import AGAINST_REFERENCES, AMONG_STATES, Pairing
 from qswap.planning.population import Population
 from qswap.verdicts import TestResult, check_samples, relabellings
 
@@ -64,13 +68,16 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
     if data.a.counted or data.b.counted or data.a.radius or data.b.radius:
         raise ValueError("A test of samples needs one known label for each state.")
     rng = np.random.default_rng(data.runs)
+    ks = [whole("k", order, 1, MAX_K) for order in orders]
+    if uses_references(data, max(ks), "auto", diagonal=False):
+        return [_of_references(data, k, count, rng) for k in ks]
     sizes = {
-        pairing: Population.of(pairing, data.a, data.b, diagonal=False).size for pairing in Pairing
+        pairing: Population.of(pairing, data.a, data.b, diagonal=False).size
+        for pairing in AMONG_STATES
     }
     thinned = _thinned(data, sizes, rng)
     results = []
-    for order in orders:
-        k = whole("k", order, 1, MAX_K)
+    for k in ks:
         graph = _graph(data, thinned, members, k)
         observed, *null = [
             _statistics(graph, sizes, in_a)
@@ -81,12 +88,38 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
     return results
 
 
+def _of_references(data: Tallies, k: int, count: int, rng: np.random.Generator) -> TestResult:
+    """Relabel the states' vectors, from equal numbers of shots so that the test is exact."""
+    counts = [data.block(pairing).whole_effective_counts(rng) for pairing in AGAINST_REFERENCES]
+    fewest = min(shots.min() for shots, _ in counts)
+    space = moment_space(data.dimension, k)
+    sides = []
+    for pairing, (shots, zeros) in zip(AGAINST_REFERENCES, counts, strict=True):
+        kept = np.full(len(shots), fewest)
+        response = Response.of(data, pairing)
+        pairs = Outcomes(kept, some_shots(shots, zeros, kept, rng), response, kept, None)
+        sides.append(estimated_moments(space, pairs).vectors)
+    size_a, size_b = map(len, sides)
+    vectors = np.vstack(sides)
+    squares = np.einsum("ij,ij->i", vectors, vectors)
+
+    def statistics(in_a: FloatArray) -> FloatArray:
+        sum_a = vectors.T @ in_a
+        sum_b = vectors.sum(0)[:, None] - sum_a
+        within_a = ((sum_a**2).sum(0) - squares @ in_a) / (size_a * (size_a - 1))
+        within_b = ((sum_b**2).sum(0) - squares @ (1 - in_a)) / (size_b * (size_b - 1))
+        return within_a + within_b - 2 * (sum_a * sum_b).sum(0) / (size_a * size_b)
+
+    observed, *null = map(statistics, relabellings(size_a, len(vectors), count, rng))
+    return TestResult(f"MMD-{k} without the diagonal", observed.item(), np.concatenate(null), data)
+
+
 def _thinned(
     data: Tallies, sizes: Mapping[Pairing, int], rng: np.random.Generator
 ) -> dict[Pairing, _Counts]:
     """Drop shots until their counts are spread alike in all blocks, which makes the test exact."""
-    counts = {p: _Counts(*data.block(p).whole_effective_counts(rng)) for p in Pairing}
-    rankings = {p: _ranking(data, p, counts[p].shots, sizes[p], rng) for p in Pairing}
+    counts = {p: _Counts(*data.block(p).whole_effective_counts(rng)) for p in AMONG_STATES}
+    rankings = {p: _ranking(data, p, counts[p].shots, sizes[p], rng) for p in AMONG_STATES}
     kept = {}
     for pairing, own in rankings.items():
         quantiles = _random_quantiles(own, rng)

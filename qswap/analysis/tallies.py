@@ -23,12 +23,13 @@ class Tallies(RunData):
         a: The first ensemble's weights, labels and identity.
         b: The second's.
         dimension: The states' dimension; 0 if it is not known.
-        blocks: The counts of some of "ab", "aa" and "bb".
+        blocks: The counts of some of "ab", "aa" and "bb", and of "ar" and "br" for references.
         test: The scheme's name, such as "cswap".
         pricing: For each transport plan that was measured afresh, the counts of its cells.
         calibration: What corrects the device's noise; None if nothing does.
         by_round: Where there are several rounds or runs, each one with its own calibration.
         mixes_tiles: Whether they are a sum of runs that had different tiles.
+        piloted: Whether the first round was a pilot.
     """
 
     a: Side
@@ -40,6 +41,7 @@ class Tallies(RunData):
     calibration: Calibration | None = None
     by_round: tuple[CalibratedRound, ...] = ()
     mixes_tiles: bool = False
+    piloted: bool = False
 
     @property
     def shots(self) -> int:
@@ -64,7 +66,7 @@ class Tallies(RunData):
         """Look up one block.
 
         Args:
-            name: "ab", "aa" or "bb".
+            name: "ab", "aa" or "bb"; or "ar" or "br", for an ensemble against the references.
 
         Returns:
             Its pairs, with their counts.
@@ -144,6 +146,11 @@ def extended(
         return data
     a_counts, b_counts = label_counts(data)
     return replace(data, a=_recounted(data.a, a_counts), b=_recounted(data.b, b_counts))
+
+
+def without_pilot(data: Data) -> Data:
+    """Set aside all shots so far. They chose the design of those to come, so they would bias them."""
+    return replace(data, blocks={}, calibration=None, by_round=(), other_shots=data.shots)
 
 
 def _recounted(side: Side, counts: FloatArray) -> Side:

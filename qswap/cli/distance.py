@@ -32,7 +32,10 @@ def distance(
     ] = False,
     groups: Annotated[float | None, option("Group random pairs into balls of this radius.")] = None,
     access: common.Access = "chosen",
-    method: Annotated[Literal["auto", "plugin"], option("The Wasserstein estimator.")] = "auto",
+    method: Annotated[
+        Literal["auto", "u-statistic", "references", "plugin"],
+        option("The estimator. The paper's are u-statistic for mmd, and plugin for wasserstein."),
+    ] = "auto",
     test: common.Test = "cswap",
     mitigate: common.Mitigate = True,
     no_twirl: common.NoTwirl = False,
@@ -74,6 +77,7 @@ def distance(
             "shots": shots,
             "error": error,
             "access": access,
+            "method": method,
             "test": test,
             "mitigate": mitigate,
         }
@@ -82,8 +86,6 @@ def distance(
         if metric == "mmd":
             function = qs.estimate_mmd
             run |= {"k": k, "diagonal": not samples, "groups": groups}
-        else:
-            run |= {"method": method}
         if planning:
             common.report(qs.plan(function, first, second, **run), as_json)
             return

@@ -5,6 +5,7 @@ pure states, the moment operator on the symmetric subspace, which is linear in i
 """
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ import numpy as np
 from qswap._internal.arguments import MAX_K, ComplexArray, FloatArray, IntArray, whole
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.overlaps import Kernel
-from qswap.exact.samples import SampleValue
+from qswap.exact.samples import SampleValue, mean_powers
 from qswap.formulas import haar_frame_potential
 from qswap.verdicts import check_samples
+from qswap.witnesses import Witness, balanced
 
 # A memory limit: an operator with so many rows takes 256 MB.
 MAX_OPERATOR_SIDE = 4096
@@ -75,6 +77,42 @@ def mmd(a: Ensemble, b: Ensemble, k: int = 2, *, diagonal: bool = True) -> float
     kernel = Kernel.of(a, b)
     signed_weights = np.concatenate([a.weights, -b.weights])
     return max(0.0, kernel.power_sum(signed_weights, k))
+
+
+def witness(a: Ensemble, b: Ensemble, k: int = 2) -> Witness:
+    """Say which states make the difference between two ensembles.
+
+    The witness function of MMD-k is f(rho) = sum_i p_i Tr(rho rho_i)^k - sum_j q_j Tr(rho sigma_j)^k.
+    With c the mean of f over both ensembles, a state of `a` has the part p (f - c), and one of `b`
+    the part q (c - f). All parts add up to MMD-k.
+
+    Args:
+        a: The first ensemble.
+        b: The second ensemble, of the same dimension.
+        k: The order, from 1 to 1,000.
+
+    Returns:
+        The arrays `.a` and `.b` of each state's part, and the `.largest()` of them.
+
+    Raises:
+        ValueError: If the dimensions differ, or `k` is out of range.
+        TypeError: If `a` or `b` is not an `Ensemble`.
+
+    Examples:
+        >>> data = qs.ensembles.cluster(50, rng=1)
+        >>> model = qs.Ensemble([*data.states[:49], [0, 1]])
+        >>> qs.witness(data, model).largest(1)[0][:2]
+        ('b', 49)
+    """
+    k = whole("k", k, 1, MAX_K)
+    if _moments_are_cheaper(k, a, b):
+        difference = _symmetric_moment(a, k) - _symmetric_moment(b, k)
+        of_a, of_b = _expectations(difference, a, k), _expectations(-difference, b, k)
+    else:
+        of_a = mean_powers(a, a, k) - mean_powers(a, b, k)
+        of_b = mean_powers(b, b, k) - mean_powers(b, a, k)
+    parts = balanced(a.weights * of_a, b.weights * of_b, a.weights, b.weights)
+    return Witness(k, *parts, np.zeros(len(a)), np.zeros(len(b)))
 
 
 def frame_potential(a: Ensemble, k: int = 2, *, diagonal: bool = True) -> float:
@@ -290,9 +328,20 @@ def _symmetric_moment(a: Ensemble, k: int) -> ComplexArray:
     """Return the moment operator of pure states on the symmetric subspace."""
     side = math.comb(a.dimension + k - 1, k)
     total = np.zeros((side, side), complex)
-    step = max(_CHUNK_STATES, _CHUNK_COORDINATES // side)
-    for start in range(0, len(a), step):
-        chunk = slice(start, start + step)
-        vectors = symmetric_vectors(a.states[chunk], k)
+    for chunk, vectors in _in_chunks(a, k):
         total += (vectors * a.weights[chunk]) @ vectors.conj().T
     return total
+
+
+def _expectations(operator: ComplexArray, a: Ensemble, k: int) -> FloatArray:
+    """Return the expectation of an operator on the symmetric subspace, in each state's k-th power."""
+    parts = [(vectors.conj() * (operator @ vectors)).sum(0).real for _, vectors in _in_chunks(a, k)]
+    return np.concatenate(parts)
+
+
+def _in_chunks(a: Ensemble, k: int) -> Iterator[tuple[slice, ComplexArray]]:
+    """Yield some states at a time, with their `symmetric_vectors`."""
+    step = max(_CHUNK_STATES, _CHUNK_COORDINATES // math.comb(a.dimension + k - 1, k))
+    for start in range(0, len(a), step):
+        chunk = slice(start, start + step)
+        yield chunk, symmetric_vectors(a.states[chunk], k)

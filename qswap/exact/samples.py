@@ -104,7 +104,7 @@ class _Spread(NamedTuple):
     pair_squares: float
 
 
-def _mean_powers(a: Ensemble, b: Ensemble, k: int) -> FloatArray:
+def mean_powers(a: Ensemble, b: Ensemble, k: int) -> FloatArray:
     """Return for each state of `a` the mean of its overlap^k with those of `b`."""
     rows = np.arange(len(a))
     columns = len(a) + np.arange(len(b))
@@ -113,9 +113,9 @@ def _mean_powers(a: Ensemble, b: Ensemble, k: int) -> FloatArray:
 
 
 def _across(a: Ensemble, b: Ensemble, k: int) -> _Spread:
-    means = _mean_powers(a, b, k)
+    means = mean_powers(a, b, k)
     mean = a.weights @ means
-    variance = a.weights @ _mean_powers(a, b, 2 * k) - mean**2
+    variance = a.weights @ mean_powers(a, b, 2 * k) - mean**2
     pair_weight = (a.weights @ a.weights) * (b.weights @ b.weights)
     return _Spread(a.weights * (means - mean), float(pair_weight * variance))
 
@@ -123,7 +123,7 @@ def _across(a: Ensemble, b: Ensemble, k: int) -> _Spread:
 def _within(a: Ensemble, k: int) -> _Spread:
     weights = a.weights
     purities = Kernel.of(a).purities()
-    with_others, squared = (_mean_powers(a, a, j) - weights * purities**j for j in (k, 2 * k))
+    with_others, squared = (mean_powers(a, a, j) - weights * purities**j for j in (k, 2 * k))
     mass = 1 - weights @ weights
     mean = weights @ with_others / mass
     variance = weights @ squared / mass - mean**2

@@ -20,8 +20,9 @@ from qswap.ensembles.ensemble import Ensemble, source_of
 from qswap.ensembles.sources import Source
 from qswap.execution.ideal import Probe, probabilities
 from qswap.hardware.preview import Machine
-from qswap.planning.plans import PairPlan
+from qswap.planning.plans import Pairing, PairPlan
 from qswap.planning.population import Population
+from qswap.planning.references import reference_states
 from qswap.schemes.batch import MATRIX_PRODUCT, Batch
 from qswap.schemes.templates import Templates, simulation_method
 
@@ -60,9 +61,12 @@ class FastPath:
 
     def drawn(self, plan: PairPlan, a: Ensemble, b: Ensemble, rng: np.random.Generator) -> Batch:
         """Return a batch that has its counts, and no circuit left to run."""
+        references = None
+        if Pairing.AR in plan.blocks:
+            references = Ensemble(reference_states(a.dimension))
         zeros = []
         for pairing, pairs in plan.blocks.items():
-            chances = self.chances(*pairing.pick(a, b), pairs.rows, pairs.columns)
+            chances = self.chances(*pairing.pick(a, b, references), pairs.rows, pairs.columns)
             zeros.append(rng.binomial(pairs.shots, chances))
         return Batch(plan, zeros=tuple(zeros))
 

@@ -1,7 +1,7 @@
 """The pairs for a mean of overlap^k: every pair, pairs drawn by weight, or random pairs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,7 +22,9 @@ _UNSPENT_PART = 50
 _LEAST_SHOTS_AN_ORDER = 4
 
 
-class _Share(NamedTuple):
+class BlockShare(NamedTuple):
+    """A block that needs shots, with its pairs and its share of the budget."""
+
     pairing: Pairing
     population: Population
     share: float
@@ -48,10 +50,12 @@ def random_pairs(population: Population, shots: int, rng: np.random.Generator) -
     return Pairs(Design.RANDOM, rows, columns, counts, counts)
 
 
-def chosen_pairs(population: Population, shots: int, k: int, rng: np.random.Generator) -> Pairs:
-    """Cover all pairs if the budget allows, else draw pairs by weight and give each 2k shots."""
-    draws = shots // (2 * k)
-    if _places(population) <= draws and population.size <= _MAX_EVERY_PAIR:
+def chosen_pairs(
+    population: Population, shots: int, k: int, a_pair: int, rng: np.random.Generator
+) -> Pairs:
+    """Give each pair `a_pair` shots, and at least 2k. If not all can have that, draw by weight."""
+    draws = shots // max(a_pair, 2 * k)
+    if covers(population, draws):
         return every_pair(population, shots, 2 * k)
     if draws < 2:
         return every_pair(population, shots, k)
@@ -60,20 +64,27 @@ def chosen_pairs(population: Population, shots: int, k: int, rng: np.random.Gene
     return Pairs(Design.DRAWN, rows, columns, counts * (shots // draws), counts)
 
 
-def _places(population: Population) -> int:
+def covers(population: Population, draws: int) -> bool:
+    """Say whether every pair is measured, where the shots would pay for this many draws."""
+    return places(population) <= draws and population.size <= _MAX_EVERY_PAIR
+
+
+def places(population: Population) -> int:
     """Return the draws that cover all pairs. Unequal weights need as many again to share out."""
     even = all(np.ptp(w[w > 0]) == 0 for w in (population.p, population.q))
     return population.size if even else 2 * population.size
 
 
-def _shares(a: Side, b: Side, pairings: Sequence[Pairing], pooled: bool) -> list[_Share]:
+def block_shares(
+    a: Side, b: Side, pairings: Sequence[Pairing], pooled: bool = False
+) -> list[BlockShare]:
     """List the blocks that need shots, with their shares. A cross term counts double."""
     populations = {pairing: Population.of(pairing, a, b) for pairing in pairings}
     parts = {p: 1.0 if p.within else 2.0 for p in pairings if populations[p].size}
     # A test that relabels the pooled states can use only shots that all their pairs expect alike.
     if pooled:
         parts = {p: part * _ordered_pairs(populations[p]) for p, part in parts.items()}
-    return [_Share(p, populations[p], part / sum(parts.values())) for p, part in parts.items()]
+    return [BlockShare(p, populations[p], part / sum(parts.values())) for p, part in parts.items()]
 
 
 def _ordered_pairs(population: Population) -> int:
@@ -88,7 +99,7 @@ def least_budget(
 ) -> int:
     """Return about the smallest budget with which `power_pairs` gives a usable estimate."""
     budget = 1.0
-    for _, population, share in _shares(a, b, pairings, pooled):
+    for _, population, share in block_shares(a, b, pairings, pooled):
         if access == "chosen":
             needed = min(_LEAST_SHOTS_AN_ORDER, population.size) * k
         else:
@@ -106,10 +117,11 @@ def power_pairs(
     access: str,
     grain: Grain,
     rng: np.random.Generator,
+    shots_a_pair: Mapping[Pairing, int],
     pooled: bool = False,
 ) -> PairPlan:
     """Plan the blocks whose means of overlap^k make up MMD-k or a frame potential."""
-    shares = _shares(a, b, pairings, pooled)
+    shares = block_shares(a, b, pairings, pooled)
     if access != "chosen":
         blocks = {s.pairing: random_pairs(s.population, int(shots * s.share), rng) for s in shares}
         return in_whole_units(blocks, k, grain)
@@ -119,16 +131,16 @@ def power_pairs(
             f"MMD-{k} of these ensembles needs at least {least:,} shots, not {shots:,}. "
             f"An error near 0.1 takes about {1000 * k:,}."
         )
-    a_pair = min((shots * s.share / _places(s.population) for s in shares), default=shots)
+    a_pair = min((shots * s.share / places(s.population) for s in shares), default=shots)
     # A larger unit must leave as many units as the least budget has shots.
     sparse = min(grain.least_unit(k), power_of_two(shots / least))
     unit = max(grain.unit(a_pair, max(2 * k, TWIRLS_A_PAIR)), sparse)
     blocks = {}
     for pairing, population, share in shares:
         # The small addend keeps a third of 48 shots from rounding down to 15.
-        pairs = chosen_pairs(
-            population, int(shots // unit * share + 1e-6), grain.units_for(k, unit), rng
-        )
+        units = int(shots // unit * share + 1e-6)
+        a_draw = shots_a_pair.get(pairing, 0) // unit
+        pairs = chosen_pairs(population, units, grain.units_for(k, unit), a_draw, rng)
         blocks[pairing] = in_shots(pairs, unit)
     return PairPlan(blocks, least_shots=2 * k, unit=unit)
 

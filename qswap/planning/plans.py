@@ -16,11 +16,13 @@ Each = TypeVar("Each")
 
 @storable
 class Pairing(StrEnum):
-    """Whose states a block of tests compares: one of each ensemble, or two of one."""
+    """Whose states a block of tests compares: those of a, of b, or the known references."""
 
     AB = "ab"
     AA = "aa"
     BB = "bb"
+    AR = "ar"
+    BR = "br"
 
     def __repr__(self) -> str:
         return repr(self.value)
@@ -28,13 +30,19 @@ class Pairing(StrEnum):
     @property
     def within(self) -> bool:
         """Whether both states are of one ensemble."""
-        return self is not Pairing.AB
+        return self in (Pairing.AA, Pairing.BB)
 
-    def pick(self, a: Each, b: Each) -> tuple[Each, Each]:
+    def pick(self, a: Each, b: Each, references: Each | None = None) -> tuple[Each, Each]:
         """Given something for each ensemble, return it for a pair's first and second state."""
-        first = b if self is Pairing.BB else a
-        second = a if self is Pairing.AA else b
-        return first, second
+        first = b if self in (Pairing.BB, Pairing.BR) else a
+        if self in AGAINST_REFERENCES:
+            assert references is not None
+            return first, references
+        return first, a if self is Pairing.AA else b
+
+
+AMONG_STATES = (Pairing.AB, Pairing.AA, Pairing.BB)
+AGAINST_REFERENCES = (Pairing.AR, Pairing.BR)
 
 
 @storable
@@ -105,6 +113,7 @@ class Plan(ABC):
         least_shots: The fewest that serve an entry, if it may get more or fewer than planned.
             None if the numbers of shots are themselves part of the design.
         unit: What every entry's shots are a multiple of, and the shots of one twirl.
+        pilot: Whether its outcomes are only to choose the design of the later rounds.
     """
 
     calibration_shots: int = 0
@@ -112,6 +121,7 @@ class Plan(ABC):
     later_rounds: int | None = None
     least_shots: int | None = None
     unit: int = 1
+    pilot: bool = False
 
     def blocks_of(self, entries: IntArray) -> IntArray:
         """Number the groups of entries that every job must hold in the same proportions."""
@@ -131,11 +141,13 @@ class PairPlan(Plan):
         blocks: The pairs.
         pricing: Whether they measure one transport plan afresh, and are to be kept apart.
         sides: The two ensembles as the pairs stand for them, if that leaves some states out.
+        replaces_pilot: Whether they follow a pilot of the same blocks, which is then set aside.
     """
 
     blocks: Mapping[Pairing, Pairs]
     pricing: bool = False
     sides: tuple[Side, Side] | None = None
+    replaces_pilot: bool = False
 
     @property
     def shots(self) -> IntArray:
@@ -150,7 +162,7 @@ class PairPlan(Plan):
         """Name each pair."""
         lines = []
         for pairing, pairs in self.blocks.items():
-            first, second = pairing.pick("a", "b")
+            first, second = pairing.pick("a", "b", "reference")
             members = zip(pairs.rows.tolist(), pairs.columns.tolist(), strict=True)
             lines += [f"{first}[{i}] against {second}[{j}]" for i, j in members]
         return lines

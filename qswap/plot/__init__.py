@@ -2,7 +2,7 @@
 
 from qswap.plot.canvas import save
 from qswap.plot.chip import tiles
-from qswap.plot.results import checks, convergence, hierarchy, scaling, training
+from qswap.plot.results import checks, convergence, hierarchy, scaling, training, witness
 from qswap.plot.states import diffusion, ensembles, overlaps, transport
 
 __all__ = [
@@ -17,4 +17,5 @@ __all__ = [
     "tiles",
     "training",
     "transport",
+    "witness",
 ]

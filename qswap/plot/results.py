@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from qswap.plot.canvas import axes, legend
+from qswap.witnesses import Witness
 
 # The half-width of a normal 95% interval, in standard errors.
 _Z_95 = 1.96
 # For legibility: with more bars than this, their labels would overlap.
 _MOST_LABELLED_CHECKS = 20
+# Likewise, a witness names this many states.
+_NAMED_STATES = 3
 # The colour of each group of checks that a result may have, by the name of its attribute.
 _CHECK_COLOURS = {"checks": "C0", "held": "C0", "weak": "0.6", "unclear": "0.6", "broken": "C3"}
 
@@ -73,6 +76,50 @@ def convergence(estimates: Sequence[Any], exact: float | None = None, ax: Any = 
     ax = axes(ax)
     _error_bars(ax, [estimate.shots for estimate in estimates], estimates, exact)
     ax.set(xscale="log", xlabel="shots", ylabel=estimates[0].name)
+    return ax
+
+
+def witness(result: Witness, labels: Sequence[str] = ("a", "b"), ax: Any = None) -> Any:
+    """Draw each state's part in MMD-k, and name the states with the largest.
+
+    Args:
+        result: What `witness`, `estimate_witness` or `data.witness` returned.
+        labels: A name for each of the two ensembles.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes. Parts that come from shots have their 95% intervals.
+
+    Raises:
+        TypeError: If `result` is anything else.
+        ValueError: If there are not two labels.
+
+    Examples:
+        >>> a, b = qs.ensembles.cluster(30, rng=1), qs.ensembles.haar(30, rng=2)
+        >>> qs.plot.witness(qs.witness(a, b), labels=["data", "model"]).get_ylabel()
+        'part in MMD-2'
+    """
+    if not isinstance(result, Witness):
+        raise TypeError(f"Expected the result of witness or estimate_witness, not {result!r:.60}.")
+    if isinstance(labels, str) or len(labels) != 2:
+        raise ValueError("labels needs one name for each of the two ensembles.")
+    ax = axes(ax)
+    ax.axhline(0, color="0.8", linewidth=0.8)
+    colours = {"a": "C0", "b": "C1"}
+    handles = []
+    sides = zip(result, (result.a_stderr, result.b_stderr), colours.values(), strict=True)
+    for parts, stderr, colour in sides:
+        states = np.arange(len(parts))
+        reach = _Z_95 * stderr
+        ax.vlines(states, parts - reach, parts + reach, color=colour, alpha=0.3, linewidth=0.8)
+        handles += ax.plot(states, parts, ".", color=colour)
+    for part in result.largest(_NAMED_STATES):
+        place = part.state, part.value
+        style = {"fontsize": "x-small", "color": colours[part.ensemble], "va": "center"}
+        ax.annotate(str(part.state), place, (4, 0), textcoords="offset points", **style)
+    ax.set(xlabel="state", ylabel=f"part in MMD-{result.k}")
+    ax.locator_params("x", integer=True)
+    legend(ax, handles, list(labels), ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 
 

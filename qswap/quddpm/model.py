@@ -181,6 +181,7 @@ class Model:
         max_k: int | None = None,
         diagonal: bool = True,
         groups: Any = None,
+        method: str = "auto",
         **run: Unpack[SwapOptions],
     ) -> Call[Estimate[SwapData]]:
         """Compare the model with data by SWAP tests.
@@ -199,6 +200,7 @@ class Model:
             max_k: Give each pair enough shots for later analysis up to this k.
             diagonal: False leaves out each state's overlap with itself, as suits samples.
             groups: For random pairs, a radius of balls whose states count as one.
+            method: "auto", "u-statistic" or "references", as for `qswap.estimate_mmd`.
             **run: The keywords below.
 
         Returns:
@@ -218,7 +220,14 @@ class Model:
                 f"The dynamic circuit serves k = 1 only, so this tests {size:,} of the model's "
                 "simulated states, prepared again. The error bar is for those states.",
             )
-        keywords = {"error": error, "max_k": max_k, "diagonal": diagonal, "groups": groups, **run}
+        keywords = {
+            "error": error,
+            "max_k": max_k,
+            "diagonal": diagonal,
+            "groups": groups,
+            "method": method,
+            **run,
+        }
         call = call_of(estimate_mmd, (states, data, k, shots, access), keywords)
         return Call(replace(call.task, notes=notes), call.options)
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from qswap._internal import storage
 from qswap._internal.arguments import one_of
-from qswap.planning.plans import Pairing
+from qswap.planning.plans import AMONG_STATES, Pairing
 from qswap.readers import text
 from qswap.schemes.records import KNOWN_PAIRS, Records, Weights, tallied
 from qswap.schemes.swap_data import SwapData
 
 # A test of b against a is one of a against b, with its labels the other way round.
 _REVERSED = "ba"
-_BLOCKS = (*Pairing, _REVERSED, *KNOWN_PAIRS)
+_BLOCKS = (*AMONG_STATES, _REVERSED, *KNOWN_PAIRS)
 _COUNT_NAMES = (
     "((n|num|number)[_ ]?(of[_ ])?)?(counts?|shots)|n|freq(uency)?|occurrences|repetitions"
 )
@@ -70,7 +70,7 @@ def load_records(
         if columns.block is not None:
             names = np.char.lower(table.columns[columns.block])
         elif block:
-            names = np.full(len(table.lines), str(one_of("block", block, list(Pairing))))
+            names = np.full(len(table.lines), str(one_of("block", block, AMONG_STATES)))
         else:
             names = np.char.lower(np.char.add(*labels.astype("U1")))
         known = np.isin(names, [str(name) for name in _BLOCKS])

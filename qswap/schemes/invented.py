@@ -38,13 +38,14 @@ def can_invent(sources: Sequence[Source]) -> bool:
 def invent(
     batch: Batch,
     sources: tuple[Source, Source],
+    references: Source | None,
     noise: Sequence[StatedNoise],
     rng: np.random.Generator,
 ) -> list[Invented]:
     """Draw each sweep's shots, as if one with an error had met maximally mixed states."""
     assert isinstance(batch.plan, PairPlan)
     return [
-        _of_sweep(sweep, batch.plan, sources, own, rng)
+        _of_sweep(sweep, batch.plan, sources, references, own, rng)
         for sweep, own in zip(batch.sweeps, noise, strict=True)
     ]
 
@@ -53,6 +54,7 @@ def _of_sweep(
     sweep: Sweep,
     plan: PairPlan,
     sources: tuple[Source, Source],
+    references: Source | None,
     noise: StatedNoise,
     rng: np.random.Generator,
 ) -> Invented:
@@ -69,7 +71,7 @@ def _of_sweep(
     start = 0
     for pairing, pairs in plan.blocks.items():
         own = np.flatnonzero((entries >= start) & (entries < start + len(pairs)))
-        first, second = pairing.pick(*sources)
+        first, second = pairing.pick(*sources, references)
         left, labels[own, 0] = _states(first, pairs.rows[entries[own] - start], rng)
         right, labels[own, 1] = _states(second, pairs.columns[entries[own] - start], rng)
         overlaps[own] = _pair_overlaps(first, second, left, right)

@@ -17,11 +17,12 @@ from qswap._internal.arguments import BoolArray, FloatArray, IntArray, one_of
 from qswap._internal.bits import to_columns
 from qswap.analysis.blocks import Block
 from qswap.analysis.calibration import FITTED_ALLOWANCES, CalibratedRound, Calibration, Turn
-from qswap.analysis.tallies import extended
+from qswap.analysis.tallies import extended, without_pilot
 from qswap.circuits.frames import Frames
 from qswap.circuits.swap import check_member
-from qswap.ensembles.sources import Dynamic, Source
+from qswap.ensembles.sources import Amplitudes, Dynamic, Source
 from qswap.planning.plans import Pairing, PairPlan
+from qswap.planning.references import HIGHEST_ORDER, reference_states
 from qswap.schemes import calibration, invented, labels
 from qswap.schemes.batch import KNOWN_BITS, Batch, Role, Sweep
 from qswap.schemes.counting import data_blocks, known_block
@@ -98,7 +99,27 @@ class PairScheme(Scheme[SwapData]):
         a, b = self.sources
         if self.correcting or self.twirling:
             a, b = (s.with_free_gates() if isinstance(s, Dynamic) else s for s in self.sources)
-        return Templates(a, b, self.comparison(), unify=self.noisy)
+        return Templates(a, b, self.comparison(), self.noisy, self.references)
+
+    @cached_property
+    def references(self) -> Source | None:
+        """The known states that the ensembles can be tested against, if there are any.
+
+        Under noise, only a turn of all qubits together makes them respond as any other state does.
+        """
+        a, b = self.sources
+        pure = all(source.chosen and source.prepares_pure_states for source in self.sources)
+        if not (pure and a.dimension in HIGHEST_ORDER):
+            return None
+        if self.noisy and not (self.correcting and self.twirling and turn_for(a, b) is Turn.WHOLE):
+            return None
+        return Amplitudes(reference_states(a.dimension)[:, None])
+
+    @property
+    def _starts(self) -> tuple[int, int, int]:
+        """The number of the first circuit of a, of b, and of the references."""
+        a, b = map(len, self.sources)
+        return 0, a, a + b
 
     def batch(self, plan: PairPlan, data: SwapData, rng: np.random.Generator) -> Batch:
         """Return the circuits that test a plan's pairs, and calibrate those circuits."""
@@ -128,10 +149,10 @@ class PairScheme(Scheme[SwapData]):
         return replace(batch, seed=int(rng.integers(2**63)))
 
     def members(self, plan: PairPlan) -> tuple[IntArray, IntArray]:
-        """Return the first and the second circuit of each entry, with b's numbered after a's."""
+        """Return the first and the second circuit of each entry, as the templates number them."""
         firsts, seconds = [], []
         for pairing, pairs in plan.blocks.items():
-            first_start, second_start = pairing.pick(0, len(self.sources[0]))
+            first_start, second_start = pairing.pick(*self._starts)
             firsts.append(first_start + pairs.rows)
             seconds.append(second_start + pairs.columns)
         return np.concatenate(firsts), np.concatenate(seconds)
@@ -177,7 +198,7 @@ class PairScheme(Scheme[SwapData]):
         if not (batch.sweeps and invented.can_invent(self.sources)):
             return None
         outcomes, by_sweep, misread = zip(
-            *invented.invent(batch, self.sources, noise, rng), strict=True
+            *invented.invent(batch, self.sources, self.references, noise, rng), strict=True
         )
         known = self.calibration_of(batch, outcomes)
         found = None
@@ -197,8 +218,8 @@ class PairScheme(Scheme[SwapData]):
     def circuit(self, pairing: Pairing, i: int, j: int, data: SwapData) -> QuantumCircuit:
         """Return the test of one pair without a twirl, on its compiled template if there is one."""
         members = []
-        starts = pairing.pick(0, len(self.sources[0]))
-        for source, start, label in zip(pairing.pick(*self.sources), starts, (i, j), strict=True):
+        sources = pairing.pick(*self.sources, self.references)
+        for source, start, label in zip(sources, pairing.pick(*self._starts), (i, j), strict=True):
             member = label if source.chosen else 0
             check_member(len(source), member)
             members.append(np.array([start + member]))
@@ -216,7 +237,7 @@ class PairScheme(Scheme[SwapData]):
         if identical is None or orthogonal is None:
             return None
         # All the states that one circuit measures share its skeleton.
-        by_side = np.split(self.templates.skeletons, [len(self.sources[0])])
+        by_side = np.split(self.templates.skeletons, self._starts[1:])[:2]
         skeletons = np.concatenate(
             [
                 np.repeat(own, labels.labels_a_circuit(source))
@@ -298,6 +319,10 @@ def with_round(
     data: SwapData, plan: PairPlan, blocks: Mapping[Pairing, Block], known: Calibration | None
 ) -> SwapData:
     """Return tallies with the counts and the calibration of one more round."""
+    if plan.pilot:
+        data = replace(data, piloted=True)
+    if plan.replaces_pilot:
+        data = without_pilot(data)
     if plan.sides is not None:
         data = replace(data, a=plan.sides[0], b=plan.sides[1])
     if known is not None and known.held_out and (plan.later_shots or data.by_round):

@@ -14,7 +14,7 @@ from qswap.analysis.calibration import FITTED_ALLOWANCES, Calibration
 from qswap.analysis.stated_design import DESIGNS, with_design
 from qswap.analysis.tallies import extended, label_counts
 from qswap.ensembles.validation import probabilities
-from qswap.planning.plans import Design, Pairing, Side
+from qswap.planning.plans import AMONG_STATES, Design, Pairing, Side
 from qswap.schemes.swap_data import SwapData
 
 # The kinds of row that calibrate, beside the three blocks.
@@ -104,7 +104,9 @@ def from_records(
         >>> round(data.wasserstein().value, 2)
         0.65
     """
-    given = dict(zip((*Pairing, *KNOWN_PAIRS), (ab, aa, bb, identical, orthogonal), strict=True))
+    given = dict(
+        zip((*AMONG_STATES, *KNOWN_PAIRS), (ab, aa, bb, identical, orthogonal), strict=True)
+    )
     tables = {
         name: _records(name, rows, bell_bits) for name, rows in given.items() if rows is not None
     }
@@ -121,7 +123,7 @@ def tallied(
 ) -> SwapData:
     """Count the records of each block, and of the known pairs. See `from_records`."""
     one_of("design", design, DESIGNS)
-    if not any(pairing in tables for pairing in Pairing):
+    if not any(pairing in tables for pairing in AMONG_STATES):
         raise ValueError("Give the records of at least one of ab, aa and bb.")
     if weights is None and design != "random":
         raise ValueError(
@@ -140,7 +142,7 @@ def tallied(
     else:
         zero = _outcome_of_bit_0(tables)
 
-    measured = {pairing: tables[pairing] for pairing in Pairing if pairing in tables}
+    measured = {pairing: tables[pairing] for pairing in AMONG_STATES if pairing in tables}
     a, b = _sides(measured, weights, pure)
     blocks = {p: _block(p, records, zero, a, b) for p, records in measured.items()}
     allowance = FITTED_ALLOWANCES[test] if dimension == 2 else _ALLOWANCE_ABOVE_ONE_QUBIT

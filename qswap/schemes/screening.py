@@ -101,7 +101,11 @@ def screened(
     Returns:
         The rest of the round.
     """
-    findings = [_finding(scheme, *each) for each in zip(batch.sweeps, bits, tiles, strict=True)]
+    # A pilot has so few shots a tile that good ones would often look poor.
+    judging = not batch.plan.pilot
+    findings = [
+        _finding(scheme, *each, judging) for each in zip(batch.sweeps, bits, tiles, strict=True)
+    ]
     if not any(findings):
         return Screened(batch, bits, (_UNCHECKED,))
     judged = list(zip(batch.sweeps, findings, strict=True))
@@ -126,9 +130,9 @@ def screened(
 
 
 def _finding(
-    scheme: Scheme[Any], sweep: Sweep, bits: BitArray, tiles: IntArray | None
+    scheme: Scheme[Any], sweep: Sweep, bits: BitArray, tiles: IntArray | None, judging: bool
 ) -> _Finding | None:
-    """Judge a sweep's tiles; None if it has none, or no calibration."""
+    """Measure a sweep's tiles, and maybe judge them; None if it has none, or no calibration."""
     rows = sweep.rows
     if sweep.tiling is None or tiles is None or Role.IDENTICAL not in rows.roles:
         return None
@@ -141,7 +145,7 @@ def _finding(
     count = len(sweep.tiling.tiles)
     unit = float(rows.shots.mean())
     is_poor = np.array([_poor(table.gains(count, [1 - fold]), unit) for fold in range(_FOLDS)])
-    kept = ~is_poor[table.folds, tiles]
+    kept = ~(judging & is_poor[table.folds, tiles])
     return _Finding(table.gains(count, range(_FOLDS)), np.unique(tiles[~kept]), kept)
 
 

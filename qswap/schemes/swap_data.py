@@ -10,13 +10,14 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
-from qswap._internal.arguments import whole
+from qswap._internal.arguments import MAX_K, whole
 from qswap._internal.bits import from_columns
 from qswap._internal.storage import PathLike
 from qswap.analysis.estimate import Estimate, with_raw
 from qswap.analysis.grouping import grouped
-from qswap.analysis.mmd import mmd_estimate, power_estimate
+from qswap.analysis.mmd import frame_potential_estimate, mmd_estimate
 from qswap.analysis.overlaps import OverlapEstimate, overlap_estimate
+from qswap.analysis.parts import witness_estimate
 from qswap.analysis.permutation import permutation_tests
 from qswap.analysis.tallies import Tallies
 from qswap.analysis.tally_files import read_tallies, save_tallies
@@ -32,6 +33,7 @@ from qswap.verdicts import (
     least_design_size,
     permutations_for,
 )
+from qswap.witnesses import Witness
 
 if TYPE_CHECKING:
     from qswap.schemes.pairs import PairScheme
@@ -46,7 +48,8 @@ class SwapData(Tallies):
         b: The same for the second.
         dimension: The states' dimension; 0 if it is not known.
         blocks: For some of "ab", "aa" and "bb", the arrays `.rows`, `.columns`, `.shots` and
-            `.zeros` of the pairs that were measured, and the `.design` that chose them.
+            `.zeros` of the pairs that were measured, and the `.design` that chose them. Tests
+            against references are in "ar" and "br".
         test: The scheme's name, such as "cswap".
         pricing: For each transport plan that was measured afresh, a block of its cells.
         calibration: The tests of known overlaps that correct noise; None if none do.
@@ -55,6 +58,7 @@ class SwapData(Tallies):
         routed: For each that was twirled, the circuit that its twirls stand for.
         by_round: Where there are several rounds or runs, each one with its own calibration.
         mixes_tiles: Whether they are a sum of runs that had different tiles.
+        piloted: Whether the first round was a pilot.
         source: What produced the shots.
         runs: Numbers that identify the shots, so that none is added twice.
         rounds: The shots that each round took.
@@ -74,12 +78,14 @@ class SwapData(Tallies):
     compiled: Mapping[tuple[int, ...], QuantumCircuit] = field(default_factory=dict)
     routed: Mapping[tuple[int, ...], QuantumCircuit] = field(default_factory=dict)
 
-    def mmd(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
+    def mmd(self, k: int = 2, *, diagonal: bool = True, method: str = "auto") -> Estimate[Self]:
         """Estimate MMD-k from these shots.
 
         Args:
             k: The order.
             diagonal: False leaves out each state's overlap with itself, as suits samples.
+            method: "u-statistic" reads the tests among the states, and "references" those against
+                known states. "auto" reads whichever had more shots.
 
         Returns:
             The unbiased estimate.
@@ -88,14 +94,18 @@ class SwapData(Tallies):
             ValueError: If a block is missing, pairs have under k shots, or rounds chose them.
             NoiseError: If the device cannot tell identical from orthogonal states.
         """
-        return with_raw(lambda data: mmd_estimate(data, k, diagonal), self)
+        return with_raw(lambda data: mmd_estimate(data, k, diagonal, method), self)
 
-    def frame_potential(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
+    def frame_potential(
+        self, k: int = 2, *, diagonal: bool = True, method: str = "auto"
+    ) -> Estimate[Self]:
         """Estimate the first ensemble's k-th frame potential from these shots.
 
         Args:
             k: The order.
             diagonal: False leaves out each state's overlap with itself, as suits samples.
+            method: "u-statistic" reads the tests among the states, and "references" those against
+                known states. "auto" reads whichever had more shots.
 
         Returns:
             The unbiased estimate.
@@ -103,14 +113,21 @@ class SwapData(Tallies):
         Raises:
             ValueError: If block "aa" is missing, or its pairs have under k shots.
         """
-        return self._frame_potential(f"Frame potential {k}", k, diagonal, 0)
+        name = f"Frame potential {k}"
+        return with_raw(
+            lambda data: frame_potential_estimate(data, name, k, diagonal, method), self
+        )
 
-    def haar_distance(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
+    def haar_distance(
+        self, k: int = 2, *, diagonal: bool = True, method: str = "auto"
+    ) -> Estimate[Self]:
         """Estimate the first ensemble's MMD-k to the Haar ensemble from these shots.
 
         Args:
             k: The order.
             diagonal: False leaves out each state's overlap with itself, as suits samples.
+            method: "u-statistic" reads the tests among the states, and "references" those against
+                known states. "auto" reads whichever had more shots.
 
         Returns:
             The unbiased estimate of its frame potential, less Haar's.
@@ -122,11 +139,24 @@ class SwapData(Tallies):
         if not self.dimension:
             raise ValueError("The distance to Haar needs the states' dimension. Give dimension=.")
         haar = haar_frame_potential(self.dimension, k)
-        return self._frame_potential(f"MMD-{k} to Haar", k, diagonal, -haar)
+        name = f"MMD-{k} to Haar"
+        return with_raw(
+            lambda data: frame_potential_estimate(data, name, k, diagonal, method, -haar), self
+        )
 
-    def _frame_potential(self, name: str, k: int, diagonal: bool, shift: float) -> Estimate[Self]:
-        signs = {Pairing.AA: 1}
-        return with_raw(lambda data: power_estimate(data, name, signs, k, diagonal, shift), self)
+    def witness(self, k: int = 2) -> Witness:
+        """Estimate from these shots each state's part in MMD-k.
+
+        Args:
+            k: The order.
+
+        Returns:
+            The parts in the order of `labels`, with their standard errors.
+
+        Raises:
+            ValueError: If a block is missing, pairs have under k shots, or rounds chose them.
+        """
+        return witness_estimate(self, whole("k", k, 1, MAX_K))
 
     def two_sample_test(self, k: int = 2, permutations: int = 999) -> TestResult:
         """Test from these shots whether the two ensembles are samples of one.

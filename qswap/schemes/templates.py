@@ -51,7 +51,7 @@ def _bond_bits(source: Source) -> int:
 
 
 class Templates:
-    """The tests of two sources' circuits, which are numbered first a's and then b's.
+    """The tests of two sources' circuits, which are numbered a's, then b's, then any references.
 
     Args:
         a: The first ensemble's source.
@@ -59,22 +59,30 @@ class Templates:
         comparison: The test's own gates and measurements.
         unify: Whether to prepare states of many skeletons from their amplitudes instead, where
             that is no deeper, since each two skeletons must be compiled and calibrated.
+        references: The known states that the others may meet.
 
     Attributes:
         skeletons: For each circuit, the index of its skeleton.
     """
 
     def __init__(
-        self, a: Source, b: Source, comparison: QuantumCircuit, unify: bool = False
+        self,
+        a: Source,
+        b: Source,
+        comparison: QuantumCircuit,
+        unify: bool = False,
+        references: Source | None = None,
     ) -> None:
         self.sources = (_unified(a), _unified(b)) if unify else (a, b)
+        self._numbered = self.sources if references is None else (*self.sources, references)
+        self._starts = np.cumsum([0, *map(len, self._numbered[:-1])])
         self.num_qubits = a.num_qubits
         self._comparison = comparison
         self._method = simulation_method(*self.sources)
         self._circuits: dict[tuple[int, int], QuantumCircuit] = {}
         index: dict[Hashable, int] = {}
         skeletons = []
-        for source in self.sources:
+        for source in self._numbered:
             samples = source.preparations or [source.preparation(np.zeros(1, int))]
             keys = [(s.skeleton, s.resets, source.label_bits, id(source.prefix)) for s in samples]
             of_groups = np.array([index.setdefault(key, len(index)) for key in keys])
@@ -83,13 +91,16 @@ class Templates:
 
     def source(self, member: int) -> Source:
         """Return the source of one circuit."""
-        return self.sources[0] if member < len(self.sources[0]) else self.sources[1]
+        return self._numbered[np.searchsorted(self._starts, member, "right") - 1]
 
     def preparation(self, members: IntArray) -> Preparation:
         """Return the gates of some circuits of one skeleton, given in increasing order."""
-        count = len(self.sources[0])
-        by_side = members[members < count], members[members >= count] - count
-        parts = [s.preparation(m) for s, m in zip(self.sources, by_side, strict=True) if len(m)]
+        by_source = np.split(members, np.searchsorted(members, self._starts[1:]))
+        parts = [
+            source.preparation(own - start)
+            for source, start, own in zip(self._numbered, self._starts, by_source, strict=True)
+            if len(own)
+        ]
         return replace(parts[0], gates=np.concatenate([part.gates for part in parts]))
 
     def sweeps(self, first: IntArray, second: IntArray, shots: IntArray) -> Iterator[Sweep]:

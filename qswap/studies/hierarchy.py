@@ -45,7 +45,7 @@ def pieces(quick: bool) -> list[Piece]:
 def _hard(size: int, shots: int, rng: np.random.Generator) -> list[Record]:
     """Return a row for each order of a hard pair's MMD. One set of shots serves them all."""
     a, b = hard_pair(size)
-    data = estimate_mmd(a, b, _MAX_ORDER, shots, rng=rng).data
+    data = estimate_mmd(a, b, _MAX_ORDER, shots, method="u-statistic", rng=rng).data
     rows = []
     for k in range(1, _MAX_ORDER + 1):
         measured = data.mmd(k)

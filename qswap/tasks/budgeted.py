@@ -115,10 +115,11 @@ class BudgetedTask(PairTask[Result]):
     ) -> PairPlan | None:
         """Return the next round of this stage, or the first of another."""
         shares = self.shares(data, conditions)
-        position = len(data.rounds) % len(shares)
+        staged = staged_rounds(data)
+        position = len(staged) % len(shares)
         left = self.shots - sum(data.rounds)
         if self.error is None or conditions.one_round:
-            stage = self.shots if len(data.rounds) < len(shares) else 0
+            stage = self.shots if len(staged) < len(shares) else 0
         elif position:  # The stage's first round shows how large the stage is.
             stage = round(data.rounds[-position] / shares[0])
         else:
@@ -126,18 +127,24 @@ class BudgetedTask(PairTask[Result]):
         if not stage:
             return None
         budget = min(int(shares[position] * stage), left)
-        own = self.for_data(budget, conditions)
-        plan = self.pairs(data, conditions, own, rng)
-        later = 0 if conditions.one_round else left - budget
+        plan = self.pairs(data, conditions, self.for_data(budget, conditions), rng)
+        return self.paid_for(plan, data, conditions, budget, len(shares) - position - 1)
+
+    def paid_for(
+        self, plan: PairPlan, data: SwapData, conditions: Conditions, budget: int, rounds_left: int
+    ) -> PairPlan:
+        """Give a plan the rest of its round's budget, and say what its stage and others may add."""
+        shares = self.shares(data, conditions)
+        later = 0 if conditions.one_round else self.shots - sum(data.rounds) - budget
         stages = 0
         if self.error is not None:
             growth = 1 + _least_growth(adapts=len(shares) > 1)
             stages = math.ceil(math.log(self.shots / (sum(data.rounds) + budget), growth))
         return replace(
             plan,
-            calibration_shots=conditions.usable(budget) - own,
+            calibration_shots=conditions.usable(budget) - self.for_data(budget, conditions),
             later_shots=later,
-            later_rounds=len(shares) * (stages + 1) - position - 1 if later else 0,
+            later_rounds=len(shares) * stages + rounds_left if later else 0,
         )
 
     def half_width(self, data: SwapData, level: float = 0.95) -> float | None:
@@ -197,13 +204,13 @@ class BudgetedTask(PairTask[Result]):
     ) -> int:
         """Return the shots of the next stage; 0 if there is to be none."""
         adapts = len(shares) > 1
-        calibrating = math.ceil(_calibrating(data) / shares[0])
+        calibrating = math.ceil(calibrating_budget(data) / shares[0])
         least = max(_LEAST_STAGE, with_calibration(self.least_stage(data)), calibrating)
         if conditions.witnessed:
             least += witness_shots(2 * least)
         spent = sum(data.rounds)
         left = self.shots - spent
-        if not data.rounds:
+        if not staged_rounds(data):
             stage = int(_FIRST_STAGE / target**2)
         elif left < least or (need := self._need(data, target)) <= 1:
             return 0
@@ -239,7 +246,12 @@ def _least_growth(adapts: bool) -> float:
     return 1 if adapts else _LEAST_GROWTH
 
 
-def _calibrating(data: SwapData) -> int:
+def staged_rounds(data: SwapData) -> tuple[int, ...]:
+    """Return the shots of each round so far but a pilot."""
+    return data.rounds[1:] if data.piloted else data.rounds
+
+
+def calibrating_budget(data: SwapData) -> int:
     """Return a budget whose calibration suffices for all circuits."""
     one_to_spare = calibration.LEAST_SHOTS + 1
     return one_to_spare * calibrated_circuits(data) * CALIBRATION_PART

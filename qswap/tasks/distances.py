@@ -8,22 +8,24 @@ from typing import Any, Unpack
 import numpy as np
 
 from qswap._internal.arguments import MAX_K, MAX_SHOTS, fraction, one_of, whole
+from qswap.analysis import moment_norm, wasserstein
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.overlaps import OverlapEstimate
-from qswap.analysis.wasserstein import METHODS
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.execution.options import SwapOptions
 from qswap.planning.designs import ACCESS
 from qswap.schemes.swap_data import SwapData, check_pure
 from qswap.tasks.budgeted import checked_budget, checked_error
 from qswap.tasks.calls import Call, runs_circuits
-from qswap.tasks.moments import FramePotentialTask, HaarDistanceTask, MmdTask
+from qswap.tasks.moments import FramePotentialTask, HaarDistanceTask, MmdTask, WitnessTask
 from qswap.tasks.overlaps import OverlapsTask
 from qswap.tasks.pair_tasks import swap_call
 from qswap.tasks.transport import WassersteinTask
+from qswap.witnesses import Witness
 
 _MMD_SHOTS = 100_000
 _WASSERSTEIN_SHOTS = 1_000_000
+_WITNESS_SHOTS = 1_000_000
 
 
 @runs_circuits
@@ -75,6 +77,7 @@ def estimate_mmd(
     max_k: int | None = None,
     diagonal: bool = True,
     groups: Any = None,
+    method: str = "auto",
     **run: Unpack[SwapOptions],
 ) -> Call[Estimate[SwapData]]:
     """Estimate MMD-k without bias, from SWAP tests.
@@ -95,6 +98,9 @@ def estimate_mmd(
         diagonal: False leaves out each state's overlap with itself, as suits samples.
         groups: For random pairs, treat close states as one: a radius of balls to find, or for
             each ensemble a list of its states' balls.
+        method: "u-statistic" is the paper's estimator, from tests among the states in one round.
+            "references" tests states of one or two qubits against known ones, which is far sharper
+            where the distance is small. "auto" lets a pilot choose, and choose the shots a pair.
         **run: The keywords below.
 
     Returns:
@@ -112,8 +118,53 @@ def estimate_mmd(
         0.5
     """
     check_comparable(a, b)
-    fields = _power_fields(k, shots, access, error, max_k, diagonal)
+    fields = _power_fields(k, shots, access, error, max_k, diagonal, method)
     return swap_call(MmdTask, run, a=a, b=b, groups=_checked_groups(groups), **fields)
+
+
+@runs_circuits
+def estimate_witness(
+    a: Ensemble,
+    b: Ensemble,
+    k: int = 2,
+    shots: int = _WITNESS_SHOTS,
+    access: str = "chosen",
+    **run: Unpack[SwapOptions],
+) -> Call[Witness]:
+    """Estimate from SWAP tests which states make the difference, as `witness` gives it exactly.
+
+    Args:
+        a: One ensemble.
+        b: The other, of the same dimension.
+        k: The order of the MMD.
+        shots: The whole budget, calibration included, which is never exceeded.
+        access: How pairs are met: "chosen", "random" or "unknown", as for `estimate_mmd`.
+        **run: The keywords below.
+
+    Returns:
+        Each state's part in MMD-k, with its standard error. `.estimate` is their sum.
+
+    Raises:
+        ValueError: If the dimensions differ, or the shots are too few.
+        NoiseError: If the device cannot tell identical from orthogonal states.
+        BackendError: If it cannot run the circuits.
+
+    Examples:
+        >>> data = qs.ensembles.cluster(20, rng=1)
+        >>> model = qs.Ensemble([*data.states[:19], [0, 1]])
+        >>> qs.estimate_witness(data, model, rng=2).largest(1)[0][:2]
+        ('b', 19)
+    """
+    check_comparable(a, b)
+    return swap_call(
+        WitnessTask,
+        run,
+        a=a,
+        b=b,
+        k=whole("k", k, 1, MAX_K),
+        shots=checked_budget(shots, _WITNESS_SHOTS),
+        access=one_of("access", access, ACCESS),
+    )
 
 
 @runs_circuits
@@ -126,6 +177,7 @@ def estimate_frame_potential(
     error: float | None = None,
     max_k: int | None = None,
     diagonal: bool = True,
+    method: str = "auto",
     **run: Unpack[SwapOptions],
 ) -> Call[Estimate[SwapData]]:
     """Estimate the k-th frame potential, the mean of Tr(rho sigma)^k within an ensemble.
@@ -138,6 +190,7 @@ def estimate_frame_potential(
         error: Stop early, once the 95% interval lies within this of the value.
         max_k: Give each pair enough shots for later analysis up to this k.
         diagonal: False leaves out each state's overlap with itself, as suits samples.
+        method: "auto", "u-statistic" or "references", as for `estimate_mmd`.
         **run: The keywords below.
 
     Returns:
@@ -153,7 +206,7 @@ def estimate_frame_potential(
         0.25
     """
     check_comparable(a)
-    fields = _power_fields(k, shots, access, error, max_k, diagonal)
+    fields = _power_fields(k, shots, access, error, max_k, diagonal, method)
     return swap_call(FramePotentialTask, run, a=a, **fields)
 
 
@@ -167,6 +220,7 @@ def estimate_haar_distance(
     error: float | None = None,
     max_k: int | None = None,
     diagonal: bool = True,
+    method: str = "auto",
     **run: Unpack[SwapOptions],
 ) -> Call[Estimate[SwapData]]:
     """Estimate MMD-k to the Haar ensemble: the frame potential, less 1 / C(d + k - 1, k).
@@ -179,6 +233,7 @@ def estimate_haar_distance(
         error: Stop early, once the 95% interval lies within this of the value.
         max_k: Give each pair enough shots for later analysis up to this k.
         diagonal: False leaves out each state's overlap with itself, as suits samples.
+        method: "auto", "u-statistic" or "references", as for `estimate_mmd`.
         **run: The keywords below.
 
     Returns:
@@ -191,7 +246,7 @@ def estimate_haar_distance(
     """
     check_comparable(a)
     check_pure(a.is_pure)
-    fields = _power_fields(k, shots, access, error, max_k, diagonal)
+    fields = _power_fields(k, shots, access, error, max_k, diagonal, method)
     return swap_call(HaarDistanceTask, run, a=a, **fields)
 
 
@@ -243,13 +298,19 @@ def estimate_wasserstein(
         b=b,
         shots=checked_budget(shots, _WASSERSTEIN_SHOTS),
         access=one_of("access", access, ACCESS),
-        method=one_of("method", method, METHODS),
+        method=one_of("method", method, wasserstein.METHODS),
         error=checked_error(error),
     )
 
 
 def _power_fields(
-    k: int, shots: int | None, access: str, error: float | None, max_k: int | None, diagonal: bool
+    k: int,
+    shots: int | None,
+    access: str,
+    error: float | None,
+    max_k: int | None,
+    diagonal: bool,
+    method: str,
 ) -> dict[str, Any]:
     k = whole("k", k, 1, MAX_K)
     return {
@@ -259,6 +320,7 @@ def _power_fields(
         "error": checked_error(error),
         "max_k": None if max_k is None else whole("max_k", max_k, k, MAX_K),
         "diagonal": bool(diagonal),
+        "method": one_of("method", method, moment_norm.METHODS),
     }
 
 

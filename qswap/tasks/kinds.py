@@ -17,6 +17,7 @@ _KINDS: tuple[type[Task[Any, Any]], ...] = (
     moments.HierarchyTask,
     moments.MmdTask,
     moments.TwoSampleTask,
+    moments.WitnessTask,
     overlaps.OverlapsTask,
     sampling.CliffordTask,
     sampling.MeasureTask,

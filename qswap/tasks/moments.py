@@ -1,104 +1,32 @@
 """Tasks that average a power of the overlap: MMD-k, frame potentials, and their verdicts."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from qswap.analysis.blocks import Block
 from qswap.analysis.estimate import Estimate
-from qswap.analysis.grouping import UNLIKE_CIRCUITS, grouped
-from qswap.analysis.tallies import Tallies, refuse_unlabelled
+from qswap.analysis.grouping import UNLIKE_CIRCUITS
+from qswap.analysis.pilot import Choice, Question
+from qswap.analysis.tallies import Tallies
 from qswap.ensembles.ensemble import Ensemble
 from qswap.exact.balls import Balls, find_balls
 from qswap.execution.task import Result
 from qswap.planning import designs
 from qswap.planning.budget import Conditions
-from qswap.planning.plans import Pairing, PairPlan, Pairs
-from qswap.planning.population import Population
-from qswap.planning.repeats import check_repeats
+from qswap.planning.plans import PairPlan
+from qswap.planning.references import Coverage
 from qswap.planning.subsamples import subsampled
 from qswap.schemes.pairs import PairScheme
 from qswap.schemes.swap_data import SwapData
-from qswap.tasks import measured_labels
-from qswap.tasks.budgeted import BudgetedTask
+from qswap.tasks.powers import PowerTask
 from qswap.verdicts import DesignVerdict, Hierarchy, TestResult, check_samples
+from qswap.witnesses import Witness
 
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PowerTask(BudgetedTask[Result]):
-    """Measures all three blocks of two ensembles, or the one block of one."""
-
-    a: Ensemble
-
-    @property
-    @abstractmethod
-    def highest_order(self) -> int:
-        """The highest power of the overlap that the shots must serve."""
-
-    @property
-    def pairings(self) -> tuple[Pairing, ...]:
-        """The blocks to measure."""
-        return tuple(Pairing) if len(self.inputs) > 1 else (Pairing.AA,)
-
-    @cached_property
-    def balls(self) -> tuple[Balls, Balls] | None:
-        """The balls of close states that each count as one label, if there are any."""
-        return None
-
-    def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
-        """Return empty tallies, unless the labels could never give the answer."""
-        data = super().start(scheme, conditions)
-        k = self.highest_order
-        if k > 1:
-            refuse_unlabelled(f"k = {k}", data.a, data.b)
-        if k > 1 and self.has_measured_labels:
-            shots = self.for_data(self.shots, conditions)
-            measured_labels.check_powers(self.pair, self.pairings, k, shots)
-        return data
-
-    def least_stage(self, data: SwapData) -> int:
-        """Return the fewest shots with which each block gives an estimate."""
-        if self.balls:
-            return 0
-        k = self.highest_order
-        return designs.least_budget(*self.circuit_sides, self.pairings, k, self.real_access)
-
-    def pairs(
-        self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
-    ) -> PairPlan:
-        """Share the shots among the blocks."""
-        a, b = self.circuit_sides
-        if self.balls:  # Two states of one ball are no longer known to be the same.
-            a, b = replace(a, pure=False), replace(b, pure=False)
-        k = self.highest_order
-        grain = self.grain(data, conditions, shots)
-        plan = designs.power_pairs(a, b, self.pairings, k, shots, self.real_access, grain, rng)
-        if self.real_access == "chosen":
-            return plan
-        if self.states_are_chosen and shots > self.shots // 2:
-            self._check_repeats(Tallies(a, b, 0, {}), plan.blocks)
-        return replace(plan, least_shots=self.least_random_shots)
-
-    def _check_repeats(self, empty: Tallies, blocks: Mapping[Pairing, Pairs]) -> None:
-        """Refuse random pairs that would spend most of the budget, and give no estimate."""
-        counts = {pairing: Block.of(pairs, pairs.shots) for pairing, pairs in blocks.items()}
-        ahead = replace(empty, blocks=counts)
-        if self.balls:
-            ahead = grouped(ahead, *self.balls)
-        for pairing, block in ahead.blocks.items():
-            population = Population.of(pairing, ahead.a, ahead.b)
-            check_repeats(population, block, self.highest_order, self.shots)
-
-    def check_known_labels(self) -> None:
-        """Refuse to test samples whose states or weights a run would have to find out."""
-        if self.counts_weights or not self.states_are_chosen:
-            raise ValueError(
-                "A test of samples needs one known label for each state, and known weights."
-            )
+# A test by references thins every state to the fewest shots. If one sample is more than this many
+# times the other, a subsample of it does better.
+_MOST_IMBALANCE = 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,6 +42,16 @@ class FramePotentialTask(PowerTask[Estimate[SwapData]]):
     def highest_order(self) -> int:
         """The highest power of the overlap that the shots must serve."""
         return self.max_k or self.k
+
+    @property
+    def order(self) -> int:
+        """The order that is asked for."""
+        return self.k
+
+    @property
+    def of_samples(self) -> bool:
+        """Whether the diagonal is left out."""
+        return not self.diagonal
 
     def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
         """Return empty tallies, unless leaving out the diagonal would leave nothing."""
@@ -179,6 +117,36 @@ class MmdTask(FramePotentialTask):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class WitnessTask(PowerTask[Witness]):
+    """See `estimate_witness`."""
+
+    function = "estimate_witness"
+    b: Ensemble
+    k: int
+
+    @property
+    def highest_order(self) -> int:
+        """The order of the MMD."""
+        return self.k
+
+    def question(self, data: SwapData, shots: int) -> Question:
+        """Allow only designs in which every state has its shots."""
+        question = super().question(data, shots)
+        may_use_references = question.may_use_references and not any(
+            Coverage.of(side, data.dimension, self.k, shots // 2).drawn for side in question.sides
+        )
+        return replace(question, may_use_references=may_use_references, may_vary_shots=False)
+
+    def estimate(self, data: SwapData) -> Witness:
+        """Return each state's part."""
+        return data.witness(self.k)
+
+    def estimates(self, data: SwapData) -> list[Estimate[SwapData]]:
+        """List the MMD."""
+        return [data.mmd(self.k)]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class DesignTask(PowerTask[DesignVerdict]):
     """See `estimate_design`."""
 
@@ -196,6 +164,16 @@ class DesignTask(PowerTask[DesignVerdict]):
         """The order of the design."""
         return self.t
 
+    @property
+    def of_samples(self) -> bool:
+        """Whether the states are a sample."""
+        return self.samples
+
+    @property
+    def expects_closeness(self) -> bool:
+        """True: that the distance to Haar is 0 is the very question."""
+        return True
+
     def estimate(self, data: SwapData) -> DesignVerdict:
         """Return the verdict."""
         return data.design_test(self.t, self.tolerance, samples=self.samples)
@@ -212,24 +190,39 @@ class RelabellingTask(PowerTask[Result]):
     b: Ensemble
 
     @property
-    def relabels(self) -> bool:
+    def of_samples(self) -> bool:
         """Whether the states are samples, which the test pools and relabels."""
         return True
 
-    def pairs(
-        self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
+    def question(self, data: SwapData, shots: int) -> Question:
+        """Allow only designs that treat all the pooled states alike, or nearly."""
+        question = super().question(data, shots)
+        if not self.of_samples:
+            return question
+        smaller, larger = sorted(map(len, self.pair))
+        may_use_references = question.may_use_references and larger <= _MOST_IMBALANCE * smaller
+        return replace(question, may_use_references=may_use_references, may_vary_shots=False)
+
+    def among_states(
+        self,
+        data: SwapData,
+        conditions: Conditions,
+        shots: int,
+        choice: Choice,
+        rng: np.random.Generator,
     ) -> PairPlan:
         """Share the shots evenly among the pairs of those pooled states that are worth shots."""
-        if not self.relabels:
-            return super().pairs(data, conditions, shots, rng)
+        if not self.of_samples:
+            return super().among_states(data, conditions, shots, choice, rng)
         sides = subsampled(data.a, data.b, self.highest_order, shots, rng)
         a, b = (
             replace(own, weights=side.weights)
             for own, side in zip(self.circuit_sides, sides, strict=True)
         )
         grain = self.grain(data, conditions, shots)
+        k = self.highest_order
         plan = designs.power_pairs(
-            a, b, self.pairings, self.highest_order, shots, self.access, grain, rng, pooled=True
+            a, b, self.pairings, k, shots, self.access, grain, rng, {}, pooled=True
         )
         if self.access != "chosen":
             self._check_repeats(Tallies(a, b, 0, {}), plan.blocks)
@@ -241,7 +234,7 @@ class RelabellingTask(PowerTask[Result]):
             f"Only {np.count_nonzero(side.weights):,} of the {len(side.weights):,} states of "
             f"{name}, picked at random, were measured. Estimates from these tallies are for those."
             for name, side in (("a", data.a), ("b", data.b))
-            if self.relabels and not side.weights.all()
+            if self.of_samples and not side.weights.all()
         ]
         return super().result(replace(data, notes=(*data.notes, *notes)))
 
@@ -261,7 +254,7 @@ class HierarchyTask(RelabellingTask[Hierarchy]):
             check_samples(self.a.weights, self.b.weights)
 
     @property
-    def relabels(self) -> bool:
+    def of_samples(self) -> bool:
         """Whether the states are samples."""
         return self.samples
 

@@ -3,6 +3,7 @@
 from typing import Unpack
 
 from qswap._internal.arguments import MAX_K, fraction, one_of, whole
+from qswap.analysis.moment_norm import METHODS
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.execution.options import SwapOptions
 from qswap.planning.designs import ACCESS
@@ -25,6 +26,7 @@ def estimate_design(
     *,
     tolerance: float | None = None,
     samples: bool = False,
+    method: str = "auto",
     **run: Unpack[SwapOptions],
 ) -> Call[DesignVerdict]:
     """Say from SWAP tests whether an ensemble is a t-design: whether its frame potential is Haar's.
@@ -36,6 +38,7 @@ def estimate_design(
         access: How pairs are met: "chosen", "random" or "unknown", as for `estimate_mmd`.
         tolerance: The excess over Haar's frame potential to allow; by default none.
         samples: Whether the states are a sample, and the question is about what they came from.
+        method: "auto", "u-statistic" or "references", as for `estimate_mmd`.
         **run: The keywords below.
 
     Returns:
@@ -62,6 +65,7 @@ def estimate_design(
         t=whole("t", t, 1, MAX_K),
         shots=checked_budget(shots, _SHOTS),
         access=one_of("access", access, ACCESS),
+        method=one_of("method", method, METHODS),
         tolerance=None if tolerance is None else fraction("tolerance", tolerance),
         samples=bool(samples),
     )
@@ -77,6 +81,7 @@ def estimate_hierarchy(
     *,
     samples: bool,
     alpha: float = 0.05,
+    method: str = "auto",
     **run: Unpack[SwapOptions],
 ) -> Call[Hierarchy]:
     """Find the lowest k at which MMD-k tells two ensembles apart, from one set of SWAP tests.
@@ -90,6 +95,7 @@ def estimate_hierarchy(
         samples: True if the states are samples, and the question is about what they came from;
             False if they are the ensembles themselves.
         alpha: The chance allowed for a false difference at any order.
+        method: "auto", "u-statistic" or "references", as for `estimate_mmd`.
         **run: The keywords below.
 
     Returns:
@@ -113,6 +119,7 @@ def estimate_hierarchy(
         max_k=whole("max_k", max_k, 1, MAX_ORDERS),
         shots=checked_budget(shots, _SHOTS),
         access=one_of("access", access, ACCESS),
+        method=one_of("method", method, METHODS),
         samples=bool(samples),
         alpha=fraction("alpha", alpha),
     )
@@ -125,6 +132,8 @@ def estimate_two_sample(
     k: int = 2,
     shots: int = 100_000,
     access: str = "chosen",
+    *,
+    method: str = "auto",
     **run: Unpack[SwapOptions],
 ) -> Call[TestResult]:
     """Test from SWAP tests whether two sets of states are samples of one ensemble.
@@ -135,6 +144,7 @@ def estimate_two_sample(
         k: The order of the statistic, which is MMD-k without the diagonal.
         shots: The whole budget, calibration included, which is never exceeded.
         access: How pairs are met: "chosen" or "random", as for `estimate_mmd`.
+        method: "auto", "u-statistic" or "references", as for `estimate_mmd`.
         **run: The keywords below.
 
     Returns:
@@ -159,4 +169,5 @@ def estimate_two_sample(
         k=whole("k", k, 1, MAX_K),
         shots=checked_budget(shots, _SHOTS),
         access=one_of("access", access, ACCESS),
+        method=one_of("method", method, METHODS),
     )

@@ -1,0 +1,234 @@
+"""Which design measures a sum of powers of overlaps best: by the dimension, and then by a pilot.
+
+A pilot's shots choose the design, and no estimate from that design reads them. So the choice can
+cost precision, and cannot bias a value or break an interval.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qswap._internal.arguments import FloatArray
+from qswap.analysis.mean_power import MISSED_PAIRS_PER_Z_SQUARED
+from qswap.analysis.mmd import MMD_FACTORS
+from qswap.analysis.moment_space import haar_states, moment_space
+from qswap.analysis.noise import Response
+from qswap.analysis.outcomes import Outcomes
+from qswap.analysis.referenced import shot_noise
+from qswap.analysis.scatter import Scatter
+from qswap.analysis.tallies import Tallies
+from qswap.formulas import haar_frame_potential
+from qswap.planning.designs import BlockShare, block_shares, covers
+from qswap.planning.plans import Design, Pairing, Side
+from qswap.planning.population import Population
+from qswap.planning.references import Coverage, reference_states
+
+# A pilot runs only if the best that it can find divides the variance by this. Drawn pairs must do
+# as much to replace a design that has every pair, since that also gives the overlap matrix.
+_WORTHWHILE_GAIN = 2
+# The shots a pair that are tried grow by this factor.
+_GROWTH = 1.25
+# The Haar-random states whose simulated tests forecast the references' error.
+_FORECAST_STATES = 256
+# Variances are compared for intervals of about this many standard deviations.
+_Z = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """How to spend the shots. By default, on pairs of states with 2k shots each.
+
+    Attributes:
+        references: Whether the states meet the references, and not each other.
+        shots_a_pair: For some blocks, the shots of each pair that is drawn.
+    """
+
+    references: bool = False
+    shots_a_pair: Mapping[Pairing, int] = field(default_factory=dict)
+
+
+class _Overlaps(NamedTuple):
+    """What is believed of one block.
+
+    Attributes:
+        moments: The mean of overlap^j over its pairs, in entry j, up to 2k.
+        gain: The device's gain.
+    """
+
+    moments: FloatArray
+    gain: float = 1.0
+
+
+class _Option(NamedTuple):
+    """A block's variance if each drawn pair gets some number of shots."""
+
+    variance: float
+    shots_a_pair: int
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """A frame potential or an MMD that is yet to be measured on chosen pairs.
+
+    Attributes:
+        sides: One ensemble, or two.
+        dimension: Their states' dimension.
+        k: The order whose error counts.
+        highest_order: The highest that the shots must serve.
+        shots: The shots of data.
+        may_use_references: Whether the states, the order and the device allow them.
+        may_vary_shots: Whether a pair may get more shots than usual.
+    """
+
+    sides: tuple[Side, ...]
+    dimension: int
+    k: int
+    highest_order: int
+    shots: int
+    may_use_references: bool
+    may_vary_shots: bool = True
+
+    def is_worth_a_pilot(self) -> bool:
+        """Say whether equal ensembles of Haar-random states would gain enough by another design."""
+        beliefs = dict.fromkeys(self._shares, self._haar)
+        usual = sum(self._options(p, belief)[0].variance for p, belief in beliefs.items())
+        best = sum(option.variance for option in self._best_options(beliefs).values())
+        return min(best, self._references_variance(0, 1)) * _WORTHWHILE_GAIN <= usual
+
+    def pilot_choice(self) -> Choice:
+        """Return the design of the pilot itself, which suits Haar-random states."""
+        options = self._best_options(dict.fromkeys(self._shares, self._haar), worthwhile=1)
+        return Choice(shots_a_pair={p: option.shots_a_pair for p, option in options.items()})
+
+    def choice(self, pilot: Tallies) -> Choice:
+        """Return the design of least variance, for overlaps like those of a pilot."""
+        beliefs = {pairing: self._measured(pilot, pairing) for pairing in self._shares}
+        options = self._best_options(beliefs)
+        among_states = sum(option.variance for option in options.values())
+        gain = min(belief.gain for belief in beliefs.values())
+        if self._references_variance(self._square_length(beliefs), gain) < among_states:
+            return Choice(references=True)
+        return Choice(shots_a_pair={p: option.shots_a_pair for p, option in options.items()})
+
+    @property
+    def _factors(self) -> Mapping[Pairing, float]:
+        return MMD_FACTORS if len(self.sides) > 1 else {Pairing.AA: 1}
+
+    @cached_property
+    def _shares(self) -> dict[Pairing, BlockShare]:
+        shares = block_shares(self.sides[0], self.sides[-1], list(self._factors))
+        return {each.pairing: each for each in shares}
+
+    @cached_property
+    def _haar(self) -> _Overlaps:
+        moments = [haar_frame_potential(self.dimension, j) for j in range(1, 2 * self.k + 1)]
+        return _Overlaps(np.array([1, *moments]))
+
+    def _measured(self, pilot: Tallies, pairing: Pairing) -> _Overlaps:
+        block = pilot.block(pairing)
+        pairs = Outcomes.of(block, Response.of(pilot, pairing), 2 * self.k)
+        weights = block.draws.astype(float)
+        if block.design is Design.ALL:
+            weights = self._shares[pairing].population.weights(block.rows, block.columns)
+        # A pair that lost twirls with a dropped tile may lack the highest powers.
+        usable = [weights * (pairs.draws >= j) for j in range(2 * self.k + 1)]
+        moments = [each @ pairs.power(j) / (each.sum() or 1) for j, each in enumerate(usable)]
+        return _Overlaps(np.array(moments), float(pairs.response.gain.min()))
+
+    def _square_length(self, beliefs: Mapping[Pairing, _Overlaps]) -> float:
+        """Return the MMD of the two ensembles, or that of the one to Haar."""
+        total = 0.0
+        for pairing, factor in self._factors.items():
+            mass = Population.of(pairing, self.sides[0], self.sides[-1]).mass
+            measured = beliefs[pairing].moments[self.k] if pairing in beliefs else 0
+            total += factor * (1 - mass + mass * measured - self._haar.moments[self.k])
+        return total
+
+    def _best_options(
+        self, beliefs: Mapping[Pairing, _Overlaps], worthwhile: float = _WORTHWHILE_GAIN
+    ) -> dict[Pairing, _Option]:
+        chosen = {}
+        for pairing, belief in beliefs.items():
+            options = self._options(pairing, belief)
+            share = self._shares[pairing]
+            usual, best = options[0], min(options)
+            has_every_pair = covers(share.population, self._draws(pairing, usual.shots_a_pair))
+            keeps_usual = has_every_pair and worthwhile * best.variance > usual.variance
+            chosen[pairing] = usual if keeps_usual else best
+        return chosen
+
+    def _draws(self, pairing: Pairing, shots_a_pair: int) -> int:
+        return int(self.shots * self._shares[pairing].share) // shots_a_pair
+
+    def _options(self, pairing: Pairing, belief: _Overlaps) -> list[_Option]:
+        """List the usual design, and then those that draw fewer pairs."""
+        share = self._shares[pairing]
+        population = share.population
+        scale = (self._factors[pairing] * population.mass) ** 2
+        usual = 2 * self.highest_order
+        most = max(usual, math.isqrt(self.shots) if self.may_vary_shots else 0)
+        steps = np.arange(1 + math.log(most / usual, _GROWTH))
+        options = []
+        for each in np.unique(np.round(usual * _GROWTH**steps).astype(int)).tolist():
+            draws = max(self._draws(pairing, each), 1)
+            if covers(population, draws):
+                spread_out = max(usual, self._draws(pairing, population.size))
+                variance = _shot_variance(belief, self.k, spread_out) / population.size
+            else:
+                variance = _drawn_variance(belief, self.k, each, draws)
+            options.append(_Option(scale * variance, each))
+        return options
+
+    def _references_variance(self, square_length: float, gain: float) -> float:
+        """Forecast it from Haar-random states. It is infinite where references cannot be used."""
+        if not self.may_use_references:
+            return math.inf
+        count = len(reference_states(self.dimension))
+        shots = self.shots // len(self.sides)
+        scatters = []
+        for side in self.sides:
+            coverage = Coverage.of(side, self.dimension, self.highest_order, shots)
+            if not coverage.suffices:
+                return math.inf
+            a_pair = max(2 * self.k, round(gain**2 * shots / (count * coverage.states)))
+            noise, spread = _haar_scatters(self.dimension, self.k, a_pair)
+            of_one_state = noise + spread if coverage.drawn else noise
+            scatters.append(1 / coverage.states * of_one_state)
+        return sum(scatters[1:], scatters[0]).of_square_length().variance(square_length)
+
+
+def _shot_variance(belief: _Overlaps, k: int, shots: int) -> float:
+    """Return the mean variance of a pair's U-statistic.
+
+    Two of its products share j shots with a hypergeometric chance. A shared shot's square has a
+    mean of 1 / gain^2, and the other 2k - 2j shots give a power of the overlap.
+    """
+    moments = belief.moments.clip(0, 1)
+    variance = 0.0
+    for j in range(1, k + 1):
+        chance = math.comb(k, j) * math.comb(shots - k, k - j) / math.comb(shots, k)
+        variance += chance * (moments[2 * (k - j)] / belief.gain ** (2 * j) - moments[2 * k])
+    return max(variance, 0.0)
+
+
+def _drawn_variance(belief: _Overlaps, k: int, shots: int, draws: int) -> float:
+    """Return the variance that the interval of a mean over drawn pairs will stand for."""
+    between_pairs = max(belief.moments[2 * k] - belief.moments[k] ** 2, 0)
+    missed = (MISSED_PAIRS_PER_Z_SQUARED * _Z / draws) ** 2
+    return between_pairs / draws + max(_shot_variance(belief, k, shots) / draws, missed)
+
+
+@lru_cache(maxsize=64)
+def _haar_scatters(dimension: int, k: int, shots_a_pair: int) -> tuple[Scatter, Scatter]:
+    """Return the scatter of one Haar-random state's vector: from its shots, and among states."""
+    space = moment_space(dimension, k)
+    rng = np.random.default_rng(0)
+    states = haar_states(_FORECAST_STATES, dimension, rng)
+    shots = np.full(_FORECAST_STATES * len(space.references), shots_a_pair)
+    noise = shot_noise(space, states, shots, Response.ideal(len(shots)), rng)
+    scale = _FORECAST_STATES**-0.5
+    return Scatter.of(scale * noise.vectors), Scatter.of(scale * space.of_states(states))
