@@ -105,19 +105,19 @@ def witness(result: Witness, labels: Sequence[str] = ("a", "b"), ax: Any = None)
         raise ValueError("labels needs one name for each of the two ensembles.")
     ax = axes(ax)
     ax.axhline(0, color="0.8", linewidth=0.8)
-    colours = {"a": "C0", "b": "C1"}
     handles = []
-    sides = zip(result, (result.a_stderr, result.b_stderr), colours.values(), strict=True)
-    for parts, stderr, colour in sides:
+    for parts, stderr, colour in (
+        (result.a, result.a_stderr, "C0"),
+        (result.b, result.b_stderr, "C1"),
+    ):
         states = np.arange(len(parts))
         reach = _Z_95 * stderr
         ax.vlines(states, parts - reach, parts + reach, color=colour, alpha=0.3, linewidth=0.8)
         handles += ax.plot(states, parts, ".", color=colour)
-    for part in result.largest(_NAMED_STATES):
-        place = part.state, part.value
-        style = {"fontsize": "x-small", "color": colours[part.ensemble], "va": "center"}
-        ax.annotate(str(part.state), place, (4, 0), textcoords="offset points", **style)
-    ax.set(xlabel="state", ylabel=f"part in MMD-{result.k}")
+    names = dict(zip("ab", labels, strict=True))
+    largest = (f"{names[part.ensemble]}[{part.state}]" for part in result.largest(_NAMED_STATES))
+    ax.set_xlabel(f"state (largest: {', '.join(largest)})", parse_math=False)
+    ax.set_ylabel(f"part in MMD-{result.k}")
     ax.locator_params("x", integer=True)
     legend(ax, handles, list(labels), ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
