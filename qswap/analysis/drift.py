@@ -37,7 +37,7 @@ def own_lines(data: Tallies, pairing: Pairing, block: Block) -> Lines | None:
     if not rounds or not all(map(_is_sharp, rounds)):
         return None
     size_a = len(data.a.weights)
-    width = size_a + len(data.b.weights)
+    width = block.columns.max() + 1
     keys = block.rows * width + block.columns
     gain, offset, shots = np.zeros((3, len(block)))
     variance = 0.0  # In units of that of one known shot.

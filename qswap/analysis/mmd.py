@@ -12,7 +12,14 @@ from qswap.analysis.estimate import Estimate
 from qswap.analysis.mean_power import MeanPower, mean_power
 from qswap.analysis.moment_norm import norm_estimate, uses_references
 from qswap.analysis.noise import CalibrationUncertainty, label_error
-from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
+from qswap.analysis.tallies import (
+    Data,
+    Tallies,
+    label_counts,
+    refuse_adaptive,
+    refuse_unlabelled,
+    unread_references,
+)
 from qswap.formulas import ball_bias
 from qswap.planning.plans import AGAINST_REFERENCES, Pairing
 from qswap.planning.population import Population
@@ -148,7 +155,10 @@ def _u_statistic(
     sampling = SamplingError() if diagonal else _sampling_error(data, terms)
     limits = _SumLimits(value, parts, calibration, labels.variance + guess_error**2, bias, sampling)
 
-    method = next((block.design.value for block in data.blocks.values()), "no pair to measure")
+    designs = (
+        data.block(term.pairing).design.value for term in terms if term.pairing in data.blocks
+    )
+    method = next(designs, "no pair to measure")
     notes = _notes(data, k, diagonal, unseen_bias, labels.bias)
     if misreading > _NOTABLE_BIAS:
         notes += (f"Misread labels can move this by {misreading:.2g}; the ± includes that.",)
@@ -270,7 +280,7 @@ def _notes(
     data: Tallies, k: int, diagonal: bool, unseen_bias: float, label_bias: float
 ) -> tuple[str, ...]:
     """Return what a reader of the estimate should know."""
-    notes = []
+    notes = [*unread_references(data)]
     if not diagonal:
         notes.append(SAMPLES_NOTE)
     if unseen_bias > _NOTABLE_BIAS:

@@ -16,7 +16,7 @@ from qswap.analysis.referenced import Referenced
 from qswap.analysis.scatter import LengthError
 from qswap.analysis.tallies import Data, Tallies
 from qswap.planning.plans import AGAINST_REFERENCES, AMONG_STATES, Pairing
-from qswap.planning.references import fewest_outcomes, serve
+from qswap.planning.references import fewest_outcomes, references_reach
 from qswap.sampling_error import SAMPLES_NOTE, student_z
 
 METHODS = ("auto", "u-statistic", "references")
@@ -63,7 +63,7 @@ def uses_references(data: Tallies, k: int, method: str, diagonal: bool = True) -
     enough = all(block.independent_draws.min() >= fewest_outcomes(k) for block in against)
     shots = sum(block.shots.sum() for block in against) - sum(block.shots.sum() for block in among)
     usable = diagonal or are_large_samples(data.a.weights, data.b.weights)
-    return bool(serve(data.dimension, k) and enough and usable and shots > 0)
+    return bool(references_reach(data.dimension, k) and enough and usable and shots > 0)
 
 
 def are_large_samples(*weights: FloatArray) -> bool:
@@ -90,7 +90,7 @@ def norm_estimate(
     rng = np.random.default_rng([*data.runs, k])
     scatter = sum((side.scatter(diagonal, rng) for side in others), first.scatter(diagonal, rng))
     freedom = min(_freedom(side, diagonal) for side in sides)
-    calibration = _of_calibration(first.pairs.response, max(square_length, 0), k)
+    calibration = scale_uncertainty(first.pairs.response, max(square_length, 0), k)
     error = scatter.of_square_length(vector)
     limits = _NormLimits(value, square_length, error, freedom, calibration)
     estimate = Estimate(name, value, "references", data, limits, noise_bound=calibration.lasting())
@@ -116,11 +116,10 @@ def _freedom(side: Referenced, diagonal: bool) -> float:
     return min(drawn, sampled) - 1
 
 
-def _of_calibration(response: Response, square_length: float, k: int) -> CalibrationUncertainty:
-    """Return what the line's errors do, which is to scale every vector alike.
-
-    Each basis of references cancels the offset. The square length has degree 2k at most in the gain.
-    """
+def scale_uncertainty(response: Response, square_length: float, k: int) -> CalibrationUncertainty:
+    """Return what the line's errors do to a square length, which is to scale it."""
+    # Each basis of references cancels the offset, and the square length has degree 2k at most in
+    # the gain. A departure from the line counts as a gain that is off by its slope.
     if not response.corrects:
         return CalibrationUncertainty()
     gain_error = (response.error_factor or 1) * float(np.linalg.norm(response.errors))

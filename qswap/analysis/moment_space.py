@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import ComplexArray, FloatArray
+from qswap._internal.random_states import random_states
 from qswap.formulas import haar_frame_potential
 from qswap.planning.references import reference_states
 
@@ -140,19 +141,14 @@ class MomentSpace:
 def moment_space(dimension: int, k: int) -> MomentSpace:
     """Return the space of k-th moments of pure states."""
     coordinates = math.comb(dimension + k - 1, k) ** 2
-    landmarks = haar_states(int(_OVERSAMPLING * coordinates), dimension, np.random.default_rng(0))
+    count = int(_OVERSAMPLING * coordinates)
+    landmarks = random_states((count,), dimension, np.random.default_rng(0))
     values, axes = np.linalg.eigh(fidelities(landmarks, landmarks) ** k)
     whitening = axes[:, -coordinates:] / np.sqrt(values[-coordinates:])
     # The identity has an expectation of 1 in every landmark. Its part in a moment is known.
     identity = whitening.sum(0, keepdims=True)
     all_but_identity = np.linalg.svd(identity).Vh[1:].T
     return MomentSpace(k, reference_states(dimension), landmarks, whitening @ all_but_identity)
-
-
-def haar_states(count: int, dimension: int, rng: np.random.Generator) -> ComplexArray:
-    """Draw random unit vectors, one a row."""
-    states = rng.normal(size=(count, 2 * dimension)).view(complex)
-    return states / np.linalg.norm(states, axis=1, keepdims=True)
 
 
 def fidelities(first: ComplexArray, second: ComplexArray) -> FloatArray:

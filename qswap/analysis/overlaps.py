@@ -6,10 +6,14 @@ from typing import Any, Generic
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, z_score
+from qswap.analysis.moment_norm import scale_uncertainty, uses_references
+from qswap.analysis.moment_space import fidelities
 from qswap.analysis.noise import Response
 from qswap.analysis.powers import exact_limits
 from qswap.analysis.tallies import Data, Tallies, refuse_adaptive
-from qswap.planning.population import Population
+from qswap.planning.plans import AGAINST_REFERENCES, Pairing
+from qswap.planning.population import Population, check_pairs
+from qswap.planning.references import reference_states
 
 _LABELS_SHOWN = 12
 # A corrected overlap's error is that of a normal estimate whose interval at this level is as wide.
@@ -45,6 +49,8 @@ class OverlapEstimate(Generic[Data]):
     def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """Give each overlap's exact (Clopper-Pearson) limits, widened by the calibration's error.
 
+        Overlaps that follow from tests against references have normal limits.
+
         Args:
             level: The probability with which each interval holds its overlap.
 
@@ -54,6 +60,9 @@ class OverlapEstimate(Generic[Data]):
         Raises:
             ValueError: If `level` is not strictly between 0 and 1.
         """
+        if _are_inferred(self.data):
+            half_width = z_score(level) * self.stderr
+            return self.value - half_width, self.value + half_width
         low, high = _limits(self.data, level)
         return _matrix(self.data, low), _matrix(self.data, high)
 
@@ -86,6 +95,8 @@ class OverlapEstimate(Generic[Data]):
 def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
     """Estimate the overlap of every pair of a state of `a` with one of `b`."""
     refuse_adaptive("single overlaps", data)
+    if _are_inferred(data):
+        return OverlapEstimate(*_inferred(data), _inferred(data.uncorrected())[0], data)
     block = data.block(data.across)
     pairs = Population(
         np.ones_like(data.a.weights), np.ones_like(data.b.weights), data.across.within
@@ -102,6 +113,34 @@ def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
         stderr = np.maximum(high - value, value - low) / z_score(_STDERR_LEVEL)
     raw = block.raw.means
     return OverlapEstimate(_matrix(data, value), _matrix(data, stderr), _matrix(data, raw), data)
+
+
+def _are_inferred(data: Tallies) -> bool:
+    """Say whether most shots tested the states against references, and every state had some."""
+    if not (uses_references(data, 1, "auto") and Pairing.BR in data.blocks):
+        return False
+    count = len(reference_states(data.dimension))
+    sides = zip(AGAINST_REFERENCES, (data.a, data.b), strict=True)
+    return all(len(data.block(pairing)) == count * len(side.weights) for pairing, side in sides)
+
+
+def _inferred(data: Tallies) -> tuple[FloatArray, FloatArray]:
+    """Return the overlaps that follow from those with the references, and their standard errors."""
+    check_pairs(len(data.a.weights) * len(data.b.weights))
+    references = reference_states(data.dimension)
+    kernel = fidelities(references, references) - 1 / data.dimension
+    means, variances = [], []
+    for pairing in AGAINST_REFERENCES:
+        block = data.block(pairing)
+        response = Response.of(data, pairing)
+        means.append(response.overlaps(block.means).reshape(-1, len(references)))
+        variances.append(((block.stderr / response.gain) ** 2).reshape(-1, len(references)))
+    a_slopes, b_slopes = (each @ kernel for each in means)
+    excess = a_slopes @ means[1].T
+    variance = variances[0] @ b_slopes.T**2 + a_slopes**2 @ variances[1].T
+    z = z_score(_STDERR_LEVEL)
+    scale_error = scale_uncertainty(response, 1, 1).half_width(0, z) / z
+    return 1 / data.dimension + excess, np.sqrt(variance + (scale_error * excess) ** 2)
 
 
 def _matrix(data: Tallies, values: FloatArray) -> FloatArray:

@@ -33,17 +33,27 @@ def witness_estimate(data: Tallies, k: int) -> Witness:
     estimate = with_raw(lambda own: mmd_estimate(own, k, True, method), data)
     a, b = _by_references(data, k) if by_references else _among_states(data, k)
 
+    values = balanced(a.values, b.values, data.a.weights, data.b.weights)
+    scale_error = _scale_error(data, 2 * k if by_references else k)
     errors = []
-    for side, parts, counts in zip((data.a, data.b), (a, b), label_counts(data), strict=True):
-        variances = parts.variances
+    for side, parts, own, counts in zip(
+        (data.a, data.b), (a, b), values, label_counts(data), strict=True
+    ):
+        variances = parts.variances + (scale_error * own) ** 2
         if data.calibration is not None or data.a.counted or data.b.counted or side.radius:
             # What moves all overlaps or all weights together, each ensemble shares by weight.
             variances = variances + (side.weights * estimate.stderr / 2) ** 2
         if side.counted:
-            variances = variances + parts.values**2 / np.maximum(counts, 1)
+            variances = variances + own**2 / np.maximum(counts, 1)
         errors.append(np.sqrt(variances))
-    values = balanced(a.values, b.values, data.a.weights, data.b.weights)
     return Witness(k, *values, errors[0], errors[1], estimate)
+
+
+def _scale_error(data: Tallies, degree: int) -> float:
+    """Return the relative error that the gains' errors give a product of this many overlaps."""
+    if data.calibration is None:
+        return 0.0
+    return degree * float((data.calibration.gain_stderr / data.calibration.gain).max())
 
 
 def _has_every_state(data: Tallies) -> bool:
@@ -70,7 +80,9 @@ def _among_states(data: Tallies, k: int) -> list[_Parts]:
             pairs = term.measured.pairs
             states = (pairs.rows, pairs.columns)[end]
             values += half * np.bincount(states, pairs.deviations, len(weights))
-            own = np.bincount(states, pairs.variances, len(weights))
+            # A state's pair with itself is its own at both ends, whose errors are one.
+            with_itself = term.pairing.within & (pairs.rows == pairs.columns)
+            own = np.bincount(states, pairs.variances * (1 + with_itself), len(weights))
             own = np.maximum(own, shares**2 * term.measured.variance_at(z_score(0.95)))
             if data.block(term.pairing).design is not Design.ALL:
                 # A state with few pairs may have missed the partners that matter.

@@ -14,7 +14,7 @@ from qswap.analysis.moment_space import moment_space
 from qswap.analysis.noise import Response
 from qswap.analysis.outcomes import Outcomes
 from qswap.analysis.powers import overlap_power, some_shots
-from qswap.analysis.referenced import estimated_moments
+from qswap.analysis.referenced import check_order, estimated_moments
 from qswap.analysis.tallies import Tallies, refuse_adaptive
 from qswap.planning.plans import AGAINST_REFERENCES, AMONG_STATES, Pairing
 from qswap.planning.population import Population
@@ -92,6 +92,7 @@ def _of_references(data: Tallies, k: int, count: int, rng: np.random.Generator) 
     """Relabel the states' vectors, from equal numbers of shots so that the test is exact."""
     counts = [data.block(pairing).whole_effective_counts(rng) for pairing in AGAINST_REFERENCES]
     fewest = min(shots.min() for shots, _ in counts)
+    check_order(data.dimension, k, fewest)
     space = moment_space(data.dimension, k)
     sides = []
     for pairing, (shots, zeros) in zip(AGAINST_REFERENCES, counts, strict=True):

@@ -1,6 +1,6 @@
 """Which design measures a sum of powers of overlaps best: by the dimension, and then by a pilot.
 
-A pilot's shots choose the design, and no estimate from that design reads them. So the choice can
+A pilot's shots choose the design, and no estimate reads them. So the choice can
 cost precision, and cannot bias a value or break an interval.
 """
 
@@ -13,19 +13,20 @@ from typing import NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import FloatArray
+from qswap._internal.random_states import random_states
 from qswap.analysis.mean_power import MISSED_PAIRS_PER_Z_SQUARED
 from qswap.analysis.mmd import MMD_FACTORS
-from qswap.analysis.moment_space import haar_states, moment_space
+from qswap.analysis.moment_space import moment_space
 from qswap.analysis.noise import Response
 from qswap.analysis.outcomes import Outcomes
 from qswap.analysis.referenced import shot_noise
 from qswap.analysis.scatter import Scatter
 from qswap.analysis.tallies import Tallies
 from qswap.formulas import haar_frame_potential
-from qswap.planning.designs import BlockShare, block_shares, covers
+from qswap.planning.designs import BlockShare, block_shares, draws_to_cover
 from qswap.planning.plans import Design, Pairing, Side
 from qswap.planning.population import Population
-from qswap.planning.references import Coverage, reference_states
+from qswap.planning.references import Selection, reference_states, shots_a_side
 
 # A pilot runs only if the best that it can find divides the variance by this. Drawn pairs must do
 # as much to replace a design that has every pair, since that also gives the overlap matrix.
@@ -36,6 +37,8 @@ _GROWTH = 1.25
 _FORECAST_STATES = 256
 # Variances are compared for intervals of about this many standard deviations.
 _Z = 2
+# A limit on time. At higher orders the usual 2k shots a pair are many already.
+_HIGHEST_ORDER = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,7 @@ class _Option(NamedTuple):
 
     variance: float
     shots_a_pair: int
+    has_every_pair: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +96,14 @@ class Question:
     may_use_references: bool
     may_vary_shots: bool = True
 
-    def is_worth_a_pilot(self) -> bool:
-        """Say whether equal ensembles of Haar-random states would gain enough by another design."""
+    def may_gain(self) -> bool:
+        """Say whether equal ensembles of Haar-random states would gain enough by an unusual design."""
+        if self.k > _HIGHEST_ORDER:
+            return False
         beliefs = dict.fromkeys(self._shares, self._haar)
         usual = sum(self._options(p, belief)[0].variance for p, belief in beliefs.items())
         best = sum(option.variance for option in self._best_options(beliefs).values())
-        return min(best, self._references_variance(0, 1)) * _WORTHWHILE_GAIN <= usual
+        return min(best, self._references_variance(0, 1)) * _WORTHWHILE_GAIN < usual
 
     def pilot_choice(self) -> Choice:
         """Return the design of the pilot itself, which suits Haar-random states."""
@@ -154,33 +160,29 @@ class Question:
         chosen = {}
         for pairing, belief in beliefs.items():
             options = self._options(pairing, belief)
-            share = self._shares[pairing]
             usual, best = options[0], min(options)
-            has_every_pair = covers(share.population, self._draws(pairing, usual.shots_a_pair))
-            keeps_usual = has_every_pair and worthwhile * best.variance > usual.variance
+            keeps_usual = usual.has_every_pair and worthwhile * best.variance > usual.variance
             chosen[pairing] = usual if keeps_usual else best
         return chosen
 
-    def _draws(self, pairing: Pairing, shots_a_pair: int) -> int:
-        return int(self.shots * self._shares[pairing].share) // shots_a_pair
-
     def _options(self, pairing: Pairing, belief: _Overlaps) -> list[_Option]:
         """List the usual design, and then those that draw fewer pairs."""
-        share = self._shares[pairing]
-        population = share.population
+        _, population, share = self._shares[pairing]
+        shots = int(self.shots * share)
+        covering = draws_to_cover(population)
         scale = (self._factors[pairing] * population.mass) ** 2
         usual = 2 * self.highest_order
         most = max(usual, math.isqrt(self.shots) if self.may_vary_shots else 0)
         steps = np.arange(1 + math.log(most / usual, _GROWTH))
         options = []
         for each in np.unique(np.round(usual * _GROWTH**steps).astype(int)).tolist():
-            draws = max(self._draws(pairing, each), 1)
-            if covers(population, draws):
-                spread_out = max(usual, self._draws(pairing, population.size))
+            draws = max(shots // each, 1)
+            if covering <= draws:
+                spread_out = max(usual, shots // population.size)
                 variance = _shot_variance(belief, self.k, spread_out) / population.size
             else:
                 variance = _drawn_variance(belief, self.k, each, draws)
-            options.append(_Option(scale * variance, each))
+            options.append(_Option(scale * variance, each, covering <= draws))
         return options
 
     def _references_variance(self, square_length: float, gain: float) -> float:
@@ -188,16 +190,16 @@ class Question:
         if not self.may_use_references:
             return math.inf
         count = len(reference_states(self.dimension))
-        shots = self.shots // len(self.sides)
+        shots = shots_a_side(self.shots, len(self.sides))
         scatters = []
         for side in self.sides:
-            coverage = Coverage.of(side, self.dimension, self.highest_order, shots)
-            if not coverage.suffices:
+            selection = Selection.of(side, self.dimension, self.highest_order, shots)
+            if not selection.suffices:
                 return math.inf
-            a_pair = max(2 * self.k, round(gain**2 * shots / (count * coverage.states)))
+            a_pair = max(2 * self.k, round(gain**2 * shots / (count * selection.states)))
             noise, spread = _haar_scatters(self.dimension, self.k, a_pair)
-            of_one_state = noise + spread if coverage.drawn else noise
-            scatters.append(1 / coverage.states * of_one_state)
+            of_one_state = noise + spread if selection.drawn else noise
+            scatters.append(1 / selection.states * of_one_state)
         return sum(scatters[1:], scatters[0]).of_square_length().variance(square_length)
 
 
@@ -227,8 +229,8 @@ def _haar_scatters(dimension: int, k: int, shots_a_pair: int) -> tuple[Scatter, 
     """Return the scatter of one Haar-random state's vector: from its shots, and among states."""
     space = moment_space(dimension, k)
     rng = np.random.default_rng(0)
-    states = haar_states(_FORECAST_STATES, dimension, rng)
+    states = random_states((_FORECAST_STATES,), dimension, rng)
     shots = np.full(_FORECAST_STATES * len(space.references), shots_a_pair)
-    noise = shot_noise(space, states, shots, Response.ideal(len(shots)), rng)
+    noise = shot_noise(space, states, shots, shots, Response.ideal(len(shots)), rng)
     scale = _FORECAST_STATES**-0.5
     return Scatter.of(scale * noise.vectors), Scatter.of(scale * space.of_states(states))

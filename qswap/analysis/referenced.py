@@ -13,7 +13,7 @@ from qswap.analysis.outcomes import Outcomes
 from qswap.analysis.scatter import Scatter
 from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Design, Pairing
-from qswap.planning.references import HIGHEST_ORDER, fewest_outcomes, serve
+from qswap.planning.references import HIGHEST_ORDER, fewest_outcomes, references_reach
 
 # A qubit with T shots of each reference is purified by this share, times T / (T + the next). More
 # would add noise of higher order. They are empirical, and move no mean: `python -m tuning.references`.
@@ -21,7 +21,7 @@ _MOST_PURIFYING = 0.9
 _PURIFYING_SHOTS = 16
 # The shot noise is found by measuring this many states again in simulation, which gives each
 # ensemble's standard errors to about 2%.
-_REPLICAS = 1024
+_REPLICATED_STATES = 1024
 # A memory limit: the states whose vectors are estimated at a time.
 _CHUNK_STATES = 4096
 
@@ -38,14 +38,35 @@ class ShotNoise(NamedTuple):
     lengths: FloatArray
 
 
+def check_order(dimension: int, k: int, fewest_shots: int) -> None:
+    """Refuse an order that references, or the fewest independent shots of a pair, cannot give."""
+    if not references_reach(dimension, k):
+        raise ValueError(
+            f"References give orders up to {HIGHEST_ORDER[dimension]} in dimension {dimension}, "
+            f'and not {k}. Measure again with method="u-statistic".'
+        )
+    if fewest_shots < fewest_outcomes(k):
+        raise ValueError(
+            f"Order {k} needs {fewest_outcomes(k)} independent shots of each state against each "
+            f"reference, and some have {fewest_shots}. Measure again with max_k={k}."
+        )
+
+
+def purifying_share(shots: FloatArray) -> FloatArray:
+    """Return how far to purify qubits that have this many independent shots of each reference."""
+    return _MOST_PURIFYING * shots / (shots + _PURIFYING_SHOTS)
+
+
 def estimated_moments(space: MomentSpace, pairs: Outcomes) -> Moments:
     """Estimate the vector of each state whose pairs with every reference come in turn."""
     count = len(space.references)
     powers = np.array([pairs.power(j).reshape(-1, count) for j in range(space.highest_power + 1)])
-    shots = (pairs.shots * pairs.response.gain**2).reshape(-1, count).mean(1)
-    can_purify = pairs.draws.reshape(-1, count).min(1) >= space.highest_power
-    purifying = np.where(can_purify, _MOST_PURIFYING * shots / (shots + _PURIFYING_SHOTS), 0)
-    chunks = [slice(start, start + _CHUNK_STATES) for start in range(0, len(shots), _CHUNK_STATES)]
+    # The shares follow the design alone, since any that followed the outcomes would be a bias.
+    independent = pairs.draws.reshape(-1, count)
+    can_purify = independent.min(1) >= space.highest_power
+    purifying = np.where(can_purify, purifying_share(independent.mean(1)), 0)
+    starts = range(0, len(purifying), _CHUNK_STATES)
+    chunks = [slice(start, start + _CHUNK_STATES) for start in starts]
     parts = [space.estimated(list(powers[:, some]), purifying[some]) for some in chunks]
     return Moments(*(np.concatenate(each) for each in zip(*parts, strict=True)))
 
@@ -54,13 +75,14 @@ def shot_noise(
     space: MomentSpace,
     states: ComplexArray,
     shots: IntArray,
+    independent_shots: IntArray,
     response: Response,
     rng: np.random.Generator,
 ) -> ShotNoise:
     """Simulate the tests of some states, with the shots and the response of each of their pairs."""
     means = response.gain * fidelities(states, space.references).ravel() + response.offset
     zeros = rng.binomial(shots, ((1 + means) / 2).clip(0, 1))
-    measured = estimated_moments(space, Outcomes(shots, zeros, response, shots, None))
+    measured = estimated_moments(space, Outcomes(shots, zeros, response, independent_shots, None))
     vectors = space.of_states(states)
     errors = measured.vectors - vectors
     lengths = measured.square_lengths - (vectors * (vectors + 2 * errors)).sum(1)
@@ -91,17 +113,7 @@ class Referenced:
     def of(cls, data: Tallies, pairing: Pairing, k: int) -> "Referenced":
         """Estimate the vectors of one block's states."""
         block = data.block(pairing)
-        if not serve(data.dimension, k):
-            raise ValueError(
-                f"References give orders up to {HIGHEST_ORDER[data.dimension]} in dimension "
-                f'{data.dimension}, and not {k}. Measure again with method="u-statistic".'
-            )
-        if block.independent_draws.min() < fewest_outcomes(k):
-            raise ValueError(
-                f"Order {k} needs {fewest_outcomes(k)} independent shots of each state against each "
-                f"reference, and some have {block.independent_draws.min()}. Measure again with "
-                f"max_k={k}."
-            )
+        check_order(data.dimension, k, block.independent_draws.min())
         space = moment_space(data.dimension, k)
         firsts = slice(None, None, len(space.references))
         pairs = Outcomes.of(block, Response.of(data, pairing), space.highest_power)
@@ -154,13 +166,13 @@ class Referenced:
         return Scatter.of(deviations * np.sqrt(shares)[:, None]) + self._of_shots(rng)
 
     def _of_shots(self, rng: np.random.Generator) -> Scatter:
-        """Return the shot noise of the pairs that have one state twice, by a parametric bootstrap."""
+        """Bootstrap the shot noise: all of it, or for drawn states what their repeats add."""
         weights = self._diagonal_weights
         if not weights.any():
             return Scatter.of(np.zeros_like(self.moments.vectors[:1]))
-        chosen = rng.choice(len(weights), _REPLICAS, p=weights / weights.sum())
+        chosen = rng.choice(len(weights), _REPLICATED_STATES, p=weights / weights.sum())
         noise = self.replicated(chosen, rng)
-        scale = weights.sum() / _REPLICAS
+        scale = weights.sum() / _REPLICATED_STATES
         diagonal_variance = scale * weights[chosen] @ noise.lengths**2
         return Scatter.of(math.sqrt(scale) * noise.vectors, float(diagonal_variance))
 
@@ -172,4 +184,4 @@ class Referenced:
         states = self.space.nearest_states(overlaps)[places]
         pairs = self.pairs.take((chosen[:, None] * count + np.arange(count)).ravel())
         shots = np.round(pairs.shots).astype(int)
-        return shot_noise(self.space, states, shots, pairs.response, rng)
+        return shot_noise(self.space, states, shots, pairs.draws, pairs.response, rng)

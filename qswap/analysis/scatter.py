@@ -90,4 +90,12 @@ class LengthError:
         step_down = min(step, math.sqrt(square))
         below = step_down * (2 * math.sqrt(square) - step_down) - self.along
         above = step * (2 * math.sqrt(square) + step) + self.along
-        return max(below, 0.0), above
+        # Near 0 the root is folded, so there the limit must also pass a test of a length of 0.
+        to_zero = min(self._excess_at_zero(z), max(estimate, 0) + self.along)
+        return max(below, to_zero, 0.0), above
+
+    def _excess_at_zero(self, z: float) -> float:
+        """Return the estimate's quantile at a length of 0, by Wilson and Hilferty's cube root."""
+        freedom = max(self.at_zero / (2 * self.along) / self.along, 1)
+        spread = 2 / (9 * freedom)
+        return self.along * freedom * ((1 - spread + z * math.sqrt(spread)) ** 3 - 1)

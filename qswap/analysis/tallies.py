@@ -10,7 +10,7 @@ from qswap._internal.arguments import FloatArray, one_of
 from qswap.analysis.blocks import Block
 from qswap.analysis.calibration import CalibratedRound, Calibration, Turn
 from qswap.analysis.data import RunData
-from qswap.planning.plans import Design, Pairing, Side
+from qswap.planning.plans import AGAINST_REFERENCES, Design, Pairing, Side
 
 Data = TypeVar("Data", bound="Tallies")
 
@@ -76,9 +76,10 @@ class Tallies(RunData):
         """
         pairing = Pairing(one_of("block", name, list(Pairing)))
         if pairing not in self.blocks:
+            method = "references" if pairing in AGAINST_REFERENCES else "u-statistic"
             raise ValueError(
-                f"These tallies have no block {name!r}, only {', '.join(self.blocks)}. "
-                "estimate_mmd measures the pairs within each ensemble; the others do not."
+                f"These tallies have no block {str(name)!r}, only {', '.join(self.blocks)}. "
+                f'estimate_mmd measures it, with method="{method}".'
             )
         return self.blocks[pairing]
 
@@ -166,6 +167,17 @@ def label_counts(data: Tallies) -> tuple[FloatArray, FloatArray]:
             first += np.bincount(block.rows, block.draws, len(first))
             second += np.bincount(block.columns, block.draws, len(second))
     return counts
+
+
+def unread_references(data: Tallies) -> tuple[str, ...]:
+    """Return a note, if there are shots against references, for a result that reads none of them."""
+    unread = sum(int(data.blocks[p].shots.sum()) for p in AGAINST_REFERENCES if p in data.blocks)
+    if not unread:
+        return ()
+    return (
+        f"This reads none of the {unread:,} shots against references. To spend them all on pairs "
+        'of the states, measure with method="u-statistic".',
+    )
 
 
 def refuse_unlabelled(use: str, *sides: Side) -> None:

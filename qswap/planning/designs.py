@@ -54,8 +54,8 @@ def chosen_pairs(
     population: Population, shots: int, k: int, a_pair: int, rng: np.random.Generator
 ) -> Pairs:
     """Give each pair `a_pair` shots, and at least 2k. If not all can have that, draw by weight."""
-    draws = shots // max(a_pair, 2 * k)
-    if covers(population, draws):
+    draws = shots // max(min(a_pair, shots // 2), 2 * k)
+    if draws_to_cover(population) <= draws:
         return every_pair(population, shots, 2 * k)
     if draws < 2:
         return every_pair(population, shots, k)
@@ -64,12 +64,12 @@ def chosen_pairs(
     return Pairs(Design.DRAWN, rows, columns, counts * (shots // draws), counts)
 
 
-def covers(population: Population, draws: int) -> bool:
-    """Say whether every pair is measured, where the shots would pay for this many draws."""
-    return places(population) <= draws and population.size <= _MAX_EVERY_PAIR
+def draws_to_cover(population: Population) -> float:
+    """Return how many draws a budget must pay for, for every pair to be measured instead."""
+    return _places(population) if population.size <= _MAX_EVERY_PAIR else math.inf
 
 
-def places(population: Population) -> int:
+def _places(population: Population) -> int:
     """Return the draws that cover all pairs. Unequal weights need as many again to share out."""
     even = all(np.ptp(w[w > 0]) == 0 for w in (population.p, population.q))
     return population.size if even else 2 * population.size
@@ -131,7 +131,7 @@ def power_pairs(
             f"MMD-{k} of these ensembles needs at least {least:,} shots, not {shots:,}. "
             f"An error near 0.1 takes about {1000 * k:,}."
         )
-    a_pair = min((shots * s.share / places(s.population) for s in shares), default=shots)
+    a_pair = min((shots * s.share / _places(s.population) for s in shares), default=shots)
     # A larger unit must leave as many units as the least budget has shots.
     sparse = min(grain.least_unit(k), power_of_two(shots / least))
     unit = max(grain.unit(a_pair, max(2 * k, TWIRLS_A_PAIR)), sparse)

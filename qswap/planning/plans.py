@@ -141,7 +141,7 @@ class PairPlan(Plan):
         blocks: The pairs.
         pricing: Whether they measure one transport plan afresh, and are to be kept apart.
         sides: The two ensembles as the pairs stand for them, if that leaves some states out.
-        replaces_pilot: Whether they follow a pilot of the same blocks, which is then set aside.
+        replaces_pilot: Whether they follow a pilot, which is then set aside.
     """
 
     blocks: Mapping[Pairing, Pairs]

@@ -4,6 +4,7 @@ The overlap matrix has rank d^2, so a state's overlaps with states that span the
 of its row. The references are d + 1 mutually unbiased bases, which span it most evenly.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -11,8 +12,22 @@ from typing import NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import ComplexArray
-from qswap.planning.designs import covers, every_pair, places
-from qswap.planning.plans import AGAINST_REFERENCES, Design, PairPlan, Pairs, Side
+from qswap.planning.designs import (
+    block_shares,
+    chosen_pairs,
+    draws_to_cover,
+    every_pair,
+    least_budget,
+)
+from qswap.planning.plans import (
+    AGAINST_REFERENCES,
+    AMONG_STATES,
+    Design,
+    Pairing,
+    PairPlan,
+    Pairs,
+    Side,
+)
 from qswap.planning.population import Population
 from qswap.planning.units import TWIRLS_A_PAIR, Grain, in_shots
 
@@ -24,38 +39,30 @@ _FEWEST_DRAWS = 30
 # This bounds the memory of their vectors. Past it, each drawn state gets more shots instead.
 _MOST_DRAWS = 2**17
 
-_PAULIS = {
-    "I": np.eye(2),
-    "X": np.array([[0, 1], [1, 0]]),
-    "Y": np.array([[0, -1j], [1j, 0]]),
-    "Z": np.diag([1, -1]),
+# The first basis is the computational one. Each other one is Hadamard's, times a row of these phases.
+# Stored tallies name the references by their order.
+_PHASES = {
+    2: [[1, 1], [1, 1j]],
+    4: [[1, 1, 1, 1], [1, 1j, 1j, -1], [1, 1j, -1, 1j], [1, -1, 1j, 1j]],
 }
-# Each basis is that of the joint eigenvectors of some commuting Paulis.
-_BASES = {
-    2: [["Z"], ["X"], ["Y"]],
-    4: [["ZI", "IZ"], ["XI", "IX"], ["YI", "IY"], ["XY", "YZ"], ["YX", "ZY"]],
-}
+# One shot in this many still tests the states against each other. That checks the result by another
+# route, and leaves the tallies a sample of every block.
+_DIRECT_PART = 40
 
 
 @cache
 def reference_states(dimension: int) -> ComplexArray:
     """Return the d (d + 1) references, one a row, basis after basis."""
-    bases = []
-    for labels in _BASES[dimension]:
-        # Each joint eigenvector has its own eigenvalue of this sum.
-        operator = sum(2**place * _pauli(label) for place, label in enumerate(labels))
-        bases.append(np.linalg.eigh(operator).eigenvectors.T)
-    states = np.vstack(bases).astype(complex)
+    indices = np.arange(dimension)
+    hadamard = (-1.0) ** np.bitwise_count(indices[:, None] & indices) / math.sqrt(dimension)
+    states = np.vstack(
+        [np.eye(dimension), *(hadamard * np.array(row) for row in _PHASES[dimension])]
+    )
     states.flags.writeable = False
     return states
 
 
-def _pauli(label: str) -> np.ndarray:
-    first = _PAULIS[label[0]]
-    return first if len(label) == 1 else np.kron(first, _pauli(label[1:]))
-
-
-def serve(dimension: int, k: int) -> bool:
+def references_reach(dimension: int, k: int) -> bool:
     """Say whether references give the k-th moment in this dimension."""
     return k <= HIGHEST_ORDER.get(dimension, 0)
 
@@ -65,7 +72,7 @@ def fewest_outcomes(k: int) -> int:
     return max(k, 2)
 
 
-class Coverage(NamedTuple):
+class Selection(NamedTuple):
     """Which states of one ensemble meet the references.
 
     Attributes:
@@ -77,11 +84,11 @@ class Coverage(NamedTuple):
     drawn: bool
 
     @classmethod
-    def of(cls, side: Side, dimension: int, k: int, shots: int) -> "Coverage":
-        """Cover every state if each pair can have twice the fewest shots."""
+    def of(cls, side: Side, dimension: int, k: int, shots: int) -> "Selection":
+        """Take every state if each pair can have twice the fewest outcomes, from the side's shots."""
         population = _population(side, dimension)
         least = 2 * fewest_outcomes(k)
-        if covers(population, shots // least):
+        if draws_to_cover(population) <= shots // least:
             return cls(int(np.count_nonzero(side.weights)), drawn=False)
         # A drawn state's shot noise should be no larger than the spread between states.
         a_state = least * (dimension - 1) * len(population.q)
@@ -98,11 +105,17 @@ def _population(side: Side, dimension: int) -> Population:
     return Population(side.weights, np.full(count, 1 / count))
 
 
-def least_reference_shots(side: Side, dimension: int, k: int) -> int:
-    """Return the fewest shots with which one ensemble's coverage suffices."""
-    population = _population(side, dimension)
-    drawn_pairs = _FEWEST_DRAWS * (dimension - 1) * len(population.q)
-    return 2 * fewest_outcomes(k) * min(places(population), drawn_pairs)
+def shots_a_side(shots: int, sides: int) -> int:
+    """Return the shots of each ensemble against the references, in a round of this many."""
+    return (shots - shots // _DIRECT_PART) // sides
+
+
+def least_reference_shots(sides: Sequence[Side], dimension: int, k: int) -> int:
+    """Return the fewest shots of a round in which enough states meet the references."""
+    drawn_pairs = _FEWEST_DRAWS * (dimension - 1) * len(reference_states(dimension))
+    pairs = max(min(draws_to_cover(_population(side, dimension)), drawn_pairs) for side in sides)
+    against_references = 2 * fewest_outcomes(k) * pairs * len(sides)
+    return math.ceil(against_references * _DIRECT_PART / (_DIRECT_PART - 1))
 
 
 def reference_pairs(
@@ -115,27 +128,42 @@ def reference_pairs(
 ) -> PairPlan:
     """Share the shots evenly between the ensembles' blocks against the references."""
     least = 2 * fewest_outcomes(k)
-    a_side = shots // len(sides)
-    coverages = [Coverage.of(side, dimension, k, a_side) for side in sides]
-    if not all(coverage.suffices for coverage in coverages):
-        needed = len(sides) * max(least_reference_shots(side, dimension, k) for side in sides)
+    a_side = shots_a_side(shots, len(sides))
+    selections = [Selection.of(side, dimension, k, a_side) for side in sides]
+    if not all(selection.suffices for selection in selections):
+        needed = least_reference_shots(sides, dimension, k)
         raise ValueError(
             f"References take at least {needed:,} shots of data for these ensembles, not "
             f'{shots:,}. Use more shots, or method="u-statistic".'
         )
     populations = [_population(side, dimension) for side in sides]
-    unit = grain.unit(a_side / max(map(places, populations)), max(least, TWIRLS_A_PAIR))
+    unit = grain.unit(a_side / max(map(draws_to_cover, populations)), max(least, TWIRLS_A_PAIR))
     units = a_side // unit
-    blocks = {}
-    for pairing, population, coverage in zip(
-        AGAINST_REFERENCES, populations, coverages, strict=False
+    blocks = _among_states(sides, grain.units_for(k, unit), shots // _DIRECT_PART // unit, rng)
+    for pairing, population, selection in zip(
+        AGAINST_REFERENCES, populations, selections, strict=False
     ):
-        if coverage.drawn:
-            pairs = _of_drawn_states(population, coverage.states, units, rng)
+        if selection.drawn:
+            pairs = _of_drawn_states(population, selection.states, units, rng)
         else:
             pairs = every_pair(population, units, 2 * grain.units_for(fewest_outcomes(k), unit))
-        blocks[pairing] = in_shots(pairs, unit)
+        blocks[pairing] = pairs
+    blocks = {pairing: in_shots(pairs, unit) for pairing, pairs in blocks.items()}
     return PairPlan(blocks, least_shots=least, unit=unit)
+
+
+def _among_states(
+    sides: Sequence[Side], k: int, shots: int, rng: np.random.Generator
+) -> dict[Pairing, Pairs]:
+    """Plan the blocks among the states, unless the shots are too few for any estimate."""
+    a, b = sides[0], sides[-1]
+    pairings = AMONG_STATES if len(sides) > 1 else [Pairing.AA]
+    if shots <= least_budget(a, b, pairings, k, "chosen"):
+        return {}
+    return {
+        pairing: chosen_pairs(population, int(shots * share), k, 0, rng)
+        for pairing, population, share in block_shares(a, b, pairings)
+    }
 
 
 def _of_drawn_states(

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from qswap._internal.arguments import BoolArray, ComplexArray, IntArray
+from qswap._internal.random_states import random_states
 from qswap.analysis.calibration import Calibration, HeldOut, Turn
 from qswap.ensembles.preparation import Preparation, gate_from_zero
 from qswap.ensembles.synthesis import synthesize
 from qswap.schemes.batch import KNOWN_BITS, Batch, Role, Rows
 from qswap.schemes.steering import BASIS_STATES, steered, unseen_share
 from qswap.schemes.templates import Templates
-from qswap.schemes.turns import exchanged, random_states, turned_by_qubit, turned_whole
+from qswap.schemes.turns import exchanged, turned_by_qubit, turned_whole
 
 # Without twirls, each kind of pair is tested on this many states, so that no one sets the gain.
 _STATES = 48

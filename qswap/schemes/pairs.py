@@ -103,15 +103,13 @@ class PairScheme(Scheme[SwapData]):
 
     @cached_property
     def references(self) -> Source | None:
-        """The known states that the ensembles can be tested against, if there are any.
-
-        Under noise, only a turn of all qubits together makes them respond as any other state does.
-        """
+        """The known states that the ensembles can be tested against, if there are any."""
         a, b = self.sources
         pure = all(source.chosen and source.prepares_pure_states for source in self.sources)
         if not (pure and a.dimension in HIGHEST_ORDER):
             return None
-        if self.noisy and not (self.correcting and self.twirling and turn_for(a, b) is Turn.WHOLE):
+        # They share the other states' line only if all qubits are turned together.
+        if self.correcting and not (self.twirling and turn_for(a, b) is Turn.WHOLE):
             return None
         return Amplitudes(reference_states(a.dimension)[:, None])
 

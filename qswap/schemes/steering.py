@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from qswap._internal.arguments import ComplexArray
+from qswap._internal.random_states import random_states
 from qswap.ensembles.preparation import Preparation, dagger, gate_from_zero
-from qswap.schemes.turns import random_states
 
 BASIS_STATES = np.eye(2, dtype=complex)
 

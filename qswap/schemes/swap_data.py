@@ -19,7 +19,7 @@ from qswap.analysis.mmd import frame_potential_estimate, mmd_estimate
 from qswap.analysis.overlaps import OverlapEstimate, overlap_estimate
 from qswap.analysis.parts import witness_estimate
 from qswap.analysis.permutation import permutation_tests
-from qswap.analysis.tallies import Tallies
+from qswap.analysis.tallies import Tallies, unread_references
 from qswap.analysis.tally_files import read_tallies, save_tallies
 from qswap.analysis.wasserstein import wasserstein_estimate
 from qswap.exact.balls import Balls
@@ -242,7 +242,8 @@ class SwapData(Tallies):
         Raises:
             ValueError: If block "ab" is missing, or "plugin" lacks a shot of some pair.
         """
-        return with_raw(lambda data: wasserstein_estimate(data, method), self)
+        estimate = with_raw(lambda data: wasserstein_estimate(data, method), self)
+        return replace(estimate, notes=estimate.notes + unread_references(self))
 
     def grouped(self, first: Balls, second: Balls) -> Self:
         """Treat each ball of close states as one label.
@@ -276,7 +277,7 @@ class SwapData(Tallies):
         Args:
             i: The first state's index.
             j: The second state's.
-            block: Whose states they are: "ab", "aa" or "bb".
+            block: Whose states they are: "ab", "aa" or "bb"; or "ar" or "br" for references.
 
         Returns:
             The ancilla's bit in each shot; for the Bell test, the parity.
@@ -303,7 +304,7 @@ class SwapData(Tallies):
         Args:
             i: The first state's index.
             j: The second state's.
-            block: Whose states they are: "ab", "aa" or "bb".
+            block: Whose states they are: "ab", "aa" or "bb"; or "ar" or "br" for references.
 
         Returns:
             The circuit as it was compiled for the backend, alone and without a twirl.

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from qswap._internal.arguments import BoolArray, ComplexArray
+from qswap._internal.random_states import random_states
 from qswap.analysis.calibration import Turn
 from qswap.ensembles.preparation import Preparation, gate_from_zero
 from qswap.ensembles.sources import Amplitudes, Source
@@ -21,12 +22,6 @@ def turn_for(a: Source, b: Source) -> Turn:
         for source in (a, b)
     )
     return Turn.WHOLE if generic and a.num_qubits <= _MOST_WHOLE_QUBITS else Turn.EACH_QUBIT
-
-
-def random_states(shape: tuple[int, ...], dimension: int, rng: np.random.Generator) -> ComplexArray:
-    """Draw Haar-random unit vectors."""
-    states = rng.normal(size=(*shape, 2 * dimension)).view(complex)
-    return states / np.linalg.norm(states, axis=-1, keepdims=True)
 
 
 def turned_whole(pairs: ComplexArray, rng: np.random.Generator) -> ComplexArray:

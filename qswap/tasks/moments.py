@@ -16,7 +16,7 @@ from qswap.execution.task import Result
 from qswap.planning import designs
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
-from qswap.planning.references import Coverage
+from qswap.planning.references import Selection, shots_a_side
 from qswap.planning.subsamples import subsampled
 from qswap.schemes.pairs import PairScheme
 from qswap.schemes.swap_data import SwapData
@@ -133,7 +133,8 @@ class WitnessTask(PowerTask[Witness]):
         """Allow only designs in which every state has its shots."""
         question = super().question(data, shots)
         may_use_references = question.may_use_references and not any(
-            Coverage.of(side, data.dimension, self.k, shots // 2).drawn for side in question.sides
+            Selection.of(side, data.dimension, self.k, shots_a_side(shots, 2)).drawn
+            for side in question.sides
         )
         return replace(question, may_use_references=may_use_references, may_vary_shots=False)
 
@@ -194,14 +195,18 @@ class RelabellingTask(PowerTask[Result]):
         """Whether the states are samples, which the test pools and relabels."""
         return True
 
-    def question(self, data: SwapData, shots: int) -> Question:
-        """Allow only designs that treat all the pooled states alike, or nearly."""
-        question = super().question(data, shots)
-        if not self.of_samples:
-            return question
+    @property
+    def may_pilot(self) -> bool:
+        """False for samples: a design that their labels chose would leave the test inexact."""
+        return super().may_pilot and not self.of_samples
+
+    def choice(self, data: SwapData, conditions: Conditions, shots: int) -> Choice:
+        """For samples, use references where they would be sharper if the samples were alike."""
         smaller, larger = sorted(map(len, self.pair))
-        may_use_references = question.may_use_references and larger <= _MOST_IMBALANCE * smaller
-        return replace(question, may_use_references=may_use_references, may_vary_shots=False)
+        if self.of_samples and self.method == "auto" and larger <= _MOST_IMBALANCE * smaller:
+            question = replace(self.question(data, shots), may_vary_shots=False)
+            return Choice(references=question.may_use_references and question.may_gain())
+        return super().choice(data, conditions, shots)
 
     def among_states(
         self,

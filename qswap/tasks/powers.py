@@ -18,9 +18,14 @@ from qswap.exact.balls import Balls
 from qswap.execution.task import Result
 from qswap.planning import designs
 from qswap.planning.budget import Conditions
-from qswap.planning.plans import AMONG_STATES, Design, Pairing, PairPlan, Pairs
+from qswap.planning.plans import AMONG_STATES, Design, Pairing, PairPlan, Pairs, Side
 from qswap.planning.population import Population
-from qswap.planning.references import least_reference_shots, reference_pairs, serve
+from qswap.planning.references import (
+    HIGHEST_ORDER,
+    least_reference_shots,
+    reference_pairs,
+    references_reach,
+)
 from qswap.planning.repeats import check_repeats
 from qswap.schemes.pairs import PairScheme
 from qswap.schemes.swap_data import SwapData
@@ -72,7 +77,12 @@ class PowerTask(BudgetedTask[Result]):
     @property
     def expects_closeness(self) -> bool:
         """Whether the distance is likely enough to be small that a pilot should look."""
-        return sum(len(each) for each in self.pair[: len(self.inputs)]) >= _FEWEST_STATES
+        return sum(len(side.weights) for side in self._sides) >= _FEWEST_STATES
+
+    @property
+    def _sides(self) -> tuple[Side, ...]:
+        """The one ensemble, or the two."""
+        return self.circuit_sides[: len(self.inputs)]
 
     @property
     def pairings(self) -> tuple[Pairing, ...]:
@@ -93,20 +103,20 @@ class PowerTask(BudgetedTask[Result]):
         if k > 1 and self.has_measured_labels:
             shots = self.for_data(self.shots, conditions)
             measured_labels.check_powers(self.pair, self.pairings, k, shots)
-        if self.method == "references" and (obstacle := self._against_references(data)):
+        if self.method == "references" and (obstacle := self._obstacle_to_references(data)):
             raise ValueError(f'method="references" {obstacle}.')
         return data
 
-    def _against_references(self, data: SwapData) -> str | None:
+    def _obstacle_to_references(self, data: SwapData) -> str | None:
         """Say what keeps the states from being tested against references, if anything does."""
         if self.real_access != "chosen" or not (data.a.pure and data.b.pure):
             return 'needs pure states, and access="chosen"'
-        if not serve(data.dimension, self.highest_order):
-            return "serves k up to 8 for one qubit, and up to 3 for two"
+        if not references_reach(data.dimension, self.highest_order):
+            return f"serves k up to {HIGHEST_ORDER[2]} for one qubit, and up to {HIGHEST_ORDER[4]} for two"
         if data.scheme is None or data.scheme.references is None:
             return (
-                "on a noisy device needs twirls and the correction, and two-qubit states as "
-                "amplitudes: Ensemble(a.states, a.weights)"
+                "needs twirls to correct noise, and two-qubit states as amplitudes: "
+                "Ensemble(a.states, a.weights)"
             )
         if self.of_samples and not are_large_samples(data.a.weights, data.b.weights):
             return f"needs samples of at least {FEWEST_SAMPLES} states"
@@ -121,12 +131,17 @@ class PowerTask(BudgetedTask[Result]):
             return super().next_plan(data, conditions, rng)
         shots = self.for_data(budget, conditions)
         choice = self.question(data, shots).pilot_choice()
-        plan = PowerTask.among_states(self, data, conditions, shots, choice, rng)
+        plan = self.among_states(data, conditions, shots, choice, rng)
         return self.paid_for(replace(plan, pilot=True), data, conditions, budget, rounds_left=1)
+
+    @property
+    def may_pilot(self) -> bool:
+        """Whether outcomes may choose the design."""
+        return self.method == "auto" and self.real_access == "chosen"
 
     def _pilot_budget(self, data: SwapData, conditions: Conditions) -> int:
         """Return the shots of a pilot; 0 if there is to be none."""
-        if self.method != "auto" or self.real_access != "chosen" or conditions.one_round:
+        if not self.may_pilot or conditions.one_round:
             return 0
         part = _PILOT_PART_AT_TWO_QUBITS if data.dimension == 4 else _PILOT_PART
         budget = min(self._horizon // part, _MOST_PILOT_SHOTS)
@@ -135,7 +150,7 @@ class PowerTask(BudgetedTask[Result]):
         if self.for_data(budget, conditions) < self.least_stage(data):
             return 0
         rest = self.for_data(self._horizon - budget, conditions)
-        return budget if self.question(data, rest).is_worth_a_pilot() else 0
+        return budget if self.question(data, rest).may_gain() else 0
 
     @property
     def _horizon(self) -> int:
@@ -146,16 +161,19 @@ class PowerTask(BudgetedTask[Result]):
 
     def question(self, data: SwapData, shots: int) -> Question:
         """Return what a design is to be chosen for."""
+        # What a device made has another value by references than by pairs of its states.
+        is_raw = data.scheme is not None and data.scheme.noisy and not data.scheme.correcting
+        suits_references = self.expects_closeness and not is_raw
         return Question(
-            sides=self.circuit_sides[: len(self.inputs)],
+            sides=self._sides,
             dimension=data.dimension,
             k=self.order,
             highest_order=self.highest_order,
             shots=shots,
-            may_use_references=self.expects_closeness and not self._against_references(data),
+            may_use_references=suits_references and not self._obstacle_to_references(data),
         )
 
-    def choice(self, data: SwapData, conditions: Conditions) -> Choice:
+    def choice(self, data: SwapData, conditions: Conditions, shots: int) -> Choice:
         """Return the design of the next stage: the one that is named, piloted, or under way."""
         if self._tests_references(data):
             return Choice(references=True)
@@ -180,24 +198,23 @@ class PowerTask(BudgetedTask[Result]):
             return 0
         k = self.highest_order
         least = designs.least_budget(*self.circuit_sides, self.pairings, k, self.real_access)
-        may_turn_to_them = data.piloted and not self._against_references(data)
+        may_turn_to_them = data.piloted and not self._obstacle_to_references(data)
         if self._tests_references(data) or may_turn_to_them:
-            sides = self.circuit_sides[: len(self.inputs)]
-            a_side = max(least_reference_shots(side, data.dimension, k) for side in sides)
-            return max(least, len(sides) * a_side)
+            return max(least, least_reference_shots(self._sides, data.dimension, k))
         return least
 
     def pairs(
         self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
     ) -> PairPlan:
         """Spend a stage's shots by the design that is chosen."""
-        choice = self.choice(data, conditions)
-        if not choice.references:
+        choice = self.choice(data, conditions, shots)
+        if choice.references:
+            grain = self.grain(data, conditions, shots)
+            k = self.highest_order
+            plan = reference_pairs(self._sides, data.dimension, k, shots, grain, rng)
+        else:
             plan = self.among_states(data, conditions, shots, choice, rng)
-            return replace(plan, replaces_pilot=data.piloted and not staged_rounds(data))
-        sides = self.circuit_sides[: len(self.inputs)]
-        grain = self.grain(data, conditions, shots)
-        return reference_pairs(sides, data.dimension, self.highest_order, shots, grain, rng)
+        return replace(plan, replaces_pilot=data.piloted and not staged_rounds(data))
 
     def among_states(
         self,
