@@ -5,6 +5,7 @@ from benchmarks.harness import HEADER
 
 TOPICS = [
     "swap",
+    "close",
     "exact",
     "hardware",
     "tiles",

@@ -56,6 +56,10 @@ Parallel = Annotated[
     option("The most tests side by side.  [default: as many as fit well]", metavar="N", min=1),
 ]
 Yes = Annotated[bool, option("Spend on a real device without asking.", "--yes", "-y")]
+Method = Annotated[
+    Literal["auto", "u-statistic", "references", "plugin"],
+    option("The estimator. The paper's are u-statistic, and for wasserstein plugin."),
+]
 Access = Annotated[
     Literal["chosen", "random", "unknown"],
     option("How pairs are met; unknown also counts the weights."),

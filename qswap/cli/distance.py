@@ -1,7 +1,7 @@
 """`qswap distance`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -32,10 +32,7 @@ def distance(
     ] = False,
     groups: Annotated[float | None, option("Group random pairs into balls of this radius.")] = None,
     access: common.Access = "chosen",
-    method: Annotated[
-        Literal["auto", "u-statistic", "references", "plugin"],
-        option("The estimator. The paper's are u-statistic for mmd, and plugin for wasserstein."),
-    ] = "auto",
+    method: common.Method = "auto",
     test: common.Test = "cswap",
     mitigate: common.Mitigate = True,
     no_twirl: common.NoTwirl = False,

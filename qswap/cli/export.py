@@ -27,6 +27,7 @@ def export(
         bool, option("The states are samples: drop the diagonal.", "--samples")
     ] = False,
     access: common.Access = "chosen",
+    method: common.Method = "auto",
     test: common.Test = "cswap",
     mitigate: Annotated[bool, option("Include circuits that calibrate noise.")] = True,
     no_twirl: common.NoTwirl = False,
@@ -64,7 +65,13 @@ def export(
     if metric == "wasserstein" and samples:
         raise ValueError("--samples drops MMD's diagonal, and does not apply to wasserstein.")
     seed = common.some_seed(seed)
-    keywords = {"shots": shots, "access": access, "test": test, "mitigate": mitigate}
+    keywords = {
+        "shots": shots,
+        "access": access,
+        "method": method,
+        "test": test,
+        "mitigate": mitigate,
+    }
     keywords |= common.given(qubits=qubit_list(on_qubits), parallel=parallel)
     if no_twirl:
         keywords["twirl"] = False

@@ -26,6 +26,7 @@ def two_sample(
     k: common.Order = 2,
     shots: Shots = None,
     access: Access = "chosen",
+    method: common.Method = "auto",
     test: common.Test = "cswap",
     as_json: Json = False,
 ) -> None:
@@ -36,7 +37,7 @@ def two_sample(
       qswap test circular:200 haar:200 --k 2 --shots 1e5
     """
     first, second = read(run["rng"], a, b)
-    if not (options := _measuring(run, shots, access=access, test=test)):
+    if not (options := _measuring(run, shots, access=access, method=method, test=test)):
         return report(qs.two_sample_test(first, second, k, run["rng"], metric=metric), as_json)
     if metric != "mmd":
         raise ValueError("The test from shots uses MMD-k. Drop --metric, or --shots and --backend.")
@@ -55,6 +56,7 @@ def hierarchy(
     max_k: Annotated[int, option("The highest order to try.")] = 4,
     shots: Shots = None,
     access: Access = "chosen",
+    method: common.Method = "auto",
     test: common.Test = "cswap",
     plot: common.Plot = None,
     as_json: Json = False,
@@ -68,7 +70,7 @@ def hierarchy(
     """
     common.check_plot(plot)
     first, second = read(run["rng"], a, b)
-    if options := _measuring(run, shots, access=access, test=test):
+    if options := _measuring(run, shots, access=access, method=method, test=test):
         result = qs.estimate_hierarchy(first, second, max_k, samples=samples, **options)
     else:
         result = qs.hierarchy(first, second, max_k, samples=samples, rng=run["rng"])
@@ -89,6 +91,7 @@ def design(
     ] = False,
     shots: Shots = None,
     access: Access = "chosen",
+    method: common.Method = "auto",
     test: common.Test = "cswap",
     as_json: Json = False,
 ) -> None:
@@ -99,7 +102,7 @@ def design(
       qswap design states.npy --t 3 --shots 1e6
     """
     (ensemble,) = read(run["rng"], a)
-    options = _measuring(run, shots, access=access, test=test)
+    options = _measuring(run, shots, access=access, method=method, test=test)
     function: Any = qs.estimate_design if options else qs.design_test
     report(function(ensemble, t, tolerance=tolerance, samples=samples, **options), as_json)
 

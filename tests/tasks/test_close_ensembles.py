@@ -3,7 +3,13 @@
 import numpy as np
 import pytest
 from helpers import reference
-from helpers.close_ensembles import FAMILIES, STABILIZER_STATES, nudged, parallel_circles
+from helpers.close_ensembles import (
+    FAMILIES,
+    STABILIZER_STATES,
+    many_states,
+    nudged,
+    parallel_circles,
+)
 from helpers.inputs import lumps, of_mixed_depth
 from helpers.rough_device import RoughDevice
 from qiskit.primitives import StatevectorSampler
@@ -257,3 +263,20 @@ def test_intervals_cover_on_rough_devices(test, qubits):
         f"{test}, {qubits} qubits: cover {np.mean(hits)}, width {1 / np.quantile(errors, 0.95):.2f}"
     )
     assert np.mean(hits) >= 0.92
+
+
+@pytest.mark.acceptance
+def test_wasserstein_intervals_cover_and_are_mostly_not_too_wide():
+    hits, ratios = [], []
+    for family, sizes in FAMILIES.items():
+        if family is many_states:
+            continue
+        a, b = family(sizes[-1], np.random.default_rng(200))
+        truth = qs.wasserstein(a, b)
+        for shots in 10**3, 10**6, 10**8:
+            estimates = repeated(qs.estimate_wasserstein, 12, a, b, shots)
+            needed = max(abs(estimate.value - truth) for estimate in estimates)
+            hits += [low - 1e-9 <= truth <= high for low, high in (e.interval() for e in estimates)]
+            ratios.append(np.mean([half_width(e) for e in estimates]) / max(needed, 1e-9))
+    print(f"cover {np.mean(hits):.3f}; widths by quartile {np.quantile(ratios, [0.25, 0.5, 0.75])}")
+    assert np.mean(hits) >= 0.92 and np.median(ratios) <= 2.5
