@@ -15,7 +15,7 @@ from qswap.analysis.noise import CalibrationUncertainty, Response
 from qswap.analysis.referenced import Referenced
 from qswap.analysis.scatter import LengthError
 from qswap.analysis.tallies import Data, Tallies
-from qswap.planning.plans import AGAINST_REFERENCES, AMONG_STATES, Pairing
+from qswap.planning.plans import AGAINST_REFERENCES, Pairing
 from qswap.planning.references import fewest_outcomes, references_reach
 from qswap.sampling_error import SAMPLES_NOTE, student_z
 
@@ -51,19 +51,15 @@ class _NormLimits:
 
 
 def uses_references(data: Tallies, k: int, method: str, diagonal: bool = True) -> bool:
-    """Say which tests an estimate reads. By default those with more shots, whatever they gave."""
+    """Say which tests an estimate reads. By default those against references, where they can serve."""
     if one_of("method", method, METHODS) != "auto":
         return method == "references"
-    against, among = (
-        [data.blocks[pairing] for pairing in kind if pairing in data.blocks]
-        for kind in (AGAINST_REFERENCES, AMONG_STATES)
-    )
-    if not (against and among):
-        return bool(against)
-    enough = all(block.independent_draws.min() >= fewest_outcomes(k) for block in against)
-    shots = sum(block.shots.sum() for block in against) - sum(block.shots.sum() for block in among)
+    blocks = [data.blocks[pairing] for pairing in AGAINST_REFERENCES if pairing in data.blocks]
+    if not blocks or Pairing.AA not in data.blocks:
+        return bool(blocks)
+    enough = all(block.independent_draws.min() >= fewest_outcomes(k) for block in blocks)
     usable = diagonal or are_large_samples(data.a.weights, data.b.weights)
-    return bool(references_reach(data.dimension, k) and enough and usable and shots > 0)
+    return references_reach(data.dimension, k) and enough and usable
 
 
 def are_large_samples(*weights: FloatArray) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Generic
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, z_score
-from qswap.analysis.moment_norm import scale_uncertainty, uses_references
+from qswap.analysis.moment_norm import scale_uncertainty
 from qswap.analysis.moment_space import fidelities
 from qswap.analysis.noise import Response
 from qswap.analysis.powers import exact_limits
@@ -116,8 +116,9 @@ def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
 
 
 def _are_inferred(data: Tallies) -> bool:
-    """Say whether most shots tested the states against references, and every state had some."""
-    if not (uses_references(data, 1, "auto") and Pairing.BR in data.blocks):
+    """Say whether every state met the references, and had more shots there than with other states."""
+    shots = {pairing: block.shots.sum() for pairing, block in data.blocks.items()}
+    if shots.get(Pairing.BR, 0) <= shots.get(Pairing.AB, 0):
         return False
     count = len(reference_states(data.dimension))
     sides = zip(AGAINST_REFERENCES, (data.a, data.b), strict=True)

@@ -20,7 +20,7 @@ from qswap.analysis.moment_space import moment_space
 from qswap.analysis.noise import Response
 from qswap.analysis.outcomes import Outcomes
 from qswap.analysis.referenced import shot_noise
-from qswap.analysis.scatter import Scatter
+from qswap.analysis.scatter import LengthError, Scatter
 from qswap.analysis.tallies import Tallies
 from qswap.formulas import haar_frame_potential
 from qswap.planning.designs import BlockShare, block_shares, draws_to_cover
@@ -47,7 +47,7 @@ class Choice:
 
     Attributes:
         references: Whether the states meet the references, and not each other.
-        shots_a_pair: For some blocks, the shots of each pair that is drawn.
+        shots_a_pair: For some blocks, the fewest shots of a pair.
     """
 
     references: bool = False
@@ -60,16 +60,26 @@ class _Overlaps(NamedTuple):
     Attributes:
         moments: The mean of overlap^j over its pairs, in entry j, up to 2k.
         gain: The device's gain.
+        doubt: The standard error of the variance of overlap^k between pairs.
     """
 
     moments: FloatArray
     gain: float = 1.0
+    doubt: float = 0.0
 
 
 class _Option(NamedTuple):
-    """A block's variance if each drawn pair gets some number of shots."""
+    """One design of a block.
+
+    Attributes:
+        variance: What it adds to the variance of the sum.
+        risk: What it may add to that, if the pairs differ more than the pilot showed.
+        shots_a_pair: The fewest shots of a pair.
+        has_every_pair: Whether no pair is left out.
+    """
 
     variance: float
+    risk: float
     shots_a_pair: int
     has_every_pair: bool
 
@@ -103,7 +113,7 @@ class Question:
         beliefs = dict.fromkeys(self._shares, self._haar)
         usual = sum(self._options(p, belief)[0].variance for p, belief in beliefs.items())
         best = sum(option.variance for option in self._best_options(beliefs).values())
-        return min(best, self._references_variance(0, 1)) * _WORTHWHILE_GAIN < usual
+        return best * _WORTHWHILE_GAIN < usual or _may_beat(self._references_error(1), usual)
 
     def pilot_choice(self) -> Choice:
         """Return the design of the pilot itself, which suits Haar-random states."""
@@ -116,7 +126,9 @@ class Question:
         options = self._best_options(beliefs)
         among_states = sum(option.variance for option in options.values())
         gain = min(belief.gain for belief in beliefs.values())
-        if self._references_variance(self._square_length(beliefs), gain) < among_states:
+        error = self._references_error(gain)
+        expected = error.variance(self._square_length(beliefs)) if error else math.inf
+        if _may_beat(error, among_states) and expected < among_states:
             return Choice(references=True)
         return Choice(shots_a_pair={p: option.shots_a_pair for p, option in options.items()})
 
@@ -142,8 +154,12 @@ class Question:
             weights = self._shares[pairing].population.weights(block.rows, block.columns)
         # A pair that lost twirls with a dropped tile may lack the highest powers.
         usable = [weights * (pairs.draws >= j) for j in range(2 * self.k + 1)]
-        moments = [each @ pairs.power(j) / (each.sum() or 1) for j, each in enumerate(usable)]
-        return _Overlaps(np.array(moments), float(pairs.response.gain.min()))
+        shares = np.array([each / (each.sum() or 1) for each in usable])
+        powers = np.array([pairs.power(j) for j in range(2 * self.k + 1)])
+        moments = (shares * powers).sum(1)
+        terms = shares * (powers - moments[:, None])
+        doubt = np.linalg.norm(terms[-1] - 2 * moments[self.k] * terms[self.k])
+        return _Overlaps(moments, float(pairs.response.gain.min()), float(doubt))
 
     def _square_length(self, beliefs: Mapping[Pairing, _Overlaps]) -> float:
         """Return the MMD of the two ensembles, or that of the one to Haar."""
@@ -160,13 +176,15 @@ class Question:
         chosen = {}
         for pairing, belief in beliefs.items():
             options = self._options(pairing, belief)
-            usual, best = options[0], min(options)
+            usual = options[0]
+            worst = usual.variance + usual.risk
+            best = min(each for each in options if each.variance + each.risk <= worst)
             keeps_usual = usual.has_every_pair and worthwhile * best.variance > usual.variance
             chosen[pairing] = usual if keeps_usual else best
         return chosen
 
     def _options(self, pairing: Pairing, belief: _Overlaps) -> list[_Option]:
-        """List the usual design, and then those that draw fewer pairs."""
+        """List the usual design, and then the others."""
         _, population, share = self._shares[pairing]
         shots = int(self.shots * share)
         covering = draws_to_cover(population)
@@ -174,33 +192,51 @@ class Question:
         usual = 2 * self.highest_order
         most = max(usual, math.isqrt(self.shots) if self.may_vary_shots else 0)
         steps = np.arange(1 + math.log(most / usual, _GROWTH))
-        options = []
-        for each in np.unique(np.round(usual * _GROWTH**steps).astype(int)).tolist():
+
+        def of_every_pair(fewest: int) -> _Option:
+            mean = max(shots / population.size, fewest)
+            below, above = (_shot_variance(belief, self.k, int(mean) + more) for more in (0, 1))
+            variance = below + mean % 1 * (above - below)
+            return _Option(scale * variance / population.size, 0, fewest, has_every_pair=True)
+
+        def of_drawn_pairs(each: int) -> _Option:
             draws = max(shots // each, 1)
-            if covering <= draws:
-                spread_out = max(usual, shots // population.size)
-                variance = _shot_variance(belief, self.k, spread_out) / population.size
-            else:
-                variance = _drawn_variance(belief, self.k, each, draws)
-            options.append(_Option(scale * variance, each, covering <= draws))
+            variance = _drawn_variance(belief, self.k, each, draws)
+            risk = _Z * belief.doubt / draws
+            return _Option(scale * variance, scale * risk, each, has_every_pair=False)
+
+        options = [
+            of_every_pair(usual) if covering <= shots // each else of_drawn_pairs(each)
+            for each in np.unique(np.round(usual * _GROWTH**steps).astype(int)).tolist()
+        ]
+        if shots // usual < covering <= shots // (usual - 1):
+            # The pilot may have taken just what every pair needed.
+            options.append(of_every_pair(usual - 1))
         return options
 
-    def _references_variance(self, square_length: float, gain: float) -> float:
-        """Forecast it from Haar-random states. It is infinite where references cannot be used."""
+    def _references_error(self, gain: float) -> LengthError | None:
+        """Forecast it from Haar-random states; None where references cannot be used."""
         if not self.may_use_references:
-            return math.inf
+            return None
         count = len(reference_states(self.dimension))
         shots = shots_a_side(self.shots, len(self.sides))
         scatters = []
         for side in self.sides:
             selection = Selection.of(side, self.dimension, self.highest_order, shots)
             if not selection.suffices:
-                return math.inf
+                return None
             a_pair = max(2 * self.k, round(gain**2 * shots / (count * selection.states)))
             noise, spread = _haar_scatters(self.dimension, self.k, a_pair)
             of_one_state = noise + spread if selection.drawn else noise
             scatters.append(1 / selection.states * of_one_state)
-        return sum(scatters[1:], scatters[0]).of_square_length().variance(square_length)
+        return sum(scatters[1:], scatters[0]).of_square_length()
+
+
+def _may_beat(references: LengthError | None, variance: float) -> bool:
+    """Say whether references would be well worth it for equal ensembles, by their farther limit."""
+    if references is None:
+        return False
+    return (max(references.reach(0, _Z)) / _Z) ** 2 * _WORTHWHILE_GAIN < variance
 
 
 def _shot_variance(belief: _Overlaps, k: int, shots: int) -> float:

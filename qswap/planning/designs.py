@@ -139,8 +139,12 @@ def power_pairs(
     for pairing, population, share in shares:
         # The small addend keeps a third of 48 shots from rounding down to 15.
         units = int(shots // unit * share + 1e-6)
-        a_draw = shots_a_pair.get(pairing, 0) // unit
-        pairs = chosen_pairs(population, units, grain.units_for(k, unit), a_draw, rng)
+        k_units = grain.units_for(k, unit)
+        a_pair = shots_a_pair.get(pairing, 2 * k)
+        if a_pair < 2 * k and draws_to_cover(population) <= units // (2 * k_units - 1):
+            pairs = every_pair(population, units, 2 * k_units - 1)
+        else:
+            pairs = chosen_pairs(population, units, k_units, a_pair // unit, rng)
         blocks[pairing] = in_shots(pairs, unit)
     return PairPlan(blocks, least_shots=2 * k, unit=unit)
 

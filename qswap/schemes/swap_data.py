@@ -85,7 +85,7 @@ class SwapData(Tallies):
             k: The order.
             diagonal: False leaves out each state's overlap with itself, as suits samples.
             method: "u-statistic" reads the tests among the states, and "references" those against
-                known states. "auto" reads whichever had more shots.
+                known states. "auto" reads the latter, if there are any that serve.
 
         Returns:
             The unbiased estimate.
@@ -105,7 +105,7 @@ class SwapData(Tallies):
             k: The order.
             diagonal: False leaves out each state's overlap with itself, as suits samples.
             method: "u-statistic" reads the tests among the states, and "references" those against
-                known states. "auto" reads whichever had more shots.
+                known states. "auto" reads the latter, if there are any that serve.
 
         Returns:
             The unbiased estimate.
@@ -127,7 +127,7 @@ class SwapData(Tallies):
             k: The order.
             diagonal: False leaves out each state's overlap with itself, as suits samples.
             method: "u-statistic" reads the tests among the states, and "references" those against
-                known states. "auto" reads whichever had more shots.
+                known states. "auto" reads the latter, if there are any that serve.
 
         Returns:
             The unbiased estimate of its frame potential, less Haar's.

@@ -59,6 +59,13 @@ def test_distant_ensembles_lose_little_to_the_pilot_and_never_read_it(qubits):
     assert estimate.shots == pilot + main <= 100_000
 
 
+def test_a_small_pilot_that_just_costs_every_pair_its_shots_does_little_harm():
+    a, b = cluster(50, rng=1), haar(50, rng=1)
+    usual = qs.estimate_mmd(a, b, shots=20_000, method="u-statistic", rng=0).error()
+    errors = [estimate.error() for estimate in repeated(qs.estimate_mmd, 20, a, b, shots=20_000)]
+    assert max(errors) < 1.2 * usual
+
+
 def test_close_ensembles_never_read_the_pilot_either():
     data = qs.estimate_mmd(haar(50, rng=0), haar(50, rng=1), rng=0).data
     assert list(data.blocks) == ["ab", "aa", "bb", "ar", "br"]
