@@ -17,6 +17,7 @@ from .analysis.overlaps import OverlapEstimate
 from .circuits.swap import swap_test
 from .ensembles.ensemble import Ensemble
 from .exact.balls import find_balls
+from .exact.histogram import expressibility
 from .exact.hypotheses import design_test, hierarchy, two_sample_test, wasserstein_floor
 from .exact.moments import (
     frame_potential,
@@ -26,6 +27,7 @@ from .exact.moments import (
     witness,
 )
 from .exact.overlaps import overlaps
+from .exact.trace_norm import trace_distance
 from .exact.transport import transport_plan, wasserstein
 from .formulas import haar_frame_potential
 from .hardware.preview import Preview
@@ -86,6 +88,7 @@ __all__ = [
     "estimate_two_sample",
     "estimate_wasserstein",
     "estimate_witness",
+    "expressibility",
     "find_balls",
     "formulas",
     "frame_potential",
@@ -115,6 +118,7 @@ __all__ = [
     "submit",
     "swap_test",
     "tomography",
+    "trace_distance",
     "transport_plan",
     "two_sample_test",
     "wasserstein",

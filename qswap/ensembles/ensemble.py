@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from qswap._internal import storage
 from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes, counted
-from qswap.ensembles import sources, validation
+from qswap.ensembles import sectors, sources, validation
 from qswap.ensembles.preparation import Preparation
 from qswap.ensembles.sources import Amplitudes, Gates, Projection, Source, read_only, source_from
 
@@ -156,13 +156,14 @@ class Ensemble:
         return ensemble_of(Gates([lower(circuit, table)], np.zeros(len(table), int)), weights)
 
     @classmethod
-    def projected(cls, circuit: QuantumCircuit, measured: Iterable[int]) -> Ensemble:
+    def projected(cls, circuit: QuantumCircuit | ArrayLike, measured: Iterable[int]) -> Ensemble:
         """Build the states that measuring some qubits leaves on the others, with Born weights.
 
         Estimates run two copies of the circuit, and take each state's label from its measured bits.
 
         Args:
-            circuit: The circuit that prepares the whole state.
+            circuit: The circuit that prepares the whole state; or that state, as a Statevector or
+                an array. Estimates can run a state vector of up to 10 qubits.
             measured: The qubits to measure. The first is bit 0 of a state's label.
 
         Returns:
@@ -170,7 +171,19 @@ class Ensemble:
 
         Raises:
             ValueError: If `measured` is empty, repeats a qubit, or leaves none.
+
+        Examples:
+            >>> ghz = np.array([1, 0, 0, 0, 0, 0, 0, 1]) / np.sqrt(2)
+            >>> qs.Ensemble.projected(ghz, measured=[1, 2]).labels.tolist()
+            [0, 3]
         """
+        if not hasattr(circuit, "qubits"):
+            states = validation.unit_vectors(circuit, normalize=False)
+            if len(states) > 1:
+                raise ValueError(
+                    f"Expected a circuit or one state vector, not shape {states.shape}."
+                )
+            return ensemble_of(sources.ProjectedAmplitudes(states[0], measured))
         (whole_circuit,) = source_of(cls.from_circuits([circuit])).preparations
         return ensemble_of(Projection(whole_circuit, measured))
 
@@ -205,6 +218,30 @@ class Ensemble:
         joint = np.concatenate([s * part.weights for s, part in zip(shares, parts, strict=True)])
         is_even = weights is None and not any(np.ptp(part.weights) for part in parts)
         return ensemble_of(sources.joined([p._source for p in parts]), None if is_even else joint)
+
+    def in_sector(self, sector: ArrayLike) -> Ensemble:
+        """Write the states in the basis of a subspace that holds them all, such as a symmetry sector.
+
+        No overlap changes, but Haar now means random states of that subspace, in `haar_distance`,
+        `trace_distance`, `design_test` and `expressibility`.
+
+        Args:
+            sector: The indices of the basis states that span it, as `qs.ensembles.sector` gives
+                them; or an orthonormal basis, with one vector in each row.
+
+        Returns:
+            An ensemble with the same weights, whose dimension is the sector's.
+
+        Raises:
+            ValueError: If a state lies outside the sector, or that has under two dimensions.
+
+        Examples:
+            >>> a = qs.Ensemble([[0, 1, 0, 0], [0, 0, 1, 0]]).in_sector(qs.ensembles.sector(2, ones=1))
+            >>> a.dimension, round(qs.haar_distance(a, k=1), 9)
+            (2, 0.0)
+        """
+        coordinates = sectors.coordinates(self._source.purifications, sector)
+        return ensemble_of(Amplitudes(coordinates), self.weights)
 
     def depolarized(self, strength: float) -> Ensemble:
         """Apply the channel (1 - strength) rho + strength I / d to each state.

@@ -15,7 +15,7 @@ from qswap._internal.arguments import (
     whole,
 )
 from qswap.ensembles.ensemble import Ensemble
-from qswap.ensembles.validation import unit_vectors
+from qswap.ensembles.validation import purifications, unit_vectors
 
 # A limit on time: each Ising state is an eigenproblem of 2^(n - 1) rows.
 MAX_ISING_QUBITS = 16
@@ -58,6 +58,44 @@ def haar(size: int, num_qubits: int = 1, rng: Seed = None) -> Ensemble:
         ((1000, 4), True)
     """
     return Ensemble(_gaussian(size, num_qubits, rng), normalize=True)
+
+
+def scrooge(rho: ArrayLike, size: int, rng: Seed = None) -> Ensemble:
+    """Draw from the Scrooge ensemble: the pure states of mean `rho` that reveal the least.
+
+    Its states are sqrt(rho)|phi>, normalised, for Haar-random phi weighted by <phi|rho|phi> (Jozsa,
+    Robb and Wootters, Phys. Rev. A 49, 668). It is what deep thermalisation leads to at a finite
+    temperature. For a projector over its rank, it is Haar's ensemble in that subspace.
+
+    Args:
+        rho: A density matrix.
+        size: The number of states.
+        rng: A seed or a NumPy Generator.
+
+    Returns:
+        Independent draws, with equal weights.
+
+    Raises:
+        ValueError: If `rho` is not one density matrix, or the states would pass 2 GB.
+
+    Examples:
+        >>> a = qs.ensembles.scrooge(np.diag([0.8, 0.2]), 10_000, rng=0)
+        >>> qs.moment_operator(a, k=1).diagonal().real.round(1).tolist()
+        [0.8, 0.2]
+    """
+    roots, *others = purifications(rho)  # The eigenvectors, each times its eigenvalue's root.
+    if others:
+        raise ValueError(f"rho must be one density matrix, and this holds {1 + len(others)}.")
+    size = whole("size", size, 1, MAX_STATES)
+    check_amplitudes(size, roots.shape[1])
+    rng = generator(rng)
+    amplitudes = rng.normal(size=(size, 2 * len(roots))).view(complex)
+    # The weight is a sum over eigenvectors. So pick one by its eigenvalue, and weight by its own
+    # square amplitude, which turns that chi-square of 2 degrees of freedom into one of 4.
+    eigenvalues = (abs(roots) ** 2).sum(1)
+    picked = np.arange(size), rng.choice(len(roots), size, p=eigenvalues / eigenvalues.sum())
+    amplitudes[picked] *= np.sqrt(rng.chisquare(4, size)) / abs(amplitudes[picked])
+    return Ensemble(amplitudes @ roots, normalize=True)
 
 
 def cluster(size: int, num_qubits: int = 1, rng: Seed = None, *, scale: float = 0.08) -> Ensemble:

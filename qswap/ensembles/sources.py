@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # An outcome that is less likely than this is rounding error, and leaves no state.
 _IMPOSSIBLE = 1e-20
+# A limit on time: a SWAP test of a projected state vector runs 2^n gates on twice its qubits.
+_MOST_PROJECTED_QUBITS = 10
 
 
 class Source(ABC):
@@ -190,22 +192,21 @@ class Projection(_OneCircuit):
     def __init__(self, circuit: Preparation, measured: Iterable[int]) -> None:
         width = circuit.num_qubits
         self._circuit = circuit
-        self._measured = [whole("A measured qubit", qubit, 0, width - 1) for qubit in measured]
+        self._measured = _checked_measured(measured, width)
         self.label_bits = len(self._measured)
-        if not 0 < len(set(self._measured)) == self.label_bits < width:
-            raise ValueError(
-                f"measured must list different qubits, at least one and fewer than all {width}, "
-                f"not {self._measured}."
-            )
         kept = [qubit for qubit in range(width) if qubit not in self._measured]
         place = np.argsort(kept + self._measured).tolist()
         skeleton = tuple(tuple(sorted(place[q] for q in step)) for step in circuit.skeleton)
         super().__init__(Preparation(width, skeleton, circuit.gates), len(kept))
 
+    def _whole_state(self) -> ComplexArray:
+        """Return the amplitudes before the measurement, with the measured qubits highest."""
+        check_amplitudes(1, 2**self.width, "The estimate_ functions can measure them.")
+        return self.preparations[0].states()
+
     @cached_property
     def _branches(self) -> tuple[IntArray, FloatArray, ComplexArray]:
-        check_amplitudes(1, 2**self.width, "The estimate_ functions can measure them.")
-        rows = self.preparations[0].states().reshape(-1, self.dimension)
+        rows = self._whole_state().reshape(-1, self.dimension)
         chances = np.einsum("ij,ij->i", rows.view(float), rows.view(float))
         outcomes = np.flatnonzero(chances > _IMPOSSIBLE)
         states = rows[outcomes] / np.sqrt(chances[outcomes, None])
@@ -230,6 +231,51 @@ class Projection(_OneCircuit):
         """Return what a file holds of the source."""
         circuit = Gates([self._circuit], np.zeros(1, int))
         return circuit.arrays() | {"measured": np.array(self._measured)}
+
+
+class ProjectedAmplitudes(Projection):
+    """The same, of a state vector. Its gates are synthesised only when a circuit needs them."""
+
+    def __init__(self, state: ComplexArray, measured: Iterable[int]) -> None:
+        self.width = (len(state) - 1).bit_length()
+        if len(state) != 2**self.width:
+            raise ValueError(f"A state of qubits has 2^n amplitudes, and this has {len(state):,}.")
+        self._state = read_only(state)
+        self._measured = _checked_measured(measured, self.width)
+        self.label_bits = len(self._measured)
+        self.dimension = 2 ** (self.width - self.label_bits)
+        self.groups = np.zeros(1, int)
+
+    @cached_property
+    def preparations(self) -> tuple[Preparation, ...]:  # type: ignore[override]
+        """The one circuit."""
+        if self.width > _MOST_PROJECTED_QUBITS:
+            raise ValueError(
+                f"A state vector of {self.width} qubits would take {2**self.width:,} gates, and the "
+                f"limit is {_MOST_PROJECTED_QUBITS} qubits. To measure it, give Ensemble.projected "
+                "its circuit, or prepare its parts directly: Ensemble(a.states, a.weights)."
+            )
+        return (synthesize(self._whole_state()[None]),)
+
+    def _whole_state(self) -> ComplexArray:
+        kept = [qubit for qubit in range(self.width) if qubit not in self._measured]
+        # The first axis of the reshaped array is the highest qubit.
+        axes = [self.width - 1 - qubit for qubit in reversed(kept + self._measured)]
+        return self._state.reshape((2,) * self.width).transpose(axes).flatten()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return what a file holds of the source."""
+        return {"state": self._state, "measured": np.array(self._measured)}
+
+
+def _checked_measured(measured: Iterable[int], width: int) -> list[int]:
+    qubits = [whole("A measured qubit", qubit, 0, width - 1) for qubit in measured]
+    if not 0 < len(set(qubits)) == len(qubits) < width:
+        raise ValueError(
+            f"measured must list different qubits, at least one and fewer than all {width}, "
+            f"not {qubits}."
+        )
+    return qubits
 
 
 class Dynamic(_OneCircuit):
@@ -289,6 +335,8 @@ def source_from(arrays: Mapping[str, np.ndarray]) -> Source:
     """Invert `Source.arrays`."""
     if "amplitudes" in arrays:
         return Amplitudes(arrays["amplitudes"])
+    if "state" in arrays:
+        return ProjectedAmplitudes(arrays["state"], arrays["measured"].tolist())
     if "qpy" in arrays:
         from qswap._internal.circuit_files import circuits_from
 

@@ -3,13 +3,14 @@
 from qswap.plot.canvas import save
 from qswap.plot.chip import tiles
 from qswap.plot.results import checks, convergence, hierarchy, scaling, training, witness
-from qswap.plot.states import diffusion, ensembles, overlaps, transport
+from qswap.plot.states import diffusion, ensembles, expressibility, overlaps, transport
 
 __all__ = [
     "checks",
     "convergence",
     "diffusion",
     "ensembles",
+    "expressibility",
     "hierarchy",
     "overlaps",
     "save",

@@ -7,6 +7,7 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.exact.histogram import Expressibility
 from qswap.exact.moments import mmd
 from qswap.exact.overlaps import Kernel
 from qswap.plot.canvas import axes, legend
@@ -72,6 +73,30 @@ def ensembles(*ensembles: Ensemble, labels: Sequence[str] | None = None, ax: Any
         if len(names) != len(dots):
             raise ValueError(f"labels needs one for each of the {len(dots)} ensembles.")
         legend(ax, dots, names, markerscale=1.5, loc="upper left" if on_sphere else "best")
+    return ax
+
+
+def expressibility(result: Expressibility, ax: Any = None) -> Any:
+    """Draw the histogram of an ensemble's overlaps, beside that of Haar-random states.
+
+    Args:
+        result: What `qs.expressibility` returned.
+        ax: The matplotlib Axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The Axes.
+
+    Raises:
+        TypeError: If `result` is anything else.
+    """
+    if not isinstance(result, Expressibility):
+        raise TypeError(f"Expected the result of qs.expressibility, not {result!r:.60}.")
+    ax = axes(ax)
+    label = f"ensemble, {result:.3g} nats from Haar"
+    ax.stairs(result.histogram, result.edges, fill=True, alpha=0.6, label=label)
+    ax.stairs(result.haar, result.edges, color="k", baseline=None, label="Haar")
+    ax.set(xlabel="overlap", ylabel="share of pairs", xlim=(0, 1))
+    ax.legend(frameon=False, fontsize="small")
     return ax
 
 
