@@ -38,6 +38,7 @@ READERS = {
     "batch.npz": analyzed,
     "run": lambda path: qs.resume(path).value,
     "fast-rounds": lambda path: qs.resume(path).value,
+    "references": lambda path: qs.resume(path).value,
     "corrected": lambda path: with_raw(qs.resume(path)),
     "projected": lambda path: qs.resume(path).value,
     "copies": lambda path: qs.resume(path).value,

@@ -265,3 +265,19 @@ def test_usage_that_comes_late_loses_no_shot(ibm, monkeypatch, accounting, broke
     qs.resume("run")
     ibm.broken = {"metrics"}
     assert (qs.status("run").usage, qs.status("run").uncounted_jobs) == (ibm.bill, 0)
+
+
+def test_a_pilot_is_previewed_and_paid_for_once_across_a_stop(ibm):
+    a = qs.ensembles.haar(12, rng=0)
+    b = qs.Ensemble(a.states, range(10, 22))
+    call = {"shots": 40_000, "test": "bell", "rng": 0, **RUN}
+    cost = qs.plan(qs.estimate_mmd, a, b, **call)
+    ibm.hold = True
+    qs.submit(qs.estimate_mmd, a, b, **call)
+    ibm.hold = False
+    assert len(ibm.jobs) == 1 and not qs.status("run").finished
+    estimate = qs.resume("run")
+    assert estimate.method == "references" and reference.agrees(estimate, qs.mmd(a, b))
+    assert (len(ibm.jobs), ibm.shots) == (cost.jobs, estimate.shots)
+    assert estimate.shots <= cost.shots + cost.later_shots <= 40_000
+    assert qs.estimate_mmd(a, b, **call).value == estimate.value and len(ibm.jobs) == 2
