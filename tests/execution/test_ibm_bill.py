@@ -270,7 +270,7 @@ def test_usage_that_comes_late_loses_no_shot(ibm, monkeypatch, accounting, broke
 def test_a_pilot_is_previewed_and_paid_for_once_across_a_stop(ibm):
     a = qs.ensembles.haar(12, rng=0)
     b = qs.Ensemble(a.states, range(10, 22))
-    call = {"shots": 40_000, "test": "bell", "rng": 0, **RUN}
+    call = {"shots": 200_000, "test": "bell", "rng": 0, **RUN}
     cost = qs.plan(qs.estimate_mmd, a, b, **call)
     ibm.hold = True
     qs.submit(qs.estimate_mmd, a, b, **call)
@@ -279,5 +279,5 @@ def test_a_pilot_is_previewed_and_paid_for_once_across_a_stop(ibm):
     estimate = qs.resume("run")
     assert estimate.method == "references" and reference.agrees(estimate, qs.mmd(a, b))
     assert (len(ibm.jobs), ibm.shots) == (cost.jobs, estimate.shots)
-    assert estimate.shots <= cost.shots + cost.later_shots <= 40_000
+    assert estimate.shots <= cost.shots + cost.later_shots <= 200_000
     assert qs.estimate_mmd(a, b, **call).value == estimate.value and len(ibm.jobs) == 2
