@@ -1,9 +1,9 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Test workers share the cores, so each gets one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: demo test lint acceptance benchmarks notebooks oldest
+.PHONY: demo test lint acceptance benchmarks notebooks
 
 demo: .venv/.core
 	$(BIN)/python examples/demo.py
@@ -20,17 +20,17 @@ lint: .venv/.dev
 acceptance: .venv/.dev
 	$(PYTEST) -m acceptance
 
-benchmarks: .venv/.bench
-	$(BIN)/python -m benchmarks $(TOPICS)
+benchmarks: build/bench/.ready
+	build/bench/bin/python -m benchmarks $(TOPICS)
+
+# The peers hold NumPy back, so they get an environment of their own.
+build/bench/.ready: pyproject.toml
+	$(PYTHON) -m venv build/bench
+	build/bench/bin/python -m pip install --quiet --editable ".[bench]"
+	touch $@
 
 notebooks: .venv/.dev
 	TQDM_DISABLE=1 $(BIN)/python notebooks/refresh.py
-
-oldest: $(BIN)/python
-	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
-	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct --editable ".[dev]"
-	$(subst $(BIN),build/oldest/bin,$(PYTEST))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

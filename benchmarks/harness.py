@@ -77,7 +77,7 @@ class Row:
     theirs: float
 
     @classmethod
-    def of(cls, task: str, ours: Work, peer: str, theirs: Work | float, scale: float = 1) -> "Row":
+    def of(cls, task: str, ours: Work, peer: str, theirs: Work | float, scale: float = 1) -> Row:
         """Time both. A peer that does only a part of the task has its time multiplied by `scale`."""
         memory, mine = peak(ours), timed(ours)[0]
         return cls(

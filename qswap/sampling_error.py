@@ -59,7 +59,7 @@ class SamplingError:
     freedom: float = math.inf
 
     @classmethod
-    def of(cls, samples: Iterable[Sample]) -> "SamplingError":
+    def of(cls, samples: Iterable[Sample]) -> SamplingError:
         """Add up independent samples, with Welch's degrees of freedom."""
         parts = [(each.variance, max(each.size, _FEWEST_STATES) - 1) for each in samples]
         total = sum(variance for variance, _ in parts)

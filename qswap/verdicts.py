@@ -144,7 +144,7 @@ class Hierarchy:
         alpha: float,
         samples: bool,
         estimates: Sequence[Any] = (),
-    ) -> "Hierarchy":
+    ) -> Hierarchy:
         """Build the verdict from a test at each order, with Bonferroni's correction.
 
         Args:
@@ -230,7 +230,7 @@ class DesignVerdict:
     @classmethod
     def of_interval(
         cls, t: int, distance: Any, haar: float, tolerance: float | None, alpha: float
-    ) -> "DesignVerdict":
+    ) -> DesignVerdict:
         """Build the verdict from a distance to Haar that has an error.
 
         Args:

@@ -59,7 +59,7 @@ def generator(rng: Seed) -> np.random.Generator:
     """Turn a seed into a Generator; a Generator is used as it is."""
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"The seed must be a non-negative integer or a numpy Generator, not {rng!r}."
         ) from None

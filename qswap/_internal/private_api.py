@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit import CircuitInstruction
@@ -11,17 +11,15 @@ from qiskit.quantum_info import Clifford
 from qiskit.quantum_info.operators.symplectic.clifford_circuits import _append_operation
 from qiskit.transpiler import Layout, TranspileLayout
 
-Sampler = TypeVar("Sampler")
 
-
-def with_seed(sampler: Sampler, seed: Any) -> Sampler:
+def with_seed[Sampler](sampler: Sampler, seed: Any) -> Sampler:
     """Return Qiskit's or Aer's sampler with another seed. Both take one only when they are built."""
     reseeded: Any = copy.copy(sampler)
     reseeded._seed = seed
     return reseeded
 
 
-def with_run_options(sampler: Sampler, run_options: dict[str, Any]) -> Sampler:
+def with_run_options[Sampler](sampler: Sampler, run_options: dict[str, Any]) -> Sampler:
     """Return Qiskit's or Aer's sampler with other `run_options`. Its `options` has no setter."""
     duplicate: Any = copy.copy(sampler)
     duplicate._options = copy.copy(duplicate.options)

@@ -3,12 +3,8 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # A rule of thumb, not a timing: fewer items than this are not worth starting threads for.
 _LEAST_THREADED_ITEMS = 4
@@ -20,7 +16,7 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def threaded(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def threaded[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map over items on as many threads as BLAS would use, with BLAS on one thread in each.
 
     BLAS alone would share out the products, and leave the steps between them to one core.

@@ -8,15 +8,14 @@ new field needs a default.
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-Kind = TypeVar("Kind", bound=type)
 _STORABLE: dict[str, Any] = {}
 
 
-def storable(kind: Kind) -> Kind:
+def storable[Kind: type](kind: Kind) -> Kind:
     """Mark a dataclass or an enum as one that files may hold."""
     _STORABLE[kind.__name__] = kind
     return kind

@@ -27,12 +27,12 @@ class Block(Pairs):
 
     zeros: IntArray
     bits: BoolArray | None = None
-    as_read: "Block | None" = None
+    as_read: Block | None = None
     twirls: Twirls | None = None
     common_design_effect: float = 1.0
 
     @classmethod
-    def of(cls, pairs: Pairs, zeros: IntArray, bits: BoolArray | None = None) -> "Block":
+    def of(cls, pairs: Pairs, zeros: IntArray, bits: BoolArray | None = None) -> Block:
         """Return planned pairs with their outcomes."""
         return cls(pairs.design, pairs.rows, pairs.columns, pairs.shots, pairs.draws, zeros, bits)
 
@@ -45,13 +45,13 @@ class Block(Pairs):
         shots: IntArray,
         zeros: IntArray,
         bits: BoolArray | None = None,
-    ) -> "Block":
+    ) -> Block:
         """Add up random pairs that come in any order, and more than once."""
         return cls(Design.RANDOM, rows, columns, shots, shots, zeros, bits).renamed(
             pairing, rows, columns
         )
 
-    def renamed(self, pairing: Pairing, rows: IntArray, columns: IntArray) -> "Block":
+    def renamed(self, pairing: Pairing, rows: IntArray, columns: IntArray) -> Block:
         """Give each pair other states, and add up those that then have the same."""
         if pairing.within:
             rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
@@ -91,7 +91,7 @@ class Block(Pairs):
         return shots, zeros
 
     @property
-    def raw(self) -> "Block":
+    def raw(self) -> Block:
         """The outcomes as the device gave them."""
         return self if self.as_read is None else self.as_read
 
@@ -102,7 +102,7 @@ class Block(Pairs):
             raise ValueError(f"The pair ({row}, {column}) was not measured.")
         return int(found[0])
 
-    def __add__(self, other: "Block") -> "Block":
+    def __add__(self, other: Block) -> Block:
         bits = None
         if self.bits is not None and other.bits is not None:
             bits = np.append(self.bits, other.bits)

@@ -113,7 +113,7 @@ class Calibration:
         wanted = np.minimum(first, second) * base + np.maximum(first, second)
         return np.searchsorted(self.identical.rows * base + self.identical.columns, wanted)
 
-    def __add__(self, other: "Calibration") -> "Calibration":
+    def __add__(self, other: Calibration) -> Calibration:
         labels = None
         if self.labels is not None and other.labels is not None:
             labels = self.labels + other.labels
@@ -126,7 +126,7 @@ class Calibration:
             preparation_share=max(self.preparation_share, other.preparation_share),
         )
 
-    def differs_from(self, other: "Calibration") -> bool:
+    def differs_from(self, other: Calibration) -> bool:
         """Say whether two calibrations of one circuit differ by more than chance allows."""
         for x, y in ((self.identical, other.identical), (self.orthogonal, other.orthogonal)):
             i, j = np.nonzero((x.rows[:, None] == y.rows) & (x.columns[:, None] == y.columns))
@@ -154,7 +154,7 @@ class CalibratedRound:
     @classmethod
     def of(
         cls, blocks: Mapping[Pairing, Block], calibration: Calibration, pricing: bool = False
-    ) -> "CalibratedRound":
+    ) -> CalibratedRound:
         """Keep the counts alone, without each shot and each twirl."""
         counts = {pairing: Block.of(block, block.zeros) for pairing, block in blocks.items()}
         return cls(counts, calibration, pricing)

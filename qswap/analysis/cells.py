@@ -51,7 +51,7 @@ class Cells:
     response: Response
 
     @classmethod
-    def of(cls, data: Tallies, block: Block | None = None) -> "Cells":
+    def of(cls, data: Tallies, block: Block | None = None) -> Cells:
         """Return the main block between a and b, or another."""
         if block is None:
             block = data.block(Pairing.AB)
@@ -69,7 +69,7 @@ class Cells:
         """Each cell's shots, counted as those of an ideal device."""
         return self.shots * self.response.gain**2
 
-    def halves(self, rng: np.random.Generator) -> tuple["Cells", "Cells"]:
+    def halves(self, rng: np.random.Generator) -> tuple[Cells, Cells]:
         """Deal the shots into two independent halves. An odd one goes to either."""
         shots = (self.shots + rng.integers(2, size=len(self.shots))) // 2
         zeros = some_shots(self.shots, self.zeros, shots, rng)
@@ -78,7 +78,7 @@ class Cells:
             replace(self, shots=self.shots - shots, zeros=self.zeros - zeros),
         )
 
-    def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple["Cells", "Cells"]]:
+    def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Cells, Cells]]:
         """Deal the shots into independent parts; yield all the others, and then the part itself."""
         left_shots = self.shots
         left_zeros = self.zeros
@@ -90,7 +90,7 @@ class Cells:
             others = self._measured(self.shots - shots, self.zeros - zeros)
             yield others, self._measured(shots, zeros)
 
-    def _measured(self, shots: IntArray, zeros: IntArray) -> "Cells":
+    def _measured(self, shots: IntArray, zeros: IntArray) -> Cells:
         """Give the cells other counts, and drop those that then have no shot."""
         kept = np.flatnonzero(shots)
         response = self.response.take(kept)
@@ -125,7 +125,7 @@ class Grid(NamedTuple):
     shots: FloatArray
 
     @classmethod
-    def of(cls, data: Tallies, *parts: Cells) -> "Grid":
+    def of(cls, data: Tallies, *parts: Cells) -> Grid:
         """Pool some sets of cells."""
         sums, shots = np.zeros((2, len(data.a.weights), len(data.b.weights)))
         for part in parts:

@@ -38,7 +38,7 @@ class _Counts(NamedTuple):
     variances: FloatArray
 
     @classmethod
-    def uncertain(cls, values: FloatArray, means: FloatArray, variances: FloatArray) -> "_Counts":
+    def uncertain(cls, values: FloatArray, means: FloatArray, variances: FloatArray) -> _Counts:
         """Keep the counts that those before them do not fix."""
         free = variances > _LEAST_VARIANCE
         return cls(values[free], means[free], variances[free])

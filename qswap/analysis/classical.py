@@ -55,6 +55,6 @@ def classical_estimate(copies: Copies) -> Estimate[Copies]:
     value = float(gaps @ gaps - (2 - p @ p - q @ q) / (shots - 1))
     first_order = sum(w @ (gaps - w @ gaps) ** 2 for w in (p, q))
     stderr = math.sqrt(4 * first_order / shots + 2 * (p + q) @ (p + q) / shots**2)
-    blur = sum(map(_blur, copies.sides, (p, q)))
+    blur = sum(map(_blur, copies.sides, (p, q), strict=True))
     limits = _FrequencyLimits(value, stderr, (1 + np.ptp(np.append(gaps, 0))) / shots, blur)
     return Estimate("MMD-k", value, "classical", copies, limits, copies.notes, value)

@@ -36,7 +36,7 @@ class Snapshots:
             signs[shots] = known.signs(self.bits[shots], gain_shift, offset_shift)
         return signs
 
-    def uncorrected(self) -> "Snapshots":
+    def uncorrected(self) -> Snapshots:
         """Set the calibration aside."""
         return Snapshots(self.settings, self.bits)
 

@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from qswap._internal.arguments import FloatArray, z_score
 from qswap.analysis.data import RunData
-from qswap.analysis.tallies import Data
+from qswap.analysis.tallies import Tallies
 
-Spent = TypeVar("Spent", bound=RunData)
 # A p-value is found by bisection, up to this many standard deviations, to a thousandth of one.
 _LARGEST_Z = 10.0
 _BISECTIONS = 14
@@ -25,7 +24,7 @@ class Limits(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(Generic[Spent]):
+class Estimate[Spent: RunData]:
     """A measured distance. It is plain data, and pickles.
 
     Attributes:
@@ -155,7 +154,9 @@ class Estimate(Generic[Spent]):
         }
 
 
-def with_raw(estimator: Callable[[Data], Estimate[Data]], data: Data) -> Estimate[Data]:
+def with_raw[Data: Tallies](
+    estimator: Callable[[Data], Estimate[Data]], data: Data
+) -> Estimate[Data]:
     """Apply an estimator, and add the uncorrected value and the run's notes to its result."""
     estimate = estimator(data)
     raw = estimate if data.calibration is None else estimator(data.uncorrected())

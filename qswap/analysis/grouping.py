@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qswap.analysis.blocks import Block
-from qswap.analysis.tallies import Data
+from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Design, Pairing, Side
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 UNLIKE_CIRCUITS = "States on unlike circuits have unlike noise, so they cannot be grouped."
 
 
-def grouped(data: Data, first: Balls, second: Balls) -> Data:
+def grouped[Data: Tallies](data: Data, first: Balls, second: Balls) -> Data:
     """Merge labels. A random shot meets a random state of a ball, so that acts as a mixed state."""
     a = _grouped_side("a", data.a, first)
     b = _grouped_side("b", data.b, second)

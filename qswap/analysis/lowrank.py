@@ -57,7 +57,7 @@ class Factors(NamedTuple):
         """Return the overlap matrix."""
         return 1 / dimension + self.a @ self.b.T
 
-    def truncated(self, rank: int) -> "Factors":
+    def truncated(self, rank: int) -> Factors:
         """Return the nearest matrix of at most this rank."""
         left, left_triangle = np.linalg.qr(self.a)
         right, right_triangle = np.linalg.qr(self.b)
@@ -114,7 +114,7 @@ class _Likelihood(NamedTuple):
     measured_rows: IntArray
     measured_columns: IntArray
 
-    def transposed(self) -> "_Likelihood":
+    def transposed(self) -> _Likelihood:
         """Return the same data, for fitting the other side."""
         return _Likelihood(self.weights.T, self.sums.T, self.measured_columns, self.measured_rows)
 
@@ -138,7 +138,7 @@ class Observations:
     row_starts: np.ndarray
 
     @classmethod
-    def of(cls, data: Tallies, cells: Cells) -> "Observations":
+    def of(cls, data: Tallies, cells: Cells) -> Observations:
         """Lay out some cells of these tallies."""
         rows = len(data.a.weights)
         columns = len(data.b.weights)

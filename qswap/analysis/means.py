@@ -27,24 +27,24 @@ class Mean:
     @classmethod
     def of(
         cls, response: Response, weights: FloatArray, shots: np.ndarray, zeros: np.ndarray
-    ) -> "Mean":
+    ) -> Mean:
         """Sum the overlaps of pairs that each have a shot."""
         overlaps = response.overlaps(2 * zeros / shots - 1)
         variance = (weights / response.gain) ** 2 @ variance_bound(shots, zeros)
         calibration = response.propagate(weights, weights * overlaps)
         return cls(float(weights @ overlaps), float(variance), calibration)
 
-    def __add__(self, other: "Mean") -> "Mean":
+    def __add__(self, other: Mean) -> Mean:
         return Mean(
             self.value + other.value,
             self.variance + other.variance,
             self.calibration + other.calibration,
         )
 
-    def __neg__(self) -> "Mean":
+    def __neg__(self) -> Mean:
         return Mean(-self.value, self.variance, -1 * self.calibration)
 
-    def __sub__(self, other: "Mean") -> "Mean":
+    def __sub__(self, other: Mean) -> Mean:
         return self + -other
 
     def limit(self, z: float) -> float:

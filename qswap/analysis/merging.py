@@ -6,7 +6,7 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap._internal.values import storable
-from qswap.analysis.tallies import Data
+from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Pairing, Side
 
 
@@ -31,7 +31,7 @@ def with_repeats(side: Side, first_alike: IntArray) -> Side:
     return SideWithRepeats(side.weights, side.pure, fingerprint, first_alike=first_alike)
 
 
-def merged(data: Data) -> Data:
+def merged[Data: Tallies](data: Data) -> Data:
     """Move the weight of each repeat to the first of its kind. No index changes."""
     # A stored run that began by testing its repeats goes on as it began.
     if _tests_a_repeat(data):
@@ -39,7 +39,7 @@ def merged(data: Data) -> Data:
     return replace(data, a=_merged_side(data.a), b=_merged_side(data.b))
 
 
-def spread(plan: FloatArray, data: Data) -> FloatArray:
+def spread[Data: Tallies](plan: FloatArray, data: Data) -> FloatArray:
     """Share out a plan of the merged states among the original ones, by their weights."""
     if _tests_a_repeat(data):
         return plan
@@ -57,7 +57,7 @@ def distinct_states(side: Side) -> int:
     return len(side.weights)
 
 
-def _tests_a_repeat(data: Data) -> bool:
+def _tests_a_repeat[Data: Tallies](data: Data) -> bool:
     block = data.blocks.get(Pairing.AB)
     if block is None:
         return False

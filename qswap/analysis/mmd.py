@@ -13,7 +13,6 @@ from qswap.analysis.mean_power import MeanPower, mean_power
 from qswap.analysis.moment_norm import norm_estimate, uses_references
 from qswap.analysis.noise import CalibrationUncertainty, label_error
 from qswap.analysis.tallies import (
-    Data,
     Tallies,
     label_counts,
     refuse_adaptive,
@@ -102,7 +101,7 @@ class _SumLimits:
         return self.value - half_width, self.value + half_width
 
 
-def mmd_estimate(data: Data, k: int, diagonal: bool, method: str) -> Estimate[Data]:
+def mmd_estimate[Data: Tallies](data: Data, k: int, diagonal: bool, method: str) -> Estimate[Data]:
     """Estimate MMD-k without bias."""
     k = whole("k", k, 1, MAX_K)
     name = f"MMD-{k}" if diagonal else f"MMD-{k} without the diagonal"
@@ -111,7 +110,7 @@ def mmd_estimate(data: Data, k: int, diagonal: bool, method: str) -> Estimate[Da
     return _u_statistic(data, name, MMD_FACTORS, k, diagonal)
 
 
-def frame_potential_estimate(
+def frame_potential_estimate[Data: Tallies](
     data: Data, name: str, k: int, diagonal: bool, method: str, shift: float = 0
 ) -> Estimate[Data]:
     """Estimate `shift` plus the first ensemble's frame potential, without bias."""
@@ -126,7 +125,7 @@ def block_terms(data: Tallies, k: int) -> list[Term]:
     return [_term(data, pairing, factor, k, True) for pairing, factor in MMD_FACTORS.items()]
 
 
-def _u_statistic(
+def _u_statistic[Data: Tallies](
     data: Data,
     name: str,
     factors: Mapping[Pairing, float],

@@ -14,7 +14,7 @@ from qswap.analysis.estimate import Estimate
 from qswap.analysis.noise import CalibrationUncertainty, Response
 from qswap.analysis.referenced import Referenced
 from qswap.analysis.scatter import LengthError
-from qswap.analysis.tallies import Data, Tallies
+from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import AGAINST_REFERENCES, Pairing
 from qswap.planning.references import fewest_outcomes, references_reach
 from qswap.sampling_error import SAMPLES_NOTE, student_z
@@ -67,7 +67,7 @@ def are_large_samples(*weights: FloatArray) -> bool:
     return all(round(1 / (each @ each)) >= FEWEST_SAMPLES for each in weights)
 
 
-def norm_estimate(
+def norm_estimate[Data: Tallies](
     data: Data, name: str, pairings: Sequence[Pairing], k: int, diagonal: bool, shift: float = 0
 ) -> Estimate[Data]:
     """Estimate `shift` plus one ensemble's frame potential, or the MMD of two, without bias."""

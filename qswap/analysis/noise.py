@@ -117,7 +117,7 @@ class Response:
     error_factor: float | None = None
 
     @classmethod
-    def ideal(cls, pairs: int) -> "Response":
+    def ideal(cls, pairs: int) -> Response:
         """Return the response that corrects nothing, for this many pairs."""
         return cls(
             circuits=np.broadcast_to(0, pairs),
@@ -128,7 +128,7 @@ class Response:
         )
 
     @classmethod
-    def of(cls, data: Tallies, pairing: Pairing, block: Block | None = None) -> "Response":
+    def of(cls, data: Tallies, pairing: Pairing, block: Block | None = None) -> Response:
         """Return the response of one block; or of `block`, which has other pairs of that kind."""
         if block is None:
             block = data.block(pairing)
@@ -153,7 +153,7 @@ class Response:
         """Whether there is a calibration."""
         return bool(self.errors.any())
 
-    def take(self, pairs: np.ndarray) -> "Response":
+    def take(self, pairs: np.ndarray) -> Response:
         """Return the response of some of the pairs."""
         circuits = self.circuits[pairs]
         if not self.corrects:

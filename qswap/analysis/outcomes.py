@@ -29,13 +29,13 @@ class Outcomes(NamedTuple):
     across_twirls: FloatArray | None
 
     @classmethod
-    def of(cls, block: Block, response: Response, highest_order: int) -> "Outcomes":
+    def of(cls, block: Block, response: Response, highest_order: int) -> Outcomes:
         """Return all the tallies of a block."""
         shots, zeros = block.effective_counts
         powers = None if block.twirls is None else block.twirls.powers(highest_order)
         return cls(shots, zeros, response, block.independent_draws, powers)
 
-    def take(self, pairs: np.ndarray) -> "Outcomes":
+    def take(self, pairs: np.ndarray) -> Outcomes:
         """Return some of the tallies."""
         shots = self.shots[pairs]
         response = self.response.take(pairs)

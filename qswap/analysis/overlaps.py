@@ -1,7 +1,7 @@
 """The overlap of each pair, from tallies."""
 
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from qswap.analysis.moment_norm import scale_uncertainty
 from qswap.analysis.moment_space import fidelities
 from qswap.analysis.noise import Response
 from qswap.analysis.powers import exact_limits
-from qswap.analysis.tallies import Data, Tallies, refuse_adaptive
+from qswap.analysis.tallies import Tallies, refuse_adaptive
 from qswap.planning.plans import AGAINST_REFERENCES, Pairing
 from qswap.planning.population import Population, check_pairs
 from qswap.planning.references import reference_states
@@ -21,7 +21,7 @@ _STDERR_LEVEL = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OverlapEstimate(Generic[Data]):
+class OverlapEstimate[Data: Tallies]:
     """Measured overlaps Tr(rho_i sigma_j). None is clipped to [0, 1]: that would bias averages.
 
     Attributes:
@@ -92,7 +92,7 @@ class OverlapEstimate(Generic[Data]):
         return "\n".join([*lines, *self.data.notes])
 
 
-def overlap_estimate(data: Data) -> OverlapEstimate[Data]:
+def overlap_estimate[Data: Tallies](data: Data) -> OverlapEstimate[Data]:
     """Estimate the overlap of every pair of a state of `a` with one of `b`."""
     refuse_adaptive("single overlaps", data)
     if _are_inferred(data):

@@ -110,7 +110,7 @@ class Referenced:
     moments: Moments
 
     @classmethod
-    def of(cls, data: Tallies, pairing: Pairing, k: int) -> "Referenced":
+    def of(cls, data: Tallies, pairing: Pairing, k: int) -> Referenced:
         """Estimate the vectors of one block's states."""
         block = data.block(pairing)
         check_order(data.dimension, k, block.independent_draws.min())

@@ -76,12 +76,12 @@ class Residual:
     allowances: FloatArray
 
     @classmethod
-    def none(cls) -> "Residual":
+    def none(cls) -> Residual:
         """Return that of one circuit without noise."""
         return cls(np.zeros((len(_OVERLAPS), 1)), np.zeros((len(_OVERLAPS), 1)), np.zeros((2, 1)))
 
     @classmethod
-    def of(cls, calibration: Calibration) -> "Residual":
+    def of(cls, calibration: Calibration) -> Residual:
         """Take the worst family at each overlap."""
         bounds, stderr = np.zeros((2, len(_OVERLAPS), len(calibration.gain)))
         for row, overlap in enumerate(_OVERLAPS):

@@ -51,7 +51,7 @@ class Scatter:
         """The mean square length of the vector's error."""
         return float(self.covariance.trace())
 
-    def of_square_length(self, vector: FloatArray | None = None) -> "LengthError":
+    def of_square_length(self, vector: FloatArray | None = None) -> LengthError:
         """Return the error of the square length; without the vector, in a typical direction."""
         square_trace = max(float((self.covariance**2).sum()) - self.self_products, 0.0)
         # A short vector's direction is unsure, so it counts together with a typical error's.

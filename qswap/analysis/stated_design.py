@@ -9,7 +9,7 @@ import numpy as np
 from qswap._internal.arguments import IntArray
 from qswap.analysis import chance
 from qswap.analysis.blocks import Block
-from qswap.analysis.tallies import Data, Tallies, label_counts
+from qswap.analysis.tallies import Tallies, label_counts
 from qswap.planning.plans import Design, Pairing
 from qswap.planning.population import Population
 
@@ -31,7 +31,7 @@ _EVEN_NOTE = (
 )
 
 
-def with_design(data: Data, design: str) -> Data:
+def with_design[Data: Tallies](data: Data, design: str) -> Data:
     """Give tallies of one draw a shot their true design, which is one of `DESIGNS`."""
     if design == "random":
         return _as_random(data)
@@ -39,7 +39,7 @@ def with_design(data: Data, design: str) -> Data:
     return replace(data, blocks={pairing: as_stated(data, pairing) for pairing in data.blocks})
 
 
-def _as_random(data: Data) -> Data:
+def _as_random[Data: Tallies](data: Data) -> Data:
     """Check that each shot can have drawn its own pair."""
     notes = data.notes
     for pairing, block in data.blocks.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from qswap.analysis.blocks import Block
 from qswap.analysis.calibration import CalibratedRound, Calibration, Turn
 from qswap.analysis.data import RunData
 from qswap.planning.plans import AGAINST_REFERENCES, Design, Pairing, Side
-
-Data = TypeVar("Data", bound="Tallies")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,7 +102,7 @@ class Tallies(RunData):
         blocks = (f"{p}: {len(b):,} ({b.design.value})" for p, b in self.blocks.items())
         return f"<Tallies of {self.shots:,} shots from {self.source}; pairs in {', '.join(blocks)}>"
 
-    def __add__(self, other: "Tallies") -> Self:
+    def __add__(self, other: Tallies) -> Self:
         if not isinstance(other, Tallies):
             return NotImplemented
         _check_addable(self, other)
@@ -131,7 +129,7 @@ def _with_own_calibration(data: Tallies) -> tuple[CalibratedRound, ...]:
     return (CalibratedRound.of(data.blocks, data.calibration),)
 
 
-def extended(
+def extended[Data: Tallies](
     data: Data, blocks: Mapping[Pairing, Block], calibration: Calibration | None = None
 ) -> Data:
     """Add counts to tallies, and estimate unknown weights afresh from all their labels."""
@@ -149,7 +147,7 @@ def extended(
     return replace(data, a=_recounted(data.a, a_counts), b=_recounted(data.b, b_counts))
 
 
-def without_pilot(data: Data) -> Data:
+def without_pilot[Data: Tallies](data: Data) -> Data:
     """Set aside all shots so far. They chose the design of those to come, so they would bias them."""
     return replace(data, blocks={}, calibration=None, by_round=(), other_shots=data.shots)
 

@@ -9,7 +9,7 @@ import numpy as np
 from qswap._internal import storage, values
 from qswap.analysis.blocks import Block
 from qswap.analysis.calibration import FITTED_ALLOWANCES, Calibration
-from qswap.analysis.tallies import Data, Tallies
+from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Design, Pairing, Side
 
 
@@ -20,7 +20,7 @@ def save_tallies(data: Tallies, path: storage.PathLike) -> None:
     storage.save(path, "tallies", {"fields": tree}, arrays)
 
 
-def read_tallies(kind: type[Data], path: storage.PathLike) -> Data:
+def read_tallies[Data: Tallies](kind: type[Data], path: storage.PathLike) -> Data:
     """Read what `save_tallies` wrote, in this release or an earlier one."""
     with storage.load(path, "tallies") as (facts, arrays):
         if facts["version"] == 1:
@@ -28,7 +28,7 @@ def read_tallies(kind: type[Data], path: storage.PathLike) -> Data:
         return kind(**values.decode(facts["fields"], arrays))
 
 
-def _from_version_1(
+def _from_version_1[Data: Tallies](
     kind: type[Data], facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> Data:
     """Version 1 kept every count in one table of blocks, whose names said what they were."""

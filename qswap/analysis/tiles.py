@@ -64,7 +64,7 @@ class TileMap(Sequence[Tile]):
         """The qubits of each tile."""
         return frozenset(tile.qubits for tile in self.tiles)
 
-    def joined(self, other: "TileMap") -> "TileMap":
+    def joined(self, other: TileMap) -> TileMap:
         """Return these tiles, and those of another run that lie elsewhere."""
         more = [tile for tile in other if tile.qubits not in self.places]
         return TileMap((*self.tiles, *more), self.couplers or other.couplers)

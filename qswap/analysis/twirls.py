@@ -29,13 +29,13 @@ class Twirls:
     zeros: IntArray
 
     @classmethod
-    def of(cls, pairs: IntArray, shots: IntArray, zeros: IntArray) -> "Twirls":
+    def of(cls, pairs: IntArray, shots: IntArray, zeros: IntArray) -> Twirls:
         """Sort twirls that come in any order."""
         order = np.argsort(pairs, kind="stable")
         return cls(pairs[order], shots[order], zeros[order])
 
     @classmethod
-    def of_single_shots(cls, shots: IntArray, zeros: IntArray) -> "Twirls":
+    def of_single_shots(cls, shots: IntArray, zeros: IntArray) -> Twirls:
         """Return the table of pairs whose every shot had a twirl of its own."""
         pairs = np.repeat(np.arange(len(shots)), shots)
         position = np.arange(len(pairs)) - (np.cumsum(shots) - shots)[pairs]

@@ -12,7 +12,7 @@ from qswap.analysis.estimate import Estimate, Limits
 from qswap.analysis.means import Mean
 from qswap.analysis.merging import merged, spread
 from qswap.analysis.noise import CalibrationUncertainty, Response, label_error
-from qswap.analysis.tallies import Data, Tallies, label_counts, refuse_adaptive, refuse_unlabelled
+from qswap.analysis.tallies import Tallies, label_counts, refuse_adaptive, refuse_unlabelled
 from qswap.planning.plans import Design, Pairing, Side
 from qswap.planning.population import Population, check_pairs
 from qswap.planning.repeats import check_covered
@@ -58,7 +58,7 @@ class _WidenedLimits:
         return min(self.value, low), max(self.value, high)
 
 
-def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
+def wasserstein_estimate[Data: Tallies](data: Data, method: str = "auto") -> Estimate[Data]:
     """Estimate the Wasserstein distance, with an interval that includes the bias."""
     refuse_unlabelled("The Wasserstein distance", data.a, data.b)
     check_pairs(len(data.a.weights) * len(data.b.weights))
@@ -71,7 +71,7 @@ def wasserstein_estimate(data: Data, method: str = "auto") -> Estimate[Data]:
     return replace(estimate, data=data, plan=spread(estimate.plan, data))
 
 
-def _bracketed_estimate(data: Data, rng: np.random.Generator) -> Estimate[Data]:
+def _bracketed_estimate[Data: Tallies](data: Data, rng: np.random.Generator) -> Estimate[Data]:
     """Combine the brackets, and mark the result as a range alone if they leave it wide."""
     purity = _mean_purity(data)
     best, *others = _brackets(data, rng)
@@ -97,7 +97,9 @@ def _brackets(data: Tallies, rng: np.random.Generator) -> list[Bracket]:
     return [fitted, bracket.by_cells(data, rng)]
 
 
-def _estimate(data: Data, purity: Mean, best: Bracket, *others: Bracket) -> Estimate[Data]:
+def _estimate[Data: Tallies](
+    data: Data, purity: Mean, best: Bracket, *others: Bracket
+) -> Estimate[Data]:
     """Take the value of the best bracket, within one standard deviation of the ends of them all."""
     brackets = best, *others
     lower_ends = [purity - each.high for each in brackets]
@@ -115,7 +117,7 @@ def _estimate(data: Data, purity: Mean, best: Bracket, *others: Bracket) -> Esti
     return Estimate("Wasserstein", value, best.method, data, limits, plan=plan, noise_bound=lasting)
 
 
-def _plugin_estimate(data: Data, rng: np.random.Generator) -> Estimate[Data]:
+def _plugin_estimate[Data: Tallies](data: Data, rng: np.random.Generator) -> Estimate[Data]:
     """Solve the transport problem for the measured costs, as the paper does. This is biased low."""
     refuse_adaptive("the plug-in estimate", data)
     check_covered(Population.of(Pairing.AB, data.a, data.b), data.block(Pairing.AB))

@@ -85,7 +85,7 @@ def analyze(
         _save_tallies(result, save)
 
 
-def _estimate(data: "qs.SwapData", metric: str, k: int) -> Any:
+def _estimate(data: qs.SwapData, metric: str, k: int) -> Any:
     if metric == "wasserstein":
         return data.wasserstein()
     if metric == "frame-potential":

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _CIRCUIT = "An OpenQASM or QPY file, or brickwork:QUBITS:DEPTH."
 
 
-def _circuit(source: str, seed: int) -> "QuantumCircuit":
+def _circuit(source: str, seed: int) -> QuantumCircuit:
     """Return the circuit in a file, or the random brickwork that `source` describes."""
     from qswap.readers.circuits import read_circuit
 

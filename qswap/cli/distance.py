@@ -99,9 +99,7 @@ def distance(
     show(table | {"Seed": seed}, record | {"seed": seed}, as_json)
 
 
-def _exact(
-    a: "qs.Ensemble", b: "qs.Ensemble", metric: str, k: int, samples: bool
-) -> dict[str, Any]:
+def _exact(a: qs.Ensemble, b: qs.Ensemble, metric: str, k: int, samples: bool) -> dict[str, Any]:
     if metric == "wasserstein":
         return {"name": "Wasserstein", "value": qs.wasserstein(a, b), "method": "exact"}
     if not samples:
@@ -110,7 +108,7 @@ def _exact(
     return {"name": f"MMD-{k} without the diagonal", **value.to_dict(), "method": "exact"}
 
 
-def _lines(estimate: "qs.Estimate[Any]") -> dict[str, str]:
+def _lines(estimate: qs.Estimate[Any]) -> dict[str, str]:
     lines = {
         estimate.name: f"{estimate.format(estimate.value)} ± {estimate.format(estimate.stderr)}",
         "95% interval": " to ".join(map(estimate.format, estimate.interval())),

@@ -92,7 +92,7 @@ class AffineSubspace:
             outside = outside[~self._holds(outside)]
 
     @classmethod
-    def _spanned(cls, num_bits: int, point: Words, directions: Words) -> "AffineSubspace":
+    def _spanned(cls, num_bits: int, point: Words, directions: Words) -> AffineSubspace:
         """Return the subspace through one point, along directions that need not be independent."""
         subspace = cls.__new__(cls)
         subspace._become(num_bits, point, directions)
@@ -110,7 +110,7 @@ class AffineSubspace:
     @classmethod
     def from_checks(
         cls, num_bits: int, checks: Iterable[tuple[Iterable[int], int]]
-    ) -> "AffineSubspace":
+    ) -> AffineSubspace:
         """Return the strings that pass some parity checks.
 
         Args:
@@ -261,7 +261,7 @@ class AffineSubspace:
         varies = f2.products(masks, self._basis, self.num_bits).any(1)
         return np.where(varies, 0.0, f2.parity_signs(masks, self._offset))
 
-    def total_variation(self, other: "AffineSubspace") -> float:
+    def total_variation(self, other: AffineSubspace) -> float:
         """Return the exact total variation distance, 1 - |A and B| / max(|A|, |B|).
 
         Args:
@@ -343,7 +343,7 @@ class AffineSubspace:
         storage.save(path, "subspace", {"num_bits": self.num_bits}, arrays)
 
     @classmethod
-    def load(cls, path: storage.PathLike) -> "AffineSubspace":
+    def load(cls, path: storage.PathLike) -> AffineSubspace:
         """Read what `save` wrote.
 
         Args:

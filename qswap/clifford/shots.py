@@ -221,7 +221,7 @@ def _finite_numbers(values: list[Any]) -> FloatArray:
     refusal = ValueError("Each outcome's count or probability must be one finite number.")
     try:
         numbers = np.array(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise refusal from None
     if numbers.ndim != 1 or not np.isfinite(numbers).all() or abs(numbers).max() > _MAX_EXACT_COUNT:
         raise refusal

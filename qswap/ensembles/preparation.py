@@ -37,7 +37,7 @@ class Preparation:
     gates: ComplexArray
     resets: frozenset[int] = frozenset()
 
-    def take(self, rows: IntArray) -> "Preparation":
+    def take(self, rows: IntArray) -> Preparation:
         """Return some of the circuits."""
         return replace(self, gates=self.gates[rows])
 
@@ -58,7 +58,7 @@ class Preparation:
         """Return theta, phi and lambda of each free gate as a U gate, a row for each circuit."""
         return euler_angles(self.gates).reshape(len(self.gates), -1)
 
-    def followed_by(self, turns: ComplexArray) -> "Preparation":
+    def followed_by(self, turns: ComplexArray) -> Preparation:
         """Merge a gate into the last one of each lowest qubit, from shape (circuits, qubits, 2, 2)."""
         qubit_of_gate = [step[0] for step in self.skeleton if len(step) == 1]
         last_gate = {qubit: index for index, qubit in enumerate(qubit_of_gate)}

@@ -28,7 +28,7 @@ def numbers(name: str, values: Any, dtype: type) -> np.ndarray:
         if array.dtype.kind in "SU":  # NumPy would read the bit string "10" as the number ten.
             raise TypeError
         array = array.astype(complex)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"{name} must be numbers, in rows of equal dimension. "
             "For circuits, use Ensemble.from_circuits."

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from qswap._internal.arguments import MAX_AMPLITUDES, FloatArray, IntArray
-from qswap._internal.threads import Result, threaded
+from qswap._internal.threads import threaded
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.ensembles.sources import Gates
 
@@ -44,7 +44,7 @@ class Kernel:
     factors: tuple[np.ndarray, ...]
 
     @classmethod
-    def of(cls, *ensembles: Ensemble) -> "Kernel":
+    def of(cls, *ensembles: Ensemble) -> Kernel:
         """Choose the cheapest way to hold the states."""
         check_comparable(*ensembles)
         if ensembles[0].num_qubits > _WHOLE_QUBITS:
@@ -76,7 +76,7 @@ class Kernel:
                 result[chunk] *= abs(inner) ** 2 if np.iscomplexobj(factor) else inner
         return result
 
-    def strips(
+    def strips[Result](
         self, rows: IntArray, columns: IntArray, use: Callable[[slice, FloatArray], Result]
     ) -> list[Result]:
         """Call `use` on the overlaps of a few rows at a time, with those rows' positions."""
@@ -138,7 +138,7 @@ def _slices(size: int, step: int) -> list[slice]:
 
 def _product(lefts: list[FloatArray], rights: list[FloatArray]) -> FloatArray:
     """Return the overlaps of whole states, from the operands of their factors."""
-    return reduce(np.multiply, map(_factor_overlaps, lefts, rights))
+    return reduce(np.multiply, map(_factor_overlaps, lefts, rights, strict=True))
 
 
 def _factor_overlaps(left: FloatArray, right: FloatArray) -> FloatArray:

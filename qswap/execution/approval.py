@@ -49,7 +49,7 @@ def outlook(
         try:
             error = rounds.task.half_width(ahead.data) if ahead.knows_noise else None
             obstacle = rounds.task.shortfall(ahead.data)
-        except (NoiseError, TooFewRepeats):
+        except NoiseError, TooFewRepeats:
             obstacle = _NO_ESTIMATE
     if obstacle:
         remark = f"On {machine.name}, {obstacle}"

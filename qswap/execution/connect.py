@@ -4,7 +4,7 @@ import copy
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from qiskit.primitives import BackendSamplerV2, BaseSamplerV2
 from qiskit.providers import BackendV2
@@ -17,8 +17,6 @@ from qswap.execution.backends import BackendDevice
 from qswap.execution.device import Destination, Device
 from qswap.execution.samplers import SamplerDevice, backend_of, is_ibms, run_options
 from qswap.execution.settings import Settings, checked_parallel, plain_options
-
-Kind = TypeVar("Kind", bound=Destination)
 
 
 def connect(backend: Any) -> Device:
@@ -39,7 +37,7 @@ def connect(backend: Any) -> Device:
     )
 
 
-def set_up(
+def set_up[Kind: Destination](
     device: Kind,
     options: Any = None,
     qubits: Iterable[int] | None = None,

@@ -37,7 +37,7 @@ class Job:
     cap: int | None = None
 
     @classmethod
-    def of(cls, batch: Batch, index: int, seed: int = 0) -> "Job":
+    def of(cls, batch: Batch, index: int, seed: int = 0) -> Job:
         """Return one job of a batch that has been dealt."""
         parts = [(batch.sweeps[sweep], rows) for sweep, rows in batch.jobs.parts(index)]
         sweeps = tuple(replace(s, rows=s.rows.take(rows), seating=None) for s, rows in parts)
@@ -117,7 +117,7 @@ class Destination:
         """Whether it must be given each tile of a packed circuit as a circuit of its own."""
         return False
 
-    def as_priced(self) -> "Destination":
+    def as_priced(self) -> Destination:
         """Return what a preview describes: for a stand-in, the real device's way of taking jobs."""
         return self
 
@@ -164,7 +164,7 @@ class Device(Destination, ABC):
     def submit(self, job: Job) -> str:
         """Hand a job over, and return its id. After an error, the job may exist all the same."""
 
-    def behind_sampler(self) -> "Device":
+    def behind_sampler(self) -> Device:
         """Return the device as a sampler drives it, through its backend's own `run`."""
         return self
 

@@ -132,7 +132,7 @@ def _slopes(angle: float | ParameterExpression) -> dict[Parameter, float] | None
     try:
         ordered = sorted(angle.parameters, key=str)
         return {parameter: float(angle.gradient(parameter)) for parameter in ordered}
-    except (TypeError, RuntimeError):  # The slope has a parameter in it, or does not exist.
+    except TypeError, RuntimeError:  # The slope has a parameter in it, or does not exist.
         return None
 
 

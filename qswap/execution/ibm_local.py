@@ -92,7 +92,7 @@ class FakeIbmDevice(AerDevice):
         """Return the same machine with IBM's few large jobs, in place of Aer's many small ones."""
         return _WithIbmJobs(self.machine)
 
-    def behind_sampler(self) -> "FakeIbmDevice":
+    def behind_sampler(self) -> FakeIbmDevice:
         """Return the device with Aer's limits, since a sampler gives Aer every circuit."""
         device = copy.copy(self)
         device._may_fuse = False

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import whole
+from qswap.analysis.data import RunData
 from qswap.execution.by_parts import limits_by_parts
 from qswap.execution.device import Destination
 from qswap.execution.fast import FastPath
-from qswap.execution.task import Result, Task
+from qswap.execution.task import Task
 from qswap.hardware.compiling import refuse_hopeless
 from qswap.hardware.dealing import dealt, dealt_evenly, in_one_job, shuffled
 from qswap.hardware.packing import in_single_units, packed, unpacked, unpacked_bits
@@ -21,7 +22,7 @@ from qswap.hardware.witness import split_witness, witness_count, witnessed
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import Batch
-from qswap.schemes.scheme import Data, StatedNoise
+from qswap.schemes.scheme import StatedNoise
 from qswap.schemes.screening import screened
 
 MAX_MEASURED = 10**9
@@ -35,7 +36,7 @@ def conditions_of(device: Destination | FastPath, run: int) -> Conditions:
     )
 
 
-class Rounds(Generic[Data, Result]):
+class Rounds[Data: RunData, Result]:
     """A task, and its data so far.
 
     Args:

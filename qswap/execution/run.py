@@ -8,7 +8,7 @@ from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 from qiskit.primitives import BitArray
@@ -29,7 +29,7 @@ from qswap.execution.queue import Queue, Ruling, Ticket
 from qswap.execution.rounds import Rounds, conditions_of
 from qswap.execution.run_records import RunRecord
 from qswap.execution.settings import Settings, checked_parallel, plain_options
-from qswap.execution.task import Result, Task
+from qswap.execution.task import Task
 from qswap.hardware.dealing import gathered, stacked
 from qswap.hardware.preview import Preview
 from qswap.hardware.pricing import usual_caps
@@ -48,7 +48,7 @@ def draw_seed(rng: Seed) -> int:
     return int(generator(rng).integers(2**63))
 
 
-class Run(Generic[Result]):
+class Run[Result]:
     """One task on one device. Its keywords are `RunOptions`, and a ruling on any job in doubt.
 
     Attributes:

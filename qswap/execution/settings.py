@@ -29,7 +29,7 @@ class Settings:
     parallel: int | None = None
 
     @classmethod
-    def from_json(cls, facts: Mapping[str, Any]) -> "Settings":
+    def from_json(cls, facts: Mapping[str, Any]) -> Settings:
         """Read settings as a run folder holds them."""
         qubits = facts.get("qubits")
         qubits = None if qubits is None else tuple(qubits)
@@ -43,7 +43,7 @@ class Settings:
         cap = [] if self.parallel is None else [self.parallel]
         return " " + json.dumps([self.options, self.qubits, *cap], sort_keys=True)
 
-    def differences(self, other: "Settings") -> list[str]:
+    def differences(self, other: Settings) -> list[str]:
         """Name what sets these apart from a stored run's."""
         changed = []
         if self.options != other.options:

@@ -6,19 +6,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from qiskit import QuantumCircuit
 
 from qswap._internal.circuit_files import circuit_bytes, circuit_fingerprint, circuits_from
+from qswap.analysis.data import RunData
 from qswap.ensembles.ensemble import Ensemble, ensemble_arrays, ensemble_from
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import Plan
-from qswap.schemes.scheme import Data, Scheme
+from qswap.schemes.scheme import Scheme
 
-Result = TypeVar("Result")
-Input: TypeAlias = Ensemble | QuantumCircuit
+type Input = Ensemble | QuantumCircuit
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Description:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Task(ABC, Generic[Data, Result]):
+class Task[Data: RunData, Result](ABC):
     """A question for a device. It keeps no state: each plan follows from the data so far.
 
     A subclass's fields are ensembles, circuits, and values for JSON. Their names and defaults are
@@ -93,7 +93,11 @@ class Task(ABC, Generic[Data, Result]):
     def inputs(self) -> dict[str, Input]:
         """The ensembles or the circuit, by the names of their arguments."""
         given = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: value for name, value in given.items() if isinstance(value, Input)}
+        return {
+            name: value
+            for name, value in given.items()
+            if isinstance(value, Ensemble | QuantumCircuit)
+        }
 
     @cached_property
     def description(self) -> Description:

@@ -39,7 +39,7 @@ class Errors:
     readouts: dict[Qubits, float]
 
     @classmethod
-    def of(cls, target: Target) -> "Errors":
+    def of(cls, target: Target) -> Errors:
         """Read a target. An error that it does not state is 0."""
         errors = cls({}, {}, {})
         for name, by_qubits in target.items():

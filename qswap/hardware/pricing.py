@@ -42,7 +42,7 @@ class Cost:
     seconds: float | None = 0.0
     max_seconds: float | None = 0.0
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(
             shots=self.shots + other.shots,
             calibration_shots=self.calibration_shots + other.calibration_shots,

@@ -92,7 +92,7 @@ def _with_tiles(template: Sweep, machine: Machine, workload: Workload) -> Sweep:
     best = best_tiles(template.circuit, machine, workload)
     if best is None or machine.target is None:
         return template
-    tiles = map(Tile, map(tuple, best.qubits.tolist()), best.gains.tolist())
+    tiles = map(Tile, map(tuple, best.qubits.tolist()), best.gains.tolist(), strict=True)
     couplers = tuple(sorted(Errors.of(machine.target).couplers))
     wide = _side_by_side(template.circuit, best.qubits)
     template = replace(template, tiling=Tiling(TileMap(tuple(tiles), couplers), wide))

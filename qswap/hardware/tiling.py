@@ -45,7 +45,7 @@ class Workload(NamedTuple):
     rounds: int
 
     @classmethod
-    def of(cls, sweep: Sweep, batch: Batch) -> "Workload":
+    def of(cls, sweep: Sweep, batch: Batch) -> Workload:
         """Take it that a sweep keeps its share of a batch's shots in any later rounds."""
         share = int(sweep.rows.shots.sum()) / batch.shots
         plan = batch.plan
@@ -63,7 +63,7 @@ class Placements(NamedTuple):
     qubits: IntArray
     gains: FloatArray
 
-    def take(self, tiles: IntArray) -> "Placements":
+    def take(self, tiles: IntArray) -> Placements:
         """Return some of the tiles."""
         return Placements(self.qubits[tiles], self.gains[tiles])
 

@@ -4,14 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum
-from typing import TypeVar
 
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap._internal.values import storable
-
-Each = TypeVar("Each")
 
 
 @storable
@@ -32,7 +29,7 @@ class Pairing(StrEnum):
         """Whether both states are of one ensemble."""
         return self in (Pairing.AA, Pairing.BB)
 
-    def pick(self, a: Each, b: Each, references: Each | None = None) -> tuple[Each, Each]:
+    def pick[Each](self, a: Each, b: Each, references: Each | None = None) -> tuple[Each, Each]:
         """Given something for each ensemble, return it for a pair's first and second state."""
         first = b if self in (Pairing.BB, Pairing.BR) else a
         if self in AGAINST_REFERENCES:
@@ -186,7 +183,7 @@ class Settings:
     def __len__(self) -> int:
         return len(self.states)
 
-    def take(self, shots: IntArray) -> "Settings":
+    def take(self, shots: IntArray) -> Settings:
         """Return some of the shots."""
         return Settings(self.states[shots], self.bases[shots], self.parts[shots])
 

@@ -30,7 +30,7 @@ class Population:
     skip_diagonal: bool = False
 
     @classmethod
-    def of(cls, pairing: Pairing, a: Side, b: Side, diagonal: bool = True) -> "Population":
+    def of(cls, pairing: Pairing, a: Side, b: Side, diagonal: bool = True) -> Population:
         """Return the pairs of one block that need measuring."""
         first, second = pairing.pick(a, b)
         skip_diagonal = pairing.within and (first.pure or not diagonal)
@@ -84,7 +84,8 @@ class Population:
         if self.within:
             rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
         keys, counts = np.unique(rows * len(self.q) + columns, return_counts=True)
-        return *np.divmod(keys, len(self.q)), counts
+        rows, columns = np.divmod(keys, len(self.q))
+        return rows, columns, counts
 
     def _draw_others(self, rows: IntArray, rng: np.random.Generator) -> IntArray:
         """Draw a partner for each state, from the weights with its own stretch cut out."""

@@ -84,7 +84,7 @@ class Selection(NamedTuple):
     drawn: bool
 
     @classmethod
-    def of(cls, side: Side, dimension: int, k: int, shots: int) -> "Selection":
+    def of(cls, side: Side, dimension: int, k: int, shots: int) -> Selection:
         """Take every state if each pair can have twice the fewest outcomes, from the side's shots."""
         population = _population(side, dimension)
         least = 2 * fewest_outcomes(k)

@@ -46,7 +46,7 @@ class Grain:
     rows_vary: bool = False
 
     @classmethod
-    def of(cls, shots: int, calibration_a_circuit: float, twirled: bool, tiled: bool) -> "Grain":
+    def of(cls, shots: int, calibration_a_circuit: float, twirled: bool, tiled: bool) -> Grain:
         """Return the grain of a round with some shots of data, and of calibration for each circuit."""
         limit = min(calibration_a_circuit / _CALIBRATION_ROWS, _LARGEST_UNIT)
         if twirled:

@@ -65,7 +65,8 @@ def _as_numbered(numbers: np.ndarray, graph: FloatArray) -> FloatArray | None:
     order, parents = breadth_first_order(graph, 0)
     for node in order[1:]:
         places[node] = places[parents[node]] + step(parents[node], node)
-    closes = all((places[b] - places[a] == step(a, b)).all() for a, b in np.argwhere(graph))
+    edges = np.argwhere(graph).tolist()
+    closes = all((places[b] - places[a] == step(a, b)).all() for a, b in edges)
     if not closes or len(np.unique(places, axis=0)) < len(places):
         return None
     return places if places[:, 1].any() else _folded_line(len(places))

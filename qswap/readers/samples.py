@@ -87,7 +87,7 @@ def _literal(content: str) -> Any:
         bare = re.sub(r"^\w+\((<.*>,)?", "(", bare)
         try:
             value = ast.literal_eval(bare)
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             raise ValueError(f"it is neither JSON nor a printed dict: {error}.") from None
     if isinstance(value, list) and value and isinstance(value[0], dict):
         if len(value) > 1:

@@ -56,7 +56,7 @@ def numbers(content: str) -> tuple[list[str], ComplexArray, float]:
         raise ValueError(f"{cell[0]} could be a negative number. Write it with a minus sign.")
     if not kept:
         raise ValueError("it has no column of numbers.")
-    values = np.array([_values(columns[i], lines) for i in kept]).T
+    values: np.ndarray = np.array([_values(columns[i], lines) for i in kept]).T
     sample = " ".join(" ".join(columns[i][:200]) for i in kept)
     digits = max(map(len, re.findall(r"[.,](\d+)", sample)), default=0)
     rounding = 0.5 * 10.0**-digits if digits > 1 else 0.0
@@ -78,7 +78,7 @@ def _values(column: list[str], lines: list[int]) -> list[complex]:
     try:
         return list(map(complex, column))
     except ValueError:
-        return list(map(_value, column, lines))
+        return list(map(_value, column, lines, strict=True))
 
 
 def _value(cell: str, line: int) -> complex:

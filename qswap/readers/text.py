@@ -42,7 +42,7 @@ class Table:
         try:
             return list(map(int, self.columns[place]))
         except ValueError:
-            return list(map(_number, self.columns[place], self.lines))
+            return list(map(_number, self.columns[place], self.lines, strict=True))
 
     def is_numbering(self, place: int) -> bool:
         """Whether a column just numbers the rows, from 0 or from 1."""

@@ -72,17 +72,17 @@ class Rows:
     origins: IntArray | None = None
 
     @classmethod
-    def of_data(cls, values: FloatArray, shots: IntArray, entries: IntArray) -> "Rows":
+    def of_data(cls, values: FloatArray, shots: IntArray, entries: IntArray) -> Rows:
         """Return rows that each measure an entry of the plan."""
         return cls(values, shots, np.full(len(shots), Role.DATA, np.int8), entries)
 
     @classmethod
-    def of_role(cls, role: Role, values: FloatArray, shots: IntArray) -> "Rows":
+    def of_role(cls, role: Role, values: FloatArray, shots: IntArray) -> Rows:
         """Return rows that check or calibrate the device."""
         return cls(values, shots, np.full(len(shots), role, np.int8), np.full(len(shots), NO_ENTRY))
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+    def joined(cls, parts: Sequence[Rows]) -> Rows:
         """Return several tables, which are not yet twirled, as one."""
         return cls(
             np.concatenate([part.values for part in parts]),
@@ -99,7 +99,7 @@ class Rows:
         """Each row's entry in `KNOWN_BITS`; 0 where it has none."""
         return np.isin(self.roles, [role for role, bit in KNOWN_BITS.items() if bit])
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> Rows:
         """Return some of the rows."""
         return Rows(
             values=self.values[rows],
@@ -157,7 +157,7 @@ class Seating:
             bits are discarded.
     """
 
-    tests: "Sweep"
+    tests: Sweep
     seats: IntArray
 
     @cached_property
@@ -210,7 +210,7 @@ class Sweep:
         return bool(self.rows.roles[0] == Role.WITNESS)
 
     @property
-    def unpacked(self) -> "Sweep":
+    def unpacked(self) -> Sweep:
         """The sweep with a row for each test: this one, or the one that was packed into it."""
         if self.seating is None:
             return self
@@ -230,11 +230,11 @@ class Sweep:
         seats = self.seating.seats[rows]
         return self.seating.tests.rows.roles[seats[seats != SPARE]]
 
-    def with_rows(self, rows: Rows) -> "Sweep":
+    def with_rows(self, rows: Rows) -> Sweep:
         """Return the same circuit with another table."""
         return replace(self, rows=rows)
 
-    def without_rows(self) -> "Sweep":
+    def without_rows(self) -> Sweep:
         """Return the template alone."""
         return self.with_rows(self.rows.take(np.zeros(0, int)))
 
@@ -351,7 +351,7 @@ class Batch:
             digest.update(sweep.rows.values.tobytes() + sweep.rows.shots.tobytes())
         return digest.digest()
 
-    def with_sweeps(self, sweeps: Sequence[Sweep]) -> "Batch":
+    def with_sweeps(self, sweeps: Sequence[Sweep]) -> Batch:
         """Return the same plan with other circuits or rows."""
         return replace(self, sweeps=tuple(sweeps))
 

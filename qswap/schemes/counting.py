@@ -74,5 +74,5 @@ def _twirls_by_entry(batch: Batch, outcomes: Sequence[BoolArray]) -> Twirls | No
     if shots.max() == 1:
         return None
     entries = np.concatenate([rows.entries for rows in tables])[is_data]
-    zeros = np.concatenate(list(map(_zeros_by_row, tables, outcomes)))[is_data]
+    zeros = np.concatenate(list(map(_zeros_by_row, tables, outcomes, strict=True)))[is_data]
     return Twirls.of(entries, shots, zeros)

@@ -31,7 +31,7 @@ from qswap.schemes.swap_data import SwapData
 from qswap.schemes.templates import Templates
 from qswap.schemes.turns import turn_for
 
-_TESTS: dict[str, type["PairScheme"]] = {}
+_TESTS: dict[str, type[PairScheme]] = {}
 
 
 def scheme_names() -> list[str]:
@@ -41,7 +41,7 @@ def scheme_names() -> list[str]:
     return sorted(_TESTS)
 
 
-def pair_scheme(test: str) -> type["PairScheme"]:
+def pair_scheme(test: str) -> type[PairScheme]:
     """Return the scheme that `test=` names."""
     return _TESTS[test if test in _TESTS else one_of("test", test, scheme_names())]
 

@@ -46,7 +46,7 @@ class Records:
     outcomes: np.ndarray
     counts: FloatArray
 
-    def take(self, rows: BoolArray) -> "Records":
+    def take(self, rows: BoolArray) -> Records:
         """Return some of the rows."""
         return Records(self.first[rows], self.second[rows], self.outcomes[rows], self.counts[rows])
 

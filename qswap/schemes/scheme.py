@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from qiskit.primitives import BitArray
@@ -10,8 +10,6 @@ from qiskit.primitives import BitArray
 from qswap._internal.arguments import BoolArray, FloatArray
 from qswap.analysis.data import RunData
 from qswap.schemes.batch import Batch
-
-Data = TypeVar("Data", bound=RunData)
 
 STORED_UNCORRECTED = (
     "This run was stored without the shots that would correct all of its noise, so its error bar "
@@ -26,7 +24,7 @@ class StatedNoise(NamedTuple):
     readout_errors: FloatArray
 
 
-class Scheme(ABC, Generic[Data]):
+class Scheme[Data: RunData](ABC):
     """A way to measure some ensembles, or a circuit. It runs nothing itself.
 
     Attributes:

@@ -73,7 +73,7 @@ class Shadow(Scheme[Copies]):
         columns = [to_columns(each) for each in bits]
         of_data, _ = batch.by_entry(columns)
         by_side = np.split(of_data, np.cumsum([len(each) for each in settings])[:-1])
-        sides = list(map(Snapshots, settings, by_side))
+        sides = list(map(Snapshots, settings, by_side, strict=True))
         if not self.correcting:
             return replace(data, sides=tuple(sides))
         if Role.IDENTICAL not in batch.sweeps[0].rows.roles:

@@ -42,7 +42,7 @@ class Piece:
     arguments: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, function: Callable[..., Any], *arguments: Any) -> "Piece":
+    def of(cls, function: Callable[..., Any], *arguments: Any) -> Piece:
         """Name a piece by its function and its arguments.
 
         Renaming the function, or changing an argument's place or type, therefore changes the

@@ -10,7 +10,6 @@ from qswap._internal.arguments import MAX_SHOTS, fraction, whole
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.noise import NoiseError, may_be_usable
 from qswap.ensembles.ensemble import source_of
-from qswap.execution.task import Result
 from qswap.planning.budget import (
     CALIBRATION_PART,
     Conditions,
@@ -52,7 +51,7 @@ def checked_error(error: float | None) -> float | None:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class BudgetedTask(PairTask[Result]):
+class BudgetedTask[Result](PairTask[Result]):
     """SWAP tests on a budget. It goes in one stage, or in growing ones until a target error is met.
 
     A stage is one round, or for the Wasserstein distance several that adapt to each other.

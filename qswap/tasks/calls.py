@@ -6,20 +6,19 @@ import textwrap
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial, wraps
-from typing import Any, Generic, ParamSpec, get_args
+from typing import Any, get_args
 
 from qswap._internal.errors import Pending
 from qswap.execution.options import NOISE_KEYWORDS, RUN_KEYWORDS, SWAP_KEYWORDS
 from qswap.execution.run import Run
-from qswap.execution.task import Result, Task
+from qswap.execution.task import Task
 
-Arguments = ParamSpec("Arguments")
 # What other libraries call qswap's keywords.
 _SYNONYMS = {"seed": "rng", "random_state": "rng", "sampler": "backend", "device": "backend"}
 
 
 @dataclass(frozen=True)
-class Call(Generic[Result]):
+class Call[Result]:
     """A task, with the keywords that say where and how it runs."""
 
     task: Task[Any, Result]
@@ -34,7 +33,9 @@ class Call(Generic[Result]):
         return run.result()
 
 
-def runs_circuits(build: Callable[Arguments, Call[Result]]) -> Callable[Arguments, Result]:
+def runs_circuits[**Arguments, Result](
+    build: Callable[Arguments, Call[Result]],
+) -> Callable[Arguments, Result]:
     """Turn a function that builds a call into the public one that performs it."""
     signature = inspect.signature(build, eval_str=True)
     (options,) = get_args(signature.parameters["run"].annotation)

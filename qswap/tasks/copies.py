@@ -13,7 +13,6 @@ from qswap.analysis.classical import classical_estimate
 from qswap.analysis.copies import Copies
 from qswap.analysis.estimate import Estimate
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
-from qswap.execution.task import Result
 from qswap.planning.budget import Conditions
 from qswap.planning.copies import computational_settings, pauli_settings
 from qswap.planning.plans import CopyPlan, Settings, Side
@@ -31,7 +30,7 @@ _LEAST_UNITS_A_SET = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CopyTask(CorrectingTask[Copies, Result]):
+class CopyTask[Result](CorrectingTask[Copies, Result]):
     """One round of single copies, in which each ensemble gets an equal share of the shots.
 
     Attributes:

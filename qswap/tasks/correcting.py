@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from qswap.execution.task import Result, Task
+from qswap.analysis.data import RunData
+from qswap.execution.task import Task
 from qswap.planning.budget import Conditions
-from qswap.schemes.scheme import Data
 from qswap.tasks.calls import Call
 
 _AS_MADE = "This is the value for what the device made, noise included, and not the noiseless one."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CorrectingTask(Task[Data, Result]):
+class CorrectingTask[Data: RunData, Result](Task[Data, Result]):
     """A task whose answer is by default that of a device without noise.
 
     Attributes:
@@ -37,7 +37,7 @@ class CorrectingTask(Task[Data, Result]):
         return (_AS_MADE,) if conditions.noisy and not self.mitigate else ()
 
 
-def correcting_call(
+def correcting_call[Result](
     kind: type[CorrectingTask[Any, Result]], run: Mapping[str, Any], **fields: Any
 ) -> Call[Result]:
     """Return a call of a task, which takes the keywords that say what is done about noise."""

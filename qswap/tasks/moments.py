@@ -12,7 +12,6 @@ from qswap.analysis.pilot import Choice, Question
 from qswap.analysis.tallies import Tallies
 from qswap.ensembles.ensemble import Ensemble
 from qswap.exact.balls import Balls, find_balls
-from qswap.execution.task import Result
 from qswap.planning import designs
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import PairPlan
@@ -185,7 +184,7 @@ class DesignTask(PowerTask[DesignVerdict]):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RelabellingTask(PowerTask[Result]):
+class RelabellingTask[Result](PowerTask[Result]):
     """Plans for a test that relabels two samples, so that it can use every shot."""
 
     b: Ensemble

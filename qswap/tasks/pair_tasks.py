@@ -9,7 +9,6 @@ import numpy as np
 from qswap.ensembles.ensemble import Ensemble, circuit_weights, source_of
 from qswap.ensembles.sources import Dynamic
 from qswap.execution.options import SwapOptions
-from qswap.execution.task import Result
 from qswap.planning.budget import (
     Conditions,
     calibration_share,
@@ -24,7 +23,9 @@ from qswap.tasks.calls import Call
 from qswap.tasks.correcting import CorrectingTask, correcting_call
 
 
-def swap_call(kind: type["PairTask[Result]"], run: SwapOptions, **fields: Any) -> Call[Result]:
+def swap_call[Result](
+    kind: type[PairTask[Result]], run: SwapOptions, **fields: Any
+) -> Call[Result]:
     """Return a call of a task, which takes the keywords that say what is measured."""
     options: dict[str, Any] = dict(run)
     test = pair_scheme(options.pop("test", "cswap")).name
@@ -32,7 +33,7 @@ def swap_call(kind: type["PairTask[Result]"], run: SwapOptions, **fields: Any) -
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PairTask(CorrectingTask[SwapData, Result]):
+class PairTask[Result](CorrectingTask[SwapData, Result]):
     """A task of SWAP tests between two ensembles, or within one.
 
     Attributes:

@@ -15,7 +15,6 @@ from qswap.analysis.pilot import Choice, Question
 from qswap.analysis.tallies import Tallies, refuse_unlabelled
 from qswap.ensembles.ensemble import Ensemble
 from qswap.exact.balls import Balls
-from qswap.execution.task import Result
 from qswap.planning import designs
 from qswap.planning.budget import Conditions
 from qswap.planning.plans import AMONG_STATES, Design, Pairing, PairPlan, Pairs, Side
@@ -48,7 +47,7 @@ _SHOTS_FOR_A_TARGET = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PowerTask(BudgetedTask[Result]):
+class PowerTask[Result](BudgetedTask[Result]):
     """Tests the states of one or two ensembles against each other, or against references.
 
     Attributes:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -15,7 +15,7 @@ from qswap.execution.connect import connect, set_up
 from qswap.execution.device import Destination, Job
 from qswap.execution.rounds import Rounds, conditions_of
 from qswap.execution.run import draw_seed
-from qswap.execution.task import Description, Result, Task, input_arrays, input_from
+from qswap.execution.task import Description, Task, input_arrays, input_from
 from qswap.hardware.witness import split_witness
 from qswap.planning.budget import Conditions
 from qswap.schemes.batch import Batch
@@ -28,7 +28,7 @@ _KIND = "batch"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PreparedBatch(Generic[Result]):
+class PreparedBatch[Result]:
     """All the circuits of one call, and what their bits will mean. `prepare` makes one.
 
     Attributes:
@@ -139,7 +139,7 @@ def check_export_folder(folder: Path) -> None:
         raise ValueError(f"Cannot export to {folder}: it is not empty. Choose a new folder.")
 
 
-def prepare(
+def prepare[Result](
     function: Callable[..., Result], /, *arguments: Any, **keywords: Any
 ) -> PreparedBatch[Result]:
     """Build the circuits of a call, for you to run wherever you like. Nothing runs here.

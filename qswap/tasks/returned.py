@@ -31,7 +31,7 @@ class Returned:
     bits: BitArray
     shots: IntArray
 
-    def mirrored(self) -> "Returned":
+    def mirrored(self) -> Returned:
         """Return the shots with the order of their bits reversed."""
         return Returned(mirrored(self.bits), self.shots)
 

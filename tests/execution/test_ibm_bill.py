@@ -270,7 +270,7 @@ def test_usage_that_comes_late_loses_no_shot(ibm, monkeypatch, accounting, broke
 def test_a_pilot_is_previewed_and_paid_for_once_across_a_stop(ibm):
     a = qs.ensembles.haar(12, rng=0)
     b = qs.Ensemble(a.states, range(10, 22))
-    call = {"shots": 200_000, "test": "bell", "rng": 0, **RUN}
+    call = {"shots": 200_000, "test": "bell", "parallel": 1, "rng": 0, **RUN}
     cost = qs.plan(qs.estimate_mmd, a, b, **call)
     ibm.hold = True
     qs.submit(qs.estimate_mmd, a, b, **call)

@@ -244,7 +244,9 @@ def test_intervals_cover_and_are_not_much_too_wide(family):
             needed = np.quantile([abs(e.value - qs.mmd(a, b)) for e in estimates], 0.95)
             hits.append(reference.coverage(estimates, qs.mmd(a, b)))
             ratios.append(np.mean([half_width(e) for e in estimates]) / needed)
-        print(f"{family.__name__}, {qubits} qubits: cover {np.round(hits, 2)}, widths {np.round(ratios, 2)}")
+        print(
+            f"{family.__name__}, {qubits} qubits: cover {np.round(hits, 2)}, widths {np.round(ratios, 2)}"
+        )
         assert np.mean(hits) >= 0.92 and np.median(ratios) <= 1.5
 
 
