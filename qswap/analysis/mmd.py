@@ -105,7 +105,7 @@ def mmd_estimate[Data: Tallies](data: Data, k: int, diagonal: bool, method: str)
     """Estimate MMD-k without bias."""
     k = whole("k", k, 1, MAX_K)
     name = f"MMD-{k}" if diagonal else f"MMD-{k} without the diagonal"
-    if uses_references(data, k, method, diagonal):
+    if uses_references(data, k, method):
         return norm_estimate(data, name, AGAINST_REFERENCES, k, diagonal)
     return _u_statistic(data, name, MMD_FACTORS, k, diagonal)
 
@@ -115,7 +115,7 @@ def frame_potential_estimate[Data: Tallies](
 ) -> Estimate[Data]:
     """Estimate `shift` plus the first ensemble's frame potential, without bias."""
     k = whole("k", k, 1, MAX_K)
-    if uses_references(data, k, method, diagonal):
+    if uses_references(data, k, method):
         return norm_estimate(data, name, [Pairing.AR], k, diagonal, shift)
     return _u_statistic(data, name, {Pairing.AA: 1}, k, diagonal, shift)
 

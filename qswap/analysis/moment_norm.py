@@ -5,7 +5,7 @@ Between close ensembles the vector is short, and the square of a short vector er
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,15 +13,13 @@ from qswap._internal.arguments import FloatArray, one_of, z_score
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.noise import CalibrationUncertainty, Response
 from qswap.analysis.referenced import Referenced
-from qswap.analysis.scatter import LengthError
+from qswap.analysis.scatter import LengthError, Scatter
 from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import AGAINST_REFERENCES, Pairing
 from qswap.planning.references import fewest_outcomes, references_reach
-from qswap.sampling_error import SAMPLES_NOTE, student_z
+from qswap.sampling_error import SAMPLES_NOTE, Sample, SamplingError, student_z
 
 METHODS = ("auto", "u-statistic", "references")
-# A sample shows its own spread in every direction only if it has this many states.
-FEWEST_SAMPLES = 10
 # A departure from the line, of 1 at an overlap of 1/2, has a slope of at most this.
 _STEEPEST_DEPARTURE = 4
 
@@ -50,7 +48,20 @@ class _NormLimits:
         return self.value - below, self.value + above
 
 
-def uses_references(data: Tallies, k: int, method: str, diagonal: bool = True) -> bool:
+@dataclass(frozen=True, eq=False)
+class _SampleLimits:
+    """The limits for what the states are samples of. Their jackknife holds the shot noise too."""
+
+    value: float
+    error: SamplingError
+    calibration: CalibrationUncertainty
+
+    def at(self, z: float) -> tuple[float, float]:
+        half_width = self.calibration.half_width((self.error.half_width(z) / z) ** 2, z)
+        return self.value - half_width, self.value + half_width
+
+
+def uses_references(data: Tallies, k: int, method: str) -> bool:
     """Say which tests an estimate reads. By default those against references, where they can serve."""
     if one_of("method", method, METHODS) != "auto":
         return method == "references"
@@ -58,13 +69,7 @@ def uses_references(data: Tallies, k: int, method: str, diagonal: bool = True) -
     if not blocks or Pairing.AA not in data.blocks:
         return bool(blocks)
     enough = all(block.independent_draws.min() >= fewest_outcomes(k) for block in blocks)
-    usable = diagonal or are_large_samples(data.a.weights, data.b.weights)
-    return references_reach(data.dimension, k) and enough and usable
-
-
-def are_large_samples(*weights: FloatArray) -> bool:
-    """Say whether samples have enough states for an error bar from references."""
-    return all(round(1 / (each @ each)) >= FEWEST_SAMPLES for each in weights)
+    return references_reach(data.dimension, k) and enough
 
 
 def norm_estimate[Data: Tallies](
@@ -72,44 +77,59 @@ def norm_estimate[Data: Tallies](
 ) -> Estimate[Data]:
     """Estimate `shift` plus one ensemble's frame potential, or the MMD of two, without bias."""
     sides = [Referenced.of(data, pairing, k) for pairing in pairings]
-    if not (diagonal or are_large_samples(*(side.weights for side in sides))):
-        raise ValueError(
-            f"With references, a sample needs {FEWEST_SAMPLES} states to show its own spread. "
-            'Measure with method="u-statistic".'
-        )
     first, *others = sides
     owns = [float(side.own_products(diagonal).sum()) for side in sides]
     square_length = sum(owns) - sum(2 * float(first.mean @ other.mean) for other in others)
     vector = first.mean - sum(other.mean for other in others)
     value = square_length + shift + (0 if others else first.space.haar)
 
-    rng = np.random.default_rng([*data.runs, k])
-    scatter = sum((side.scatter(diagonal, rng) for side in others), first.scatter(diagonal, rng))
-    freedom = min(_freedom(side, diagonal) for side in sides)
     calibration = scale_uncertainty(first.pairs.response, max(square_length, 0), k)
-    error = scatter.of_square_length(vector)
-    limits = _NormLimits(value, square_length, error, freedom, calibration)
-    estimate = Estimate(name, value, "references", data, limits, noise_bound=calibration.lasting())
-    if diagonal:
-        return estimate
+    lasting = calibration.lasting()
 
-    # Every true vector has the same length, so the mean's length gives their spread.
-    between_states = sum(
-        max(1 - first.space.haar - own, 0) * float(side.weights @ side.weights)
+    if diagonal:
+        rng = np.random.default_rng([*data.runs, k])
+        scatter = sum((side.scatter(rng) for side in others), first.scatter(rng))
+        freedom = min(math.inf if side.draws is None else side.draws.sum() - 1 for side in sides)
+        error = scatter.of_square_length(vector)
+        limits = _NormLimits(value, square_length, error, float(freedom), calibration)
+        return Estimate(name, value, "references", data, limits, noise_bound=lasting)
+
+    jackknife = _jackknife(sides, vector)
+    return Estimate(
+        name,
+        value,
+        "references",
+        data,
+        _SampleLimits(value, jackknife, calibration),
+        (SAMPLES_NOTE,),
+        noise_bound=lasting,
+        sampling_error=_sampling_share(sides, owns) * jackknife.half_width(z_score(0.95)),
+    )
+
+
+def _jackknife(sides: Sequence[Referenced], vector: FloatArray) -> SamplingError:
+    """Return the error that shows when each measured state is left out in turn."""
+    deviations = [side.deviations for side in sides]
+    of_pairs = Scatter.of(np.vstack(deviations)).of_square_length().at_zero
+    reach = 1 if len(sides) == 1 else 3  # The sizes of the factors of a sample's blocks, 1 and -2.
+    samples = []
+    for sign, side, own in zip((1, -1), sides, deviations, strict=False):
+        influences = 2 * np.einsum("ij,ij->i", own, sign * vector - own)
+        influences -= side.coefficients * influences.sum()
+        squares = float(influences @ influences)
+        samples.append(Sample(side.coefficients, squares, of_pairs / len(sides), reach))
+    return SamplingError.of(samples)
+
+
+def _sampling_share(sides: Sequence[Referenced], owns: Sequence[float]) -> float:
+    """Return the share of the vectors' spread that any number of shots would leave."""
+    # Every true vector has the same length, so their mean product gives their spread.
+    true = sum(
+        max(1 - side.space.haar - own, 0) * float(side.weights @ side.weights)
         for side, own in zip(sides, owns, strict=True)
     )
-    of_samples = min(between_states / scatter.total, 1) * scatter
-    reaches = of_samples.of_square_length(vector).reach(
-        square_length, student_z(z_score(0.95), freedom)
-    )
-    return replace(estimate, notes=(SAMPLES_NOTE,), sampling_error=max(reaches))
-
-
-def _freedom(side: Referenced, diagonal: bool) -> float:
-    """Return one less than the number of states whose spread gives a side's error."""
-    drawn = math.inf if side.draws is None else float(side.draws.sum())
-    sampled = math.inf if diagonal else float(1 / (side.weights @ side.weights))
-    return min(drawn, sampled) - 1
+    measured = sum(float((side.deviations**2).sum()) for side in sides)
+    return true / measured if true < measured else 1.0
 
 
 def scale_uncertainty(response: Response, square_length: float, k: int) -> CalibrationUncertainty:

@@ -69,7 +69,7 @@ def permutation_tests(data: Tallies, orders: Sequence[int], count: int) -> list[
         raise ValueError("A test of samples needs one known label for each state.")
     rng = np.random.default_rng(data.runs)
     ks = [whole("k", order, 1, MAX_K) for order in orders]
-    if uses_references(data, max(ks), "auto", diagonal=False):
+    if uses_references(data, max(ks), "auto"):
         return [_of_references(data, k, count, rng) for k in ks]
     sizes = {
         pairing: Population.of(pairing, data.a, data.b, diagonal=False).size

@@ -152,18 +152,18 @@ class Referenced:
         total = self.draws.sum()
         return self.draws / total * (self.draws - 1) / (total - 1)
 
-    def scatter(self, diagonal: bool, rng: np.random.Generator) -> Scatter:
-        """Return the error of `mean`: for these very states, or else for what they are a sample of."""
-        coefficients = self.coefficients
-        of_sampling = 0.0 if diagonal else float(self.weights @ self.weights)
-        if self.draws is None and diagonal:
+    @property
+    def deviations(self) -> FloatArray:
+        """Each state's vector less the mean, times its coefficient."""
+        return self.coefficients[:, None] * (self.moments.vectors - self.mean)
+
+    def scatter(self, rng: np.random.Generator) -> Scatter:
+        """Return the error of `mean`."""
+        if self.draws is None:
             return self._of_shots(rng)
         # The spread of the estimated vectors holds the shot noise of single draws too.
-        deviations = self.moments.vectors - self.mean
-        if self.draws is None:
-            return Scatter.of(deviations * coefficients[:, None] / math.sqrt(1 - of_sampling))
-        shares = coefficients * (1 / (self.draws.sum() - 1) + of_sampling)
-        return Scatter.of(deviations * np.sqrt(shares)[:, None]) + self._of_shots(rng)
+        a_draw = self.draws * (1 - 1 / self.draws.sum())
+        return Scatter.of(self.deviations / np.sqrt(a_draw)[:, None]) + self._of_shots(rng)
 
     def _of_shots(self, rng: np.random.Generator) -> Scatter:
         """Bootstrap the shot noise: all of it, or for drawn states what their repeats add."""

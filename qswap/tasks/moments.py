@@ -47,11 +47,6 @@ class FramePotentialTask(PowerTask[Estimate[SwapData]]):
         """The order that is asked for."""
         return self.k
 
-    @property
-    def of_samples(self) -> bool:
-        """Whether the diagonal is left out."""
-        return not self.diagonal
-
     def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
         """Return empty tallies, unless leaving out the diagonal would leave nothing."""
         data = super().start(scheme, conditions)
@@ -165,11 +160,6 @@ class DesignTask(PowerTask[DesignVerdict]):
         return self.t
 
     @property
-    def of_samples(self) -> bool:
-        """Whether the states are a sample."""
-        return self.samples
-
-    @property
     def expects_closeness(self) -> bool:
         """True: that the distance to Haar is 0 is the very question."""
         return True
@@ -190,19 +180,19 @@ class RelabellingTask[Result](PowerTask[Result]):
     b: Ensemble
 
     @property
-    def of_samples(self) -> bool:
+    def relabels(self) -> bool:
         """Whether the states are samples, which the test pools and relabels."""
         return True
 
     @property
     def may_pilot(self) -> bool:
         """False for samples: a design that their labels chose would leave the test inexact."""
-        return super().may_pilot and not self.of_samples
+        return super().may_pilot and not self.relabels
 
     def choice(self, data: SwapData, conditions: Conditions, shots: int) -> Choice:
         """For samples, use references where they would be sharper if the samples were alike."""
         smaller, larger = sorted(map(len, self.pair))
-        if self.of_samples and self.method == "auto" and larger <= _MOST_IMBALANCE * smaller:
+        if self.relabels and self.method == "auto" and larger <= _MOST_IMBALANCE * smaller:
             question = replace(self.question(data, shots), may_vary_shots=False)
             return Choice(references=question.may_use_references and question.may_gain())
         return super().choice(data, conditions, shots)
@@ -216,7 +206,7 @@ class RelabellingTask[Result](PowerTask[Result]):
         rng: np.random.Generator,
     ) -> PairPlan:
         """Share the shots evenly among the pairs of those pooled states that are worth shots."""
-        if not self.of_samples:
+        if not self.relabels:
             return super().among_states(data, conditions, shots, choice, rng)
         sides = subsampled(data.a, data.b, self.highest_order, shots, rng)
         a, b = (
@@ -238,7 +228,7 @@ class RelabellingTask[Result](PowerTask[Result]):
             f"Only {np.count_nonzero(side.weights):,} of the {len(side.weights):,} states of "
             f"{name}, picked at random, were measured. Estimates from these tallies are for those."
             for name, side in (("a", data.a), ("b", data.b))
-            if self.of_samples and not side.weights.all()
+            if self.relabels and not side.weights.all()
         ]
         return super().result(replace(data, notes=(*data.notes, *notes)))
 
@@ -258,7 +248,7 @@ class HierarchyTask(RelabellingTask[Hierarchy]):
             check_samples(self.a.weights, self.b.weights)
 
     @property
-    def of_samples(self) -> bool:
+    def relabels(self) -> bool:
         """Whether the states are samples."""
         return self.samples
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from qswap.analysis.blocks import Block
 from qswap.analysis.grouping import grouped
-from qswap.analysis.moment_norm import FEWEST_SAMPLES, are_large_samples
 from qswap.analysis.noise import NoiseError
 from qswap.analysis.pilot import Choice, Question
 from qswap.analysis.tallies import Tallies, refuse_unlabelled
@@ -69,11 +68,6 @@ class PowerTask[Result](BudgetedTask[Result]):
         return self.highest_order
 
     @property
-    def of_samples(self) -> bool:
-        """Whether the question is about what the states are samples of."""
-        return False
-
-    @property
     def expects_closeness(self) -> bool:
         """Whether the distance is likely enough to be small that a pilot should look."""
         return sum(len(side.weights) for side in self._sides) >= _FEWEST_STATES
@@ -117,8 +111,6 @@ class PowerTask[Result](BudgetedTask[Result]):
                 "needs twirls to correct noise, and two-qubit states as amplitudes: "
                 "Ensemble(a.states, a.weights)"
             )
-        if self.of_samples and not are_large_samples(data.a.weights, data.b.weights):
-            return f"needs samples of at least {FEWEST_SAMPLES} states"
         return None
 
     def next_plan(

@@ -61,7 +61,9 @@ def test_a_sample_that_happens_to_be_even_still_has_an_error():
 
 def test_too_few_states_claim_nothing():
     assert qs.frame_potential(haar(2, rng=0), diagonal=False).stderr > 0.4
-    assert qs.estimate_frame_potential(haar(3, rng=0), diagonal=False, rng=0).stderr > 0.4
+    for method in "u-statistic", "references":
+        run = {"diagonal": False, "method": method, "rng": 0}
+        assert qs.estimate_frame_potential(haar(3, rng=0), **run).stderr > 0.4
 
 
 def test_a_target_that_needs_more_states_stops_early_and_says_so():

@@ -212,7 +212,6 @@ def test_noise_is_corrected_and_a_stored_run_opens(tmp_path):
         (haar(4, 2, 0), {"k": 4}, "up to 3 for two"),
         (reference.random_ensemble(4, 2, 0, rank=2), {}, "pure states"),
         (haar(4, rng=0), {"access": "random"}, 'access="chosen"'),
-        (haar(4, rng=0), {"diagonal": False}, "at least 10 states"),
         (haar(400, rng=0), {"shots": 1000}, "at least 1,477 shots"),
         (haar(4, rng=0), {"backend": "fake_manila", "twirl": False}, "needs twirls"),
     ],
