@@ -11,6 +11,7 @@ from qiskit import QuantumCircuit, qasm2, qasm3, transpile
 from qswap._internal import storage
 from qswap._internal.arguments import whole
 from qswap._internal.progress import progress
+from qswap.circuits.qasm_text import bound_texts
 from qswap.schemes.batch import Batch
 from qswap.tasks.returned import Returned, from_counts
 
@@ -46,10 +47,11 @@ def write_circuits(batch: Batch, folder: Path) -> None:
             batch.sweeps, circuit_names(batch), batch.describe(), strict=True
         ):
             template, dumps = _portable(sweep.circuit)
-            rows = zip(names, sweep.values_for(template), sweep.rows.shots, meanings, strict=True)
-            for name, values, shots, meaning in rows:
+            texts = bound_texts(template, dumps, sweep.values_for(template))
+            for name, text, shots, meaning in zip(
+                names, texts, sweep.rows.shots, meanings, strict=True
+            ):
                 file = f"{CIRCUITS}/{name}.qasm"
-                text = dumps(template.assign_parameters(values))
                 (folder / file).write_text(f"{text.rstrip()}\n", encoding="utf-8")
                 table.writerow([name, file, shots, template.num_clbits, meaning])
                 bar.update()
