@@ -30,10 +30,13 @@ def peak(work: Work) -> int:
     process, done = psutil.Process(), threading.Event()
 
     before = process.memory_info().rss
+    earlier_children = set(process.children())
 
     def held() -> int:
         own = max(0, process.memory_info().rss - before)
-        return own + sum(child.memory_info().rss for child in process.children())
+        return own + sum(
+            child.memory_info().rss for child in set(process.children()) - earlier_children
+        )
 
     sizes = [0]
 

@@ -30,7 +30,9 @@ def angles(pairs: int) -> np.ndarray:
 
 def rows() -> Iterator[Row]:
     for size, shots in ((10, 10**4), (100, 10**5), (1000, 4 * 10**5)):
-        call = partial(qs.estimate_mmd, haar(size), haar(size), 2, shots, mitigate=False)
+        # With a pilot, `prepare` would not give the circuits that the sampler runs.
+        plain = {"method": "u-statistic", "mitigate": False}
+        call = partial(qs.estimate_mmd, haar(size), haar(size), 2, shots, **plain)
         label = f"{size:,} states, {shots:,} shots"
         pairs = sum(map(len, call().data.blocks.values()))
         pub = template(), angles(pairs), shots // pairs
