@@ -17,14 +17,21 @@ from scipy import stats
 
 import qswap as qs
 from qswap.ensembles import basis, circular, cluster, haar
-from qswap.execution.fast import Remembered
-
-KNOWN = Remembered()
+from qswap.execution.fast import FastPath
 
 
-def repeated(function, count, a, *arguments, **keywords):
-    backend = KNOWN if len(a) < 1000 else None
-    return [function(a, *arguments, backend=backend, rng=seed, **keywords) for seed in range(count)]
+class Computed(FastPath):
+    """Draws shots from plain inner products, since Aer would take most of a repeated run's time."""
+
+    def chances(self, a, b, rows, columns):
+        if not (a.is_pure and b.is_pure):
+            return (1 + reference.overlaps(a, b)[rows, columns]) / 2
+        products = (a.states[rows].conj() * b.states[columns]).sum(1)
+        return ((1 + abs(products) ** 2) / 2).clip(0, 1)
+
+
+def repeated(function, count, *arguments, **keywords):
+    return [function(*arguments, backend=Computed(), rng=seed, **keywords) for seed in range(count)]
 
 
 def half_width(estimate):
