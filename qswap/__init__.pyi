@@ -34,7 +34,10 @@ from .hardware.preview import Preview
 from .readers.ensembles import load_ensemble
 from .readers.records import load_records
 from .readers.samples import load_samples
+from .readers.snapshots import load_snapshots
 from .schemes.records import from_records
+from .schemes.snapshot_data import SnapshotData
+from .schemes.snapshots import from_snapshots
 from .schemes.swap_data import SwapData, load_tallies
 from .studies.reproduce import reproduce
 from .tasks.check import DeviceCheck, check_backend
@@ -69,6 +72,7 @@ __all__ = [
     "PreparedBatch",
     "Preview",
     "RunStatus",
+    "SnapshotData",
     "SwapData",
     "TestResult",
     "Witness",
@@ -93,6 +97,7 @@ __all__ = [
     "formulas",
     "frame_potential",
     "from_records",
+    "from_snapshots",
     "haar_distance",
     "haar_frame_potential",
     "hierarchy",
@@ -100,6 +105,7 @@ __all__ = [
     "load_ensemble",
     "load_records",
     "load_samples",
+    "load_snapshots",
     "load_tallies",
     "measure_circuit",
     "mmd",

@@ -7,12 +7,20 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from qswap._internal.arguments import FloatArray, z_score
-from qswap.analysis.data import RunData
 from qswap.analysis.tallies import Tallies
 
 # A p-value is found by bisection, up to this many standard deviations, to a thousandth of one.
 _LARGEST_Z = 10.0
 _BISECTIONS = 14
+
+
+class HasShots(Protocol):
+    """The data of any estimate."""
+
+    @property
+    def shots(self) -> int:
+        """The number of shots in all."""
+        ...
 
 
 class Limits(Protocol):
@@ -24,7 +32,7 @@ class Limits(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate[Spent: RunData]:
+class Estimate[Spent: HasShots]:
     """A measured distance. It is plain data, and pickles.
 
     Attributes:

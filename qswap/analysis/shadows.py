@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from qswap._internal.arguments import BoolArray, ComplexArray, FloatArray, IntArray
+from qswap._internal.operators import PAULIS
 from qswap.analysis.copies import Copies, Snapshots
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.noise import CalibrationUncertainty, NoiseError
@@ -19,7 +20,6 @@ _EACH_HALF = PARTS // 2
 _FACTOR_VARIANCE = 1.5
 # The overlaps of this many pairs are held at once.
 _PAIRS_A_STRIP = 2**20
-_PAULIS = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
 
 def pauli_estimates(snapshots: Snapshots, signs: FloatArray, size: int, parts: int) -> FloatArray:
@@ -45,7 +45,7 @@ def pauli_estimates(snapshots: Snapshots, signs: FloatArray, size: int, parts: i
 def linear_inversion(snapshots: Snapshots, size: int) -> ComplexArray:
     """Return an unbiased estimate of each density matrix, which need not be positive."""
     num_qubits = snapshots.bits.shape[1]
-    basis = reduce(np.kron, [_PAULIS / 2**0.5] * num_qubits)
+    basis = reduce(np.kron, [PAULIS / 2**0.5] * num_qubits)
     return np.tensordot(pauli_estimates(snapshots, snapshots.signs(), size, 1)[0], basis, 1)
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from qswap._internal.arguments import MAX_K, FloatArray, whole
+from qswap._internal.operators import symmetric_projector
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.moments import MAX_OPERATOR_SIDE, moment_operator
 from qswap.formulas import haar_frame_potential
@@ -59,16 +60,8 @@ def _of_operators(a: Ensemble, b: Ensemble | None, k: int, pure: bool) -> FloatA
     first = moment_operator(a, k, symmetric=pure)
     if b is not None:
         return np.linalg.eigvalsh(first - moment_operator(b, k, symmetric=pure))
-    projector = np.eye(len(first)) if pure else _symmetric_projector(a.dimension, k)
+    projector = np.eye(len(first)) if pure else symmetric_projector(a.dimension, k)
     return np.linalg.eigvalsh(first - haar_frame_potential(a.dimension, k) * projector)
-
-
-def _symmetric_projector(dimension: int, k: int) -> FloatArray:
-    """Return the projector that averages over all the orders of a word of k letters."""
-    words = np.sort(np.indices((dimension,) * k).reshape(k, -1), axis=0)
-    _, kinds, orders = np.unique(words, axis=1, return_inverse=True, return_counts=True)
-    kinds = kinds.ravel()
-    return (kinds[:, None] == kinds) / orders[kinds]
 
 
 def _in_span(a: Ensemble, b: Ensemble | None, k: int) -> FloatArray:

@@ -16,11 +16,11 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import Target
 
 from qswap._internal.arguments import FloatArray
+from qswap._internal.operators import PAULIS
 from qswap.hardware.figures import stated_figures
 
-_PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 # Qiskit's matrices have a gate's first qubit as the faster index.
-_PAULI_PAIRS = np.array([np.kron(second, first) for first in _PAULIS for second in _PAULIS])
+_PAULI_PAIRS = np.array([np.kron(second, first) for first in PAULIS for second in PAULIS])
 
 ZERO_STATE = np.array([1.0, 0.0, 0.0, 1.0])
 # The mean of I is the trace, so this forgets a qubit.
@@ -121,6 +121,6 @@ def _ideal(name: str) -> FloatArray:
     if name == "reset":
         return np.outer(ZERO_STATE, TRACE)
     gate = get_standard_gate_name_mapping()[name].to_matrix()
-    paulis = _PAULIS if len(gate) == 2 else _PAULI_PAIRS
+    paulis = PAULIS if len(gate) == 2 else _PAULI_PAIRS
     images = gate @ paulis @ gate.conj().T
     return np.einsum("iab,jba->ij", paulis, images).real / len(gate)

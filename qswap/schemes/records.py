@@ -1,6 +1,5 @@
 """Tallies from records of SWAP tests that were taken elsewhere."""
 
-import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +12,8 @@ from qswap.analysis.blocks import Block
 from qswap.analysis.calibration import FITTED_ALLOWANCES, Calibration
 from qswap.analysis.stated_design import DESIGNS, with_design
 from qswap.analysis.tallies import extended, label_counts
-from qswap.ensembles.validation import probabilities
 from qswap.planning.plans import AMONG_STATES, Design, Pairing, Side
+from qswap.schemes.named_states import by_label, digest, label_text, named_side
 from qswap.schemes.swap_data import SwapData
 
 # The kinds of row that calibrate, beside the three blocks.
@@ -26,7 +25,6 @@ Weights = str | Sequence[Any] | None
 _LARGEST_COUNT = 1e15
 # No states give a negative mean outcome. One this many standard deviations below 0 is no accident.
 _INVERTED_STDERRS = 5
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _UNCORRECTED = "Any noise in these records is not corrected."
 _CORRECTED = (
     "Noise is corrected by a line through the identical and the orthogonal pairs. These records "
@@ -158,7 +156,7 @@ def tallied(
         {},
         test,
         source="records",
-        runs=(int(_hash(counts)[:15], 16),),
+        runs=(int(digest(counts)[:15], 16),),
         notes=(_UNCORRECTED if calibration is None else _CORRECTED,),
     )
     data = with_design(extended(empty, blocks, calibration), design)
@@ -192,7 +190,7 @@ def _sides(tables: Mapping[Pairing, Records], weights: Weights, pure: bool) -> t
     if weights is None or isinstance(weights, str):
         if weights not in (None, "equal"):
             raise ValueError(f'weights must be "equal" or a pair of weights, not {weights!r}.')
-        a, b = (_side(dict.fromkeys(labels, 1.0), pure, weights is None) for labels in seen)
+        a, b = (named_side(dict.fromkeys(labels, 1.0), pure, weights is None) for labels in seen)
         return a, b
     is_pair = isinstance(weights, Sequence | np.ndarray) and len(weights) == len(seen)
     if not is_pair or any(map(np.isscalar, weights)):
@@ -201,42 +199,10 @@ def _sides(tables: Mapping[Pairing, Records], weights: Weights, pure: bool) -> t
             "b.weights). Write None for an ensemble that was not tested."
         )
     a, b = (
-        _side(_by_label(name, given, labels), pure, counted=False)
+        named_side(by_label(name, given, labels), pure, counted=False)
         for name, given, labels in zip("ab", weights, seen, strict=True)
     )
     return a, b
-
-
-def _by_label(name: str, given: Any, seen: set[str]) -> dict[str, Any]:
-    """Return one ensemble's weights by label, which must include all that the records use."""
-    if given is None:
-        given = {}
-    # A pandas Series has items too, under the labels of its index.
-    items = list(given.items() if hasattr(given, "items") else enumerate(given))
-    weights = {_text(label): weight for label, weight in items}
-    if len(weights) < len(items):
-        raise ValueError(f"The weights of {name} name a label twice.")
-    if unknown := seen - set(weights):
-        raise ValueError(
-            f"The weights of {name} lack its label {_in_order(unknown)[0]!r}. Give a weight for "
-            "each label; a plain sequence is for the labels 0, 1, ..."
-        )
-    return weights
-
-
-def _side(weights: Mapping[str, Any], pure: bool, counted: bool) -> Side:
-    """Return a side. Labels that are all written as integers become those."""
-    texts = _in_order(set(weights))
-    if not texts:
-        return Side(np.ones(1), pure, _hash(np.array([""])), counted)
-    labels: tuple[int | str, ...] = tuple(texts)
-    if all(re.fullmatch(r"0|-?[1-9][0-9]*", text) for text in texts):
-        labels = tuple(map(int, texts))
-    shares = probabilities([weights[text] for text in texts], len(texts))
-    fingerprint = _hash(np.array(texts))
-    if not counted:
-        fingerprint += _hash(shares)
-    return Side(shares, pure, fingerprint, counted, labels=labels)
 
 
 def _check_all_states_met(data: SwapData) -> None:
@@ -311,22 +277,6 @@ def _singlets(bits: str, layout: str) -> int:
     return (int(first, 2) & int(second, 2)).bit_count()
 
 
-def _in_order(labels: set[str]) -> list[str]:
-    """Sort numbers by their value, and other labels by their text and the numbers in it."""
-    if all(map(_NUMBER.fullmatch, labels)):
-        return sorted(labels, key=lambda label: (float(label), label))
-
-    def key(label: str) -> tuple[list[str | int], str]:
-        parts = re.split(r"(\d+)", label)
-        return [int(part) if place % 2 else part for place, part in enumerate(parts)], label
-
-    return sorted(labels, key=key)
-
-
-def _hash(array: np.ndarray) -> str:
-    return hashlib.sha256(array.tobytes()).hexdigest()[:32]
-
-
 def _records(name: str, table: Any, bell_bits: str | None) -> Records:
     rows = np.asarray(table, object)
     if rows.ndim != 2 or rows.shape[1] not in (3, 4) or not len(rows):
@@ -338,15 +288,8 @@ def _records(name: str, table: Any, bell_bits: str | None) -> Records:
         counts = rows[:, 3].astype(float) if rows.shape[1] == 4 else np.ones(len(rows))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name}: outcomes and counts must be numbers ({error}).") from None
-    first, second = (np.array([_text(label) for label in column]) for column in rows.T[:2])
+    first, second = (np.array([label_text(label) for label in column]) for column in rows.T[:2])
     return Records(first, second, outcomes, counts)
-
-
-def _text(label: object) -> str:
-    """Write a label. 3 and 3.0 are one, as when a table of numbers passes through floats."""
-    if isinstance(label, float) and label.is_integer():
-        return str(int(label))
-    return str(label)
 
 
 def _with_counts(name: str, records: Records) -> Records:

@@ -1,0 +1,1 @@
+"""Estimates from single copies that were measured elsewhere, in whatever order and bases."""

@@ -1,0 +1,133 @@
+"""Frame potentials, MMD-k and trace distances from snapshots."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qswap._internal.arguments import FloatArray
+from qswap.analysis.estimate import Limits
+from qswap.analysis.snapshots.errors import Measured, error_of, inner
+from qswap.analysis.snapshots.moments import Dense, Moment, Products, operator_of, tensor_of
+from qswap.sampling_error import SamplingError
+
+
+class Found(NamedTuple):
+    """A value, and its limits at any level."""
+
+    value: float
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class _SquareLimits:
+    """The limits of an operator's square length.
+
+    Attributes:
+        value: The estimate.
+        error: Its error.
+        matches: How many settings are expected to measure the rarest Pauli.
+        shorter: The most by which states with too few shots can shorten the operator.
+        longer: The most by which they can lengthen it.
+    """
+
+    value: float
+    error: SamplingError
+    matches: float
+    shorter: float
+    longer: float
+
+    def at(self, z: float) -> tuple[float, float]:
+        half_width = self.error.half_width(z)
+        # Settings that missed a Pauli show neither its part nor its variance. So the upper limit is
+        # widened as Wilson's is for a Poisson count of that mean.
+        skew = z / 2 / math.sqrt(self.matches)
+        low, high = self.value - half_width, self.value + half_width * (skew + math.hypot(1, skew))
+        low -= max(low, 0) - max(math.sqrt(max(low, 0)) - self.shorter, 0) ** 2
+        high += (math.sqrt(max(high, 0)) + self.longer) ** 2 - max(high, 0)
+        return low, high
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """A value from 0 to 1 that lies between two estimates, each with its own error.
+
+    Attributes:
+        low: The one that is biased low.
+        high: The one that is biased high.
+        low_error: The first's error.
+        high_error: The second's.
+    """
+
+    low: float
+    high: float
+    low_error: SamplingError
+    high_error: SamplingError
+
+    def at(self, z: float) -> tuple[float, float]:
+        """Return the limits."""
+        low = self.low - self.low_error.half_width(z)
+        return max(low, 0), min(self.high + self.high_error.half_width(z), 1)
+
+
+def _differences(sides: Sequence[Measured], known: Moment | None) -> list[Moment]:
+    """Return for each half its first ensemble's moment, less the other's."""
+    measured = [[side.seen[half].moment for side in sides] for half in (0, 1)]
+    if isinstance(known, Products):
+        return [Products.signed_sum([*each, known]) for each in measured]
+    sums = [Products.signed_sum(each) for each in measured]
+    return [*sums] if known is None else [Dense(each.tensor - known.tensor) for each in sums]
+
+
+def square_length(sides: Sequence[Measured], known: Moment | None = None) -> Found:
+    """Estimate a frame potential; or an MMD, to a second ensemble or to a known moment."""
+    first, second = _differences(sides, known)
+    if isinstance(first, Products):
+        value = inner(first, second)
+    else:
+        value = float(np.vdot(first.tensor, second.tensor))
+    error = error_of(sides, [second, first])
+    unseen = sum(side.unseen_weight for side in sides)
+    matches = min(side.rarest_matches for side in sides)
+    if len(sides) == 1 and known is None:
+        # The unseen states' moment has a length of at most 1, and no negative product with another.
+        length = min(math.sqrt(max(value, 0)), 1)
+        return Found(
+            value, _SquareLimits(value, error, matches, unseen * length, unseen * (1 - length))
+        )
+    reach = math.sqrt(2) * unseen  # No two moments lie farther apart than the root of 2.
+    return Found(value, _SquareLimits(value, error, matches, reach, reach))
+
+
+def trace_norm(sides: Sequence[Measured], known: Moment | None) -> Found:
+    """Bracket half the trace norm of a difference of moments.
+
+    Noise raises the norm of all the shots. The best measurement by one half, applied to the other,
+    can only fall short.
+
+    Args:
+        sides: One ensemble, or two.
+        known: The moment to compare one with.
+
+    Returns:
+        The middle of the two, and limits that hold both.
+    """
+    num_qubits = sides[0].shots.num_qubits
+    first, second = (each.tensor for each in _differences(sides, known))
+
+    def halved_projector(tensor: FloatArray) -> Dense:
+        values, vectors = np.linalg.eigh(operator_of(tensor))
+        positive = vectors[:, values > 0]
+        return Dense(tensor_of(positive @ positive.conj().T / 2, num_qubits, tensor.ndim))
+
+    of_both, of_first, of_second = map(halved_projector, (first + second, first, second))
+    high = float(np.vdot(of_both.tensor, first + second))
+    low = float(np.vdot(of_second.tensor, first) + np.vdot(of_first.tensor, second))
+    crossed = error_of(sides, [of_second, of_first])
+    # Each half chooses the other's measurement, so their errors may be one.
+    low_error = SamplingError(2 * crossed.variance, crossed.freedom)
+    unseen = sum(side.unseen_weight for side in sides)
+    limits = Bracket(low - unseen, high + unseen, low_error, error_of(sides, [of_both] * 2))
+    return Found(float(np.clip((max(low, 0) + high) / 2, 0, 1)), limits)
