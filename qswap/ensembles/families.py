@@ -83,7 +83,8 @@ def scrooge(rho: ArrayLike, size: int, rng: Seed = None) -> Ensemble:
         >>> qs.moment_operator(a, k=1).diagonal().real.round(1).tolist()
         [0.8, 0.2]
     """
-    roots, *others = purifications(rho)  # The eigenvectors, each times its eigenvalue's root.
+    # The eigenvectors, each times its eigenvalue's root.
+    roots, *others = purifications(np.asarray(rho))
     if others:
         raise ValueError(f"rho must be one density matrix, and this holds {1 + len(others)}.")
     size = whole("size", size, 1, MAX_STATES)

@@ -9,6 +9,7 @@ from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.overlaps import Kernel
 from qswap.verdicts import check_samples
 
+_USUAL_BINS = 75
 _MOST_BINS = 10**5
 # For rounding: an overlap this close below a bin's lower edge belongs to that bin.
 _EDGE_TOLERANCE = 1e-12
@@ -55,19 +56,19 @@ class Expressibility(float):
         }
 
 
-def expressibility(a: Ensemble, bins: int = 75) -> Expressibility:
+def expressibility(a: Ensemble, bins: int | None = None) -> Expressibility:
     """Return the Kullback-Leibler divergence of the overlaps' histogram from Haar's, in nats.
 
     This is the expressibility of Sim, Johnson and Aspuru-Guzik (arXiv:1905.10876), where lower is
     closer to Haar. Every pair of two different states counts, by its weights. Haar's overlaps have
     the density (d - 1) (1 - X)^(d - 2).
 
-    A histogram of P pairs is rough, which alone gives about (bins - 1) / 2P. From about 7 qubits on,
-    most of Haar's overlaps fall in the first of 75 bins, so use more.
+    A histogram of P pairs is rough, which alone gives about (bins - 1) / 2P.
 
     Args:
         a: An ensemble of at least two pure states.
-        bins: The number of equal bins from 0 to 1.
+        bins: The number of equal bins from 0 to 1. By default the paper's 75, or d if that is more,
+            since wider bins would put nearly all of Haar's overlaps in the first.
 
     Returns:
         A float, which also has `.histogram`, `.haar` and `.edges`.
@@ -83,6 +84,8 @@ def expressibility(a: Ensemble, bins: int = 75) -> Expressibility:
         True
     """
     check_comparable(a)
+    if bins is None:
+        bins = max(_USUAL_BINS, min(a.dimension, _MOST_BINS))
     bins = whole("bins", bins, 2, _MOST_BINS)
     if not a.is_pure:
         raise ValueError("Expressibility compares pure states with Haar's, and these are mixed.")

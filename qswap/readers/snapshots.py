@@ -127,7 +127,7 @@ def _of_text(contents: str) -> _Arrays:
     if sorted(bases) != list(range(first, first + len(bases))):
         raise ValueError(f"its qubits' numbers have a gap: {sorted(bases)}. {_COLUMNS}")
     return _Arrays(
-        table.columns[others.pop()] if others else None,
+        [re.sub(r"^(\d+)\.0+$", r"\1", x) for x in table.columns[others.pop()]] if others else None,
         np.transpose([_bases(table, bases[qubit]) for qubit in sorted(bases)]),
         np.transpose([table.numbers(bits[qubit]) for qubit in sorted(bits)]),
     )

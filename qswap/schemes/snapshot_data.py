@@ -9,9 +9,10 @@ import numpy as np
 from qswap._internal.arguments import FloatArray, counted, whole
 from qswap.analysis.estimate import Estimate
 from qswap.analysis.snapshots.collisions import collision
-from qswap.analysis.snapshots.distances import Found, square_length, trace_norm
-from qswap.analysis.snapshots.errors import Measured
+from qswap.analysis.snapshots.distances import ValueAndLimits, half_trace_norm, square_length
+from qswap.analysis.snapshots.errors import SplitMoments
 from qswap.analysis.snapshots.moments import Moment, Products, coordinates, haar_moment
+from qswap.analysis.snapshots.schedules import Schedule, check_unrelated
 from qswap.analysis.snapshots.shots import Shots
 from qswap.analysis.snapshots.transport import Located, transport
 from qswap.ensembles.ensemble import Ensemble
@@ -21,8 +22,9 @@ MAX_K = 20
 _NOTABLE_WEIGHT = 0.01
 # A bracket that reaches farther than this from its value prints as a range.
 _WIDEST_VALUE = 0.1
+_RANDOM_PAULIS = (Schedule.RANDOM_SHOTS, Schedule.RANDOM_RUNS)
 
-type Estimator = Callable[[list[Measured]], Found]
+type Estimator = Callable[[list[SplitMoments]], ValueAndLimits]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +94,10 @@ class SnapshotData:
             ValueError: As for `frame_potential`, or if the qubits times k pass 12.
         """
         return self._estimate(
-            f"MMD-{k} to Haar", k, None, lambda sides: square_length(sides, self._known(None, k))
+            f"MMD-{k} to Haar",
+            k,
+            None,
+            lambda sides: square_length(sides, self._exact_moment(None, k)),
         )
 
     def mmd(self, other: SnapshotData | Ensemble, k: int = 2) -> Estimate[Self]:
@@ -111,7 +116,7 @@ class SnapshotData:
         """
         self._check_comparable(other)
         return self._estimate(
-            f"MMD-{k}", k, other, lambda sides: square_length(sides, self._known(other, k))
+            f"MMD-{k}", k, other, lambda sides: square_length(sides, self._exact_moment(other, k))
         )
 
     def trace_distance(
@@ -134,7 +139,7 @@ class SnapshotData:
             self._check_comparable(other)
         name = f"Trace distance {k}" if other is not None else f"Trace distance {k} to Haar"
         estimate = self._estimate(
-            name, k, other, lambda sides: trace_norm(sides, self._known(other, k))
+            name, k, other, lambda sides: half_trace_norm(sides, self._exact_moment(other, k))
         )
         return _as_range_if_wide(estimate)
 
@@ -153,7 +158,7 @@ class SnapshotData:
         """
         self._check_comparable(other)
 
-        def estimator(sides: list[Measured]) -> Found:
+        def estimator(sides: list[SplitMoments]) -> ValueAndLimits:
             located = [Located.of(side) for side in sides]
             if isinstance(other, Ensemble):
                 located.append(Located(coordinates(other.density_matrices), other.weights))
@@ -175,19 +180,25 @@ class SnapshotData:
         Raises:
             ValueError: If too few shots are in the Z basis, or the readout is corrected.
         """
-        value, limits = collision(self._shots, whole("k", k, 1, MAX_K))
-        return Estimate(f"Collision {k}", value, "the Z basis", self, limits, raw=value)
+        (value, limits), unseen = collision(self._shots, whole("k", k, 1, MAX_K))
+        return Estimate(
+            f"Collision {k}", value, "the Z basis", self, limits, _about_unseen(unseen), value
+        )
 
     def _check_comparable(self, other: object) -> None:
         if not isinstance(other, SnapshotData | Ensemble):
             raise TypeError(f"Expected snapshots or an Ensemble, not a {type(other).__name__}.")
+        if other is self:
+            raise ValueError(
+                "The other snapshots must be other shots. Split these, or use an Ensemble."
+            )
         dimension = other.dimension if isinstance(other, Ensemble) else 2**other.num_qubits
         if dimension != 2**self.num_qubits:
             raise ValueError(
                 f"The ensembles must have equal dimensions, not {2**self.num_qubits} and {dimension}."
             )
 
-    def _known(self, other: SnapshotData | Ensemble | None, k: int) -> Moment | None:
+    def _exact_moment(self, other: SnapshotData | Ensemble | None, k: int) -> Moment | None:
         """Return the moment of an ensemble, or with None Haar's; None if it has to be measured."""
         if other is None:
             return haar_moment(self.num_qubits, k)
@@ -201,20 +212,25 @@ class SnapshotData:
     ) -> Estimate[Self]:
         k = whole("k", k, 1, MAX_K)
         shots = [each._shots for each in (self, other) if isinstance(each, SnapshotData)]
-        sides = [Measured.of(each, k) for each in shots]
+        sides = [SplitMoments.of(each, k) for each in shots]
+        if len(sides) > 1 and all(side.schedule in _RANDOM_PAULIS for side in sides):
+            check_unrelated(*shots)
         value, limits = estimator(sides)
         raw = value
         if any(each.readout.errors.any() for each in shots):
-            raw = estimator([Measured.of(each.uncorrected(), k) for each in shots]).value
-        notes: tuple[str, ...] = ()
-        unseen = max(side.unseen_weight for side in sides)
-        if unseen > _NOTABLE_WEIGHT:
-            notes = (
-                f"States with {unseen:.0%} of the weight have too few shots. The value is that of "
-                "the others, and the interval allows for them.",
-            )
+            raw = estimator([SplitMoments.of(each.uncorrected(), k) for each in shots]).value
+        notes = _about_unseen(max(side.unseen_weight for side in sides))
         method = f"single copies, {sides[0].schedule.value}"
         return Estimate(name, value, method, self, limits, notes, raw)
+
+
+def _about_unseen(weight: float) -> tuple[str, ...]:
+    if weight <= _NOTABLE_WEIGHT:
+        return ()
+    return (
+        f"States with {weight:.0%} of the weight have too few shots. The value is that of the "
+        "others, and the interval allows for them.",
+    )
 
 
 def _as_range_if_wide[Data: SnapshotData](estimate: Estimate[Data]) -> Estimate[Data]:

@@ -19,6 +19,8 @@ _LETTERS = np.array(list("XYZ"))
 _WORST_READOUT = 0.9
 # Axes that agree to this many digits are one.
 _AXIS_DIGITS = 6
+# Wide enough for axes that were saved with three digits.
+_LENGTH_TOLERANCE = 2e-3
 
 type Weights = Mapping[Any, float] | ArrayLike | str | None
 
@@ -36,11 +38,11 @@ def from_snapshots(
     """Take in single copies that were measured elsewhere, such as classical shadows.
 
     The bases may be drawn at random for each shot, or for each run of shots, or go through all 3^n.
-    Keep a run's shots together.
+    Keep runs of random Paulis in the order in which they were taken.
 
     Args:
         labels: Which state each shot met: a number, a text, or a row of bits such as a bath's
-            outcome. None if there is only one state.
+            outcome, which stands for the number whose bit 0 is in column 0. None if there is only one state.
         bases: Of shape (shots, n), with qubit j in column j: 0, 1 and 2, or the letters X, Y and Z.
             Or of shape (shots, n, 3), the Bloch vector that reads as 0.
         bits: Of shape (shots, n): 0 for the eigenvalue +1, and 1 for -1. Or those eigenvalues.
@@ -65,7 +67,7 @@ def from_snapshots(
         >>> round(qs.from_snapshots(None, bases, bits).frame_potential(k=1).value, 1)
         1.0
     """
-    ones = _ones(bits)
+    ones = _ones(bits, "bits")
     count, width = ones.shape
     kept = _kept(qubits, width)
     bases = np.asarray(bases)
@@ -88,11 +90,11 @@ def from_snapshots(
     return SnapshotData(shots)
 
 
-def _ones(bits: ArrayLike) -> BoolArray:
+def _ones(bits: ArrayLike, name: str) -> BoolArray:
     """Say which outcomes have the eigenvalue -1."""
     table = np.asarray(bits)
     if table.ndim != 2 or not table.size or table.dtype.kind not in "biuf":
-        raise ValueError(f"bits must be numbers of shape (shots, qubits), not {table.shape}.")
+        raise ValueError(f"{name} must be numbers of shape (shots, qubits), not {table.shape}.")
     whole("The number of snapshots", len(table), 1, MAX_SNAPSHOTS)
     is_one = table == 1
     if (is_one | (table == 0)).all():
@@ -100,13 +102,15 @@ def _ones(bits: ArrayLike) -> BoolArray:
     if (is_one | (table == -1)).all():
         return ~is_one
     raise ValueError(
-        f"bits must all be 0 or 1, or all +1 or -1, and they hold {np.unique(table)[:5].tolist()}."
+        f"{name} must all be 0 or 1, or all +1 or -1, and they hold {np.unique(table)[:5].tolist()}."
     )
 
 
 def _kept(qubits: Iterable[int] | None, width: int) -> list[int]:
     if qubits is None:
         return list(range(width))
+    if not isinstance(qubits, Iterable):
+        raise ValueError(f"qubits must be a list of columns, not {qubits!r}.")
     kept = [whole("A qubit", qubit, 0, width - 1) for qubit in qubits]
     if not 0 < len(kept) == len(set(kept)):
         raise ValueError(f"qubits must list different columns, at least one, not {kept}.")
@@ -117,7 +121,8 @@ def _of_paulis(bases: np.ndarray) -> tuple[FloatArray, IntArray]:
     """Return the axes of each distinct setting, and each shot's setting."""
     names = np.arange(3)
     if bases.dtype.kind in "OSU":
-        bases, names = np.strings.upper(bases.astype(str)), _LETTERS
+        bases = np.strings.upper(bases.astype(str))
+        names = names.astype(str) if bases[0, 0].isdecimal() else _LETTERS
     is_x, is_y, is_z = (bases == name for name in names)
     known = is_x | is_y | is_z
     if not known.all():
@@ -135,7 +140,7 @@ def _of_vectors(bases: np.ndarray) -> tuple[FloatArray, IntArray, BoolArray]:
     """The same for Bloch vectors, and which of them were turned round to lie along X, Y or Z."""
     vectors = validation.numbers("bases", bases, float)
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    if abs(lengths - 1).max() > validation.TOLERANCE:
+    if abs(lengths - 1).max() > _LENGTH_TOLERANCE:
         raise ValueError(f"bases: row {abs(lengths - 1).max((1, 2)).argmax()} is no unit vector.")
     vectors = np.round(vectors / lengths, _AXIS_DIGITS)
     along_pauli = (vectors == 0).sum(-1) == 2
@@ -151,24 +156,11 @@ def _of_vectors(bases: np.ndarray) -> tuple[FloatArray, IntArray, BoolArray]:
 
 def _states(labels: ArrayLike | None, weights: Weights, count: int) -> tuple[Side, IntArray]:
     """Return the ensemble's labels and weights, and each shot's state."""
-    given = np.zeros(count, int) if labels is None else np.asarray(labels)
-    if given.ndim not in (1, 2) or len(given) != count:
-        raise ValueError(f"labels needs one for each of {count:,} shots, not shape {given.shape}.")
-    if given.ndim == 2:
-        examples, kinds = distinct_rows(_ones(given), 2)
-        texts = [
-            "".join(map(str, row)) for row in _ones(given)[examples, ::-1].astype(int).tolist()
-        ]
-    else:
-        if given.dtype.kind == "f" and not np.isfinite(given).all():
-            raise ValueError(f"labels: row {np.isfinite(given).argmin()} has none.")
-        examples, kinds = numbered(given) if given.dtype.kind == "i" else _distinct(given)
-        texts = list(map(label_text, given[examples].tolist()))
-
+    texts, kinds = _distinct_labels(labels, count)
     if weights is None:
         shares = dict(zip(texts, np.bincount(kinds).tolist(), strict=True))
-    elif isinstance(weights, str):
-        one_of("weights, as text,", weights, ["equal"])
+    elif np.isscalar(weights):
+        one_of("weights, unless it has one for each label,", str(weights), ["equal"])
         shares = dict.fromkeys(texts, 1)
     else:
         shares = by_label("these snapshots", weights, set(texts))
@@ -177,11 +169,29 @@ def _states(labels: ArrayLike | None, weights: Weights, count: int) -> tuple[Sid
     return side, np.array([places[text] for text in texts])[kinds]
 
 
-def _distinct(labels: np.ndarray) -> tuple[IntArray, IntArray]:
-    if labels.dtype.kind == "O":
-        labels = np.array(list(map(label_text, labels)))
-    _, examples, kinds = np.unique(labels, return_index=True, return_inverse=True)
-    return examples, kinds
+def _distinct_labels(labels: ArrayLike | None, count: int) -> tuple[list[str], IntArray]:
+    """Return the labels that occur, as text, and which of them each shot has."""
+    given = np.zeros(count, int) if labels is None else np.asarray(labels)
+    if given.ndim not in (1, 2) or len(given) != count:
+        raise ValueError(f"labels needs one for each of {count:,} shots, not shape {given.shape}.")
+    if given.size > count:
+        ones = _ones(given, "labels of several columns")
+        examples, kinds = distinct_rows(ones, 2)
+        rows = np.packbits(ones[examples], axis=1, bitorder="little")
+        return [str(int.from_bytes(row, "little")) for row in rows], kinds
+    given = given.ravel()
+    missing = np.ma.getmaskarray(labels).ravel() if np.ma.is_masked(labels) else given != given
+    if given.dtype.kind == "O":
+        missing |= np.array([label is None for label in given])
+    if missing.any():
+        raise ValueError(f"labels: row {missing.argmax()} has none. Leave such shots out.")
+    if given.dtype.kind == "i":
+        examples, kinds = numbered(given.astype(int))
+    else:
+        if given.dtype.kind in "OS":
+            given = np.array([x.decode() if isinstance(x, bytes) else label_text(x) for x in given])
+        _, examples, kinds = np.unique(given, return_index=True, return_inverse=True)
+    return list(map(label_text, given[examples].tolist())), kinds
 
 
 def _readout(errors: ArrayLike | None, shots: int | None, width: int, kept: list[int]) -> Readout:

@@ -10,7 +10,7 @@ import pytest
 from helpers import reference
 from helpers.close_ensembles import STABILIZER_STATES
 from helpers.inputs import scrambler
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import DensityMatrix, Statevector
 from scipy import stats
 
 import qswap as qs
@@ -52,7 +52,7 @@ def test_scrooge_states_are_haar_states_distorted_and_reweighted():
     values, vectors = np.linalg.eigh(rho)
     distorted = reference.random_ensemble(100_000, 3, 1).states * np.sqrt(values) @ vectors.T
     weights = np.linalg.norm(distorted, axis=1) ** 2
-    drawn = scrooge(rho, 100_000, rng=2)
+    drawn = scrooge(DensityMatrix(rho), 100_000, rng=2)
     assert qs.mmd(drawn, qs.Ensemble(distorted, weights, normalize=True), k=3) < 5e-5
     assert qs.mmd(drawn, qs.Ensemble(distorted, normalize=True), k=3) > 1e-3
     np.testing.assert_allclose(qs.moment_operator(drawn, 1), rho, atol=0.01)
@@ -123,4 +123,5 @@ def test_expressibility_is_the_divergence_of_the_pairs_histogram():
 @pytest.mark.parametrize("qubits", [1, 10])
 def test_an_idle_circuit_has_the_worst_expressibility(qubits):
     idle = qs.Ensemble(np.tile(np.eye(1, 2**qubits), (5, 1)))
-    assert qs.expressibility(idle) == pytest.approx((2**qubits - 1) * math.log(75))
+    assert qs.expressibility(idle, 75) == pytest.approx((2**qubits - 1) * math.log(75))
+    assert qs.expressibility(qs.Ensemble(np.eye(2, 2**qubits))) > 0.4

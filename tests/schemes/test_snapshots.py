@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from helpers import reference
-from helpers.snapshots import arrays, snapshots
+from helpers.snapshots import arrays, measure, snapshots
 from scipy import stats
 
 import qswap as qs
@@ -35,7 +35,7 @@ def quench(measured, rng):
         ("lopsided", 100, 1, 4000, "every basis, whatever the state"),
         ("each state in turn", 4, 2, 1440, "every state in every basis"),
         ("pauli runs", 2, 3, 2000, "runs in random bases"),
-        ("haar runs", 3, 2, 3000, "runs in random bases"),
+        ("haar runs", 3, 2, 3000, "random axes"),
     ],
 )
 def test_every_way_to_choose_bases_gives_the_frame_potential(design, size, qubits, shots, schedule):
@@ -135,10 +135,88 @@ def test_collisions_take_any_width_and_claim_nothing_from_none():
     assert estimate.value == 0 and estimate.error() == pytest.approx(3 / math.comb(1000, 2))
 
 
+def random_axes(count, qubits, rng):
+    axes = np.random.default_rng(rng).normal(size=(count, qubits, 3))
+    return axes / np.linalg.norm(axes, axis=-1, keepdims=True)
+
+
+def digits(numbers, qubits):
+    return np.asarray(numbers)[:, None] // 3 ** np.arange(qubits) % 3
+
+
+ANGLES = np.random.default_rng(0).uniform(0, np.pi, (50, 1))
+MISLEADING = {
+    "repeat too seldom": [
+        digits(range(26), 3),
+        digits(np.sort(np.random.default_rng(0).integers(81, size=150)), 4),
+    ],
+    "go together": [random_axes(40, 1, 0).repeat(2, axis=1)],
+    "favour some": [
+        np.stack([np.sin(ANGLES), 0 * ANGLES, np.cos(ANGLES)], -1),
+        np.random.default_rng(0).choice(3, (100, 4), p=[0.25, 0.25, 0.5]),
+    ],
+    "repeat too often": [np.tile(np.random.default_rng(0).integers(3, size=(60, 6)), (2, 1))],
+    "short list": [random_axes(6, 1, 0)[np.random.default_rng(0).integers(6, size=(99, 2)), 0]],
+}
+
+
+@pytest.mark.parametrize("message", MISLEADING)
+def test_settings_that_would_bias_the_value_are_refused(message):
+    for settings in MISLEADING[message]:
+        bases = settings.repeat(40, axis=0)
+        with pytest.raises(ValueError, match=message):
+            qs.from_snapshots(None, bases, np.zeros(bases.shape[:2])).frame_potential(1)
+
+
 def test_bases_that_follow_the_state_are_refused():
-    labels = np.arange(3000) % 3
+    labels = np.random.default_rng(0).integers(3, size=3000)
     with pytest.raises(ValueError, match="depend on the state"):
         qs.from_snapshots(labels, labels[:, None], np.zeros((3000, 1))).frame_potential()
+
+
+def test_axes_may_be_shared_in_any_order_and_in_runs_of_any_length():
+    a, values = haar(2, 2, 0), []
+    for seed in range(30):
+        rng, axes = np.random.default_rng(seed), random_axes(100, 2, seed)
+        axes[0] = [0, 0, 1]
+        sides = []
+        for kept in 100, 90:
+            bases = rng.permutation(np.vstack([axes[:kept].repeat(20, 0), axes[:1].repeat(900, 0)]))
+            labels = rng.integers(2, size=len(bases))
+            sides.append(qs.from_snapshots(labels, bases, measure(a, labels, bases, rng), "equal"))
+        values.append((sides[0].mmd(sides[1], 1), sides[0].frame_potential(1)))
+    for estimates, truth in zip(
+        zip(*values, strict=True), (0, qs.frame_potential(a, 1)), strict=True
+    ):
+        check_honest(estimates, truth, widest=4)
+
+
+def test_pauli_runs_that_are_shared_in_part_are_refused():
+    _, bases, bits = arrays(haar(1, 4, 0), 5000, 0, "pauli runs")
+    whole, again, part = (qs.from_snapshots(None, bases[n:], bits[n:]) for n in (0, 0, 50))
+    assert abs(whole.mmd(again, 1).value) < 1e-9
+    with pytest.raises(ValueError, match="same order"):
+        whole.mmd(part, 1)
+
+
+def test_tomography_goes_on_without_a_state_that_lacks_shots():
+    a = haar(4, 2, 0)
+    labels, bases, bits = arrays(a, 36_000, 0, "each state in turn")
+    kept = (labels < 3) | (bases == 2).all(1)
+    estimate = qs.from_snapshots(labels[kept], bases[kept], bits[kept], [1] * 4).frame_potential()
+    assert "25% of the weight" in repr(estimate) and reference.agrees(
+        estimate, qs.frame_potential(a)
+    )
+
+
+def test_states_that_are_drawn_for_whole_blocks_count_as_few_draws():
+    a, estimates = qs.Ensemble([[1, 0], [0, 1]], [3, 1]), []
+    for rng in map(np.random.default_rng, range(40)):
+        labels = rng.choice(2, 100, p=a.weights).repeat(60)
+        bases = rng.integers(3, size=(6000, 1))
+        bits = measure(a, labels, np.eye(3)[bases], rng)
+        estimates.append(qs.from_snapshots(labels, bases, bits).frame_potential())
+    check_honest(estimates, 10 / 16)
 
 
 def test_labels_bases_and_bits_may_be_written_in_several_ways():
@@ -152,7 +230,7 @@ def test_labels_bases_and_bits_may_be_written_in_several_ways():
         (bath, np.eye(3)[bases] * (1 - 2 * flipped[..., None]), bits ^ flipped),
     ]:
         assert qs.from_snapshots(*given).frame_potential().value == pytest.approx(expected)
-    assert qs.from_snapshots(bath, bases, bits).labels == ["00", "01", "10", "11"]
+    assert qs.from_snapshots(bath, bases, bits).labels == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(
@@ -161,6 +239,7 @@ def test_labels_bases_and_bits_may_be_written_in_several_ways():
         ({"bases": [[1, 3]]}, "holds 3"),
         ({"bases": [[0]]}, "shape of bits"),
         ({"bits": [[1, 2]]}, "0 or 1"),
+        ({"labels": [None]}, "row 0 has none"),
         ({"labels": [1, 2]}, "one for each"),
         ({"weights": {"b": 1}}, "lack its label 'a'"),
         ({"qubits": [0, 0]}, "different columns"),

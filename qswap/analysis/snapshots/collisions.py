@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
-from qswap.analysis.snapshots.distances import Bracket, Found
+from qswap.analysis.snapshots.distances import Bracket, ValueAndLimits
 from qswap.analysis.snapshots.shots import Shots, Z, distinct_rows, numbered
 from qswap.sampling_error import SamplingError
 
 # The jackknife leaves out this many groups of shots in turn.
-_GROUPS = 32
+_JACKKNIFE_GROUPS = 32
 # Collisions of which n are expected all fail to happen with chance exp(-n). For 95%, n is this.
 _MISSED_COLLISIONS = 3
 
@@ -22,28 +22,30 @@ class _Mean(NamedTuple):
         value: The mean.
         weight: Those states' weight.
         a_collision: What one collision adds to the mean, in a typical state.
+        spread: The variance of the states' own values.
     """
 
     value: float
     weight: float
     a_collision: float
+    spread: float
 
 
-def collision(shots: Shots, k: int) -> Found:
-    """Estimate the mean over states of the sum of p(bits | state)^k, without bias."""
+def collision(shots: Shots, k: int) -> tuple[ValueAndLimits, float]:
+    """Estimate the mean over states of the sum of p(bits | state)^k; also return the weight left out."""
     if shots.readout.errors.any():
         raise ValueError(
             "collision(k) is that of the bits as they were read. Build the data without readout=."
         )
     in_z = np.flatnonzero((shots.axes[..., Z] == 1).all(1)[shots.settings])
-    if len(in_z) < _GROUPS:
+    if len(in_z) < _JACKKNIFE_GROUPS:
         raise ValueError(
-            f"collision(k) needs {_GROUPS} shots with every qubit in the Z basis, not {len(in_z)}."
+            f"collision(k) needs {_JACKKNIFE_GROUPS} shots with every qubit in the Z basis, not {len(in_z)}."
         )
     states = shots.states[in_z]
     outcomes, kinds = distinct_rows(shots.bits[in_z], 2)
     examples, cells = numbered(states * len(outcomes) + kinds)
-    groups = np.random.default_rng(0).permutation(len(cells)) % _GROUPS
+    groups = np.random.default_rng(0).permutation(len(cells)) % _JACKKNIFE_GROUPS
 
     def mean(kept: IntArray) -> _Mean:
         weights = shots.side.weights
@@ -53,13 +55,15 @@ def collision(shots: Shots, k: int) -> Found:
         return _mean(counts, states[examples], weights, k)
 
     whole = mean(np.arange(len(cells)))
-    replicas = [mean(np.flatnonzero(groups != group)).value for group in range(_GROUPS)]
-    error = SamplingError((_GROUPS - 1) * float(np.var(replicas)), _GROUPS - 1)
-    is_fair_sample = not (shots.side.counted or np.ptp(shots.side.weights))
-    unseen = 0.0 if is_fair_sample else max(0.0, 1 - whole.weight)
+    replicas = [mean(np.flatnonzero(groups != group)).value for group in range(_JACKKNIFE_GROUPS)]
+    variance = (_JACKKNIFE_GROUPS - 1) * float(np.var(replicas))
+    if shots.side.counted:  # The jackknife takes each shot for a fresh draw of its state.
+        variance += whole.spread * (1 / shots.label_draws - 1 / len(shots))
+    error = SamplingError(variance, _JACKKNIFE_GROUPS - 1)
+    unseen = max(0.0, 1 - whole.weight)
     low = (1 - unseen) * whole.value
     high = low + unseen + _MISSED_COLLISIONS * whole.a_collision
-    return Found(whole.value, Bracket(low, high, error, error))
+    return ValueAndLimits(whole.value, Bracket(low, high, error, error)), unseen
 
 
 def _mean(counts: IntArray, states: IntArray, weights: FloatArray, k: int) -> _Mean:
@@ -78,4 +82,7 @@ def _mean(counts: IntArray, states: IntArray, weights: FloatArray, k: int) -> _M
         of_one_set *= (drawn + 1) / left
     coefficients = seen / seen.sum()
     a_collision = coefficients**2 @ of_one_set
-    return _Mean(float(coefficients[states] @ shares), float(seen.sum()), float(a_collision))
+    values = np.bincount(states, shares, len(weights))
+    mean = float(coefficients @ values)
+    spread = float(coefficients @ (values - mean) ** 2)
+    return _Mean(mean, float(seen.sum()), float(a_collision), spread)

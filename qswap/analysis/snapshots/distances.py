@@ -9,12 +9,12 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray
 from qswap.analysis.estimate import Limits
-from qswap.analysis.snapshots.errors import Measured, error_of, inner
+from qswap.analysis.snapshots.errors import SplitMoments, error_of, inner
 from qswap.analysis.snapshots.moments import Dense, Moment, Products, operator_of, tensor_of
 from qswap.sampling_error import SamplingError
 
 
-class Found(NamedTuple):
+class ValueAndLimits(NamedTuple):
     """A value, and its limits at any level."""
 
     value: float
@@ -72,7 +72,7 @@ class Bracket:
         return max(low, 0), min(self.high + self.high_error.half_width(z), 1)
 
 
-def _differences(sides: Sequence[Measured], known: Moment | None) -> list[Moment]:
+def _differences(sides: Sequence[SplitMoments], known: Moment | None) -> list[Moment]:
     """Return for each half its first ensemble's moment, less the other's."""
     measured = [[side.seen[half].moment for side in sides] for half in (0, 1)]
     if isinstance(known, Products):
@@ -81,7 +81,7 @@ def _differences(sides: Sequence[Measured], known: Moment | None) -> list[Moment
     return [*sums] if known is None else [Dense(each.tensor - known.tensor) for each in sums]
 
 
-def square_length(sides: Sequence[Measured], known: Moment | None = None) -> Found:
+def square_length(sides: Sequence[SplitMoments], known: Moment | None = None) -> ValueAndLimits:
     """Estimate a frame potential; or an MMD, to a second ensemble or to a known moment."""
     first, second = _differences(sides, known)
     if isinstance(first, Products):
@@ -94,14 +94,14 @@ def square_length(sides: Sequence[Measured], known: Moment | None = None) -> Fou
     if len(sides) == 1 and known is None:
         # The unseen states' moment has a length of at most 1, and no negative product with another.
         length = min(math.sqrt(max(value, 0)), 1)
-        return Found(
+        return ValueAndLimits(
             value, _SquareLimits(value, error, matches, unseen * length, unseen * (1 - length))
         )
     reach = math.sqrt(2) * unseen  # No two moments lie farther apart than the root of 2.
-    return Found(value, _SquareLimits(value, error, matches, reach, reach))
+    return ValueAndLimits(value, _SquareLimits(value, error, matches, reach, reach))
 
 
-def trace_norm(sides: Sequence[Measured], known: Moment | None) -> Found:
+def half_trace_norm(sides: Sequence[SplitMoments], known: Moment | None) -> ValueAndLimits:
     """Bracket half the trace norm of a difference of moments.
 
     Noise raises the norm of all the shots. The best measurement by one half, applied to the other,
@@ -130,4 +130,4 @@ def trace_norm(sides: Sequence[Measured], known: Moment | None) -> Found:
     low_error = SamplingError(2 * crossed.variance, crossed.freedom)
     unseen = sum(side.unseen_weight for side in sides)
     limits = Bracket(low - unseen, high + unseen, low_error, error_of(sides, [of_both] * 2))
-    return Found(float(np.clip((max(low, 0) + high) / 2, 0, 1)), limits)
+    return ValueAndLimits(float(np.clip((max(low, 0) + high) / 2, 0, 1)), limits)

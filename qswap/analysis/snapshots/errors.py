@@ -4,23 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
 
 import numpy as np
 
 from qswap._internal.arguments import FloatArray
-from qswap.analysis.snapshots.dealing import Schedule
-from qswap.analysis.snapshots.halves import Half, Seen
+from qswap.analysis.snapshots.dealing import GROUPS_A_HALF
+from qswap.analysis.snapshots.halves import Half, HalfMoment
 from qswap.analysis.snapshots.moments import Moment, Products
+from qswap.analysis.snapshots.schedules import Schedule
 from qswap.analysis.snapshots.shots import Shots
 from qswap.sampling_error import SamplingError
 
-# The spread between states can stand in for the error once this many share the weight.
-_MANY_STATES = 50
+# The spread between states can stand in for the error once this many share the variance.
+_MANY_STATES = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class SplitMoments:
     """One ensemble's k-th moment, twice and independently.
 
     Attributes:
@@ -31,10 +31,10 @@ class Measured:
 
     shots: Shots
     halves: tuple[Half, Half]
-    seen: tuple[Seen, Seen]
+    seen: tuple[HalfMoment, HalfMoment]
 
     @classmethod
-    def of(cls, shots: Shots, k: int) -> Measured:
+    def of(cls, shots: Shots, k: int) -> SplitMoments:
         """Estimate the moment from each half."""
         first, second = Half.both(shots, k)
         return cls(shots, (first, second), (first.seen(), second.seen()))
@@ -47,19 +47,17 @@ class Measured:
     @property
     def rarest_matches(self) -> float:
         """How many of a half's random settings measure a Pauli of full weight, on average."""
-        settings = {
+        draws = {
             Schedule.RANDOM_SHOTS: len(self.shots),
             Schedule.RANDOM_RUNS: self.shots.runs[-1] + 1,
+            Schedule.RANDOM_AXES: len(self.shots.axes),
         }
-        return float(settings.get(self.schedule, math.inf)) / 2 / 3**self.shots.num_qubits
+        return float(draws.get(self.schedule, math.inf)) / 2 / 3**self.shots.num_qubits
 
     @cached_property
     def unseen_weight(self) -> float:
         """The weight of the states with too few shots, unless the others are a fair sample of them."""
-        side = self.shots.side
-        if not (side.counted or np.ptp(side.weights)):
-            return 0.0
-        return max(0.0, 1 - float(np.mean([side.weights[own.states].sum() for own in self.seen])))
+        return float(np.mean([self.shots.unseen_weight(own.states) for own in self.seen]))
 
 
 def inner(moment: Products, other: Moment) -> float:
@@ -67,7 +65,7 @@ def inner(moment: Products, other: Moment) -> float:
     return float(moment.coefficients @ other.expectations(moment.factors))
 
 
-def error_of(sides: Sequence[Measured], gradients: Sequence[Moment]) -> SamplingError:
+def error_of(sides: Sequence[SplitMoments], gradients: Sequence[Moment]) -> SamplingError:
     """Return the error of a sum over both halves, of each one's inner product with its gradient.
 
     Args:
@@ -90,36 +88,42 @@ def error_of(sides: Sequence[Measured], gradients: Sequence[Moment]) -> Sampling
     return SamplingError(variance, freedom)
 
 
-def _by_half(side: Measured, gradients: Sequence[Moment]) -> list[tuple[Seen, Moment]]:
+def _by_half(side: SplitMoments, gradients: Sequence[Moment]) -> list[tuple[HalfMoment, Moment]]:
     return list(zip(side.seen, gradients, strict=True))
 
 
-def _jackknife(sides: Sequence[Measured], gradients: Sequence[Moment]) -> tuple[float, int]:
+def _jackknife(sides: Sequence[SplitMoments], gradients: Sequence[Moment]) -> tuple[float, int]:
     """Leave out each group of each half, in both ensembles at once since they may share settings."""
     variance = 0.0
     freedom = 0
     for half, gradient in enumerate(gradients):
-        shifts = []
+        shifts = np.zeros(GROUPS_A_HALF)
+        sizes = []
         for sign, side in zip((1, -1), sides, strict=False):
-            own = np.array([inner(x, gradient) for x in side.halves[half].without_each_group()])
-            shifts.append(sign * (own - own.mean()) * math.sqrt(1 - 1 / len(own)))
-        variance += sum(sum(both) ** 2 for both in zip_longest(*shifts, fillvalue=0))
-        freedom += min(map(len, shifts)) - 1
+            values = {
+                group: inner(x, gradient) for group, x in side.halves[half].without_each_group()
+            }
+            own = np.array(list(values.values()))
+            shifts[list(values)] += sign * (own - own.mean()) * math.sqrt(1 - 1 / len(own))
+            sizes.append(len(own))
+        variance += float(shifts @ shifts)
+        freedom += min(sizes) - 1
     return variance, freedom
 
 
-def _between_states(side: Measured, values: Sequence[FloatArray]) -> float:
+def _between_states(side: SplitMoments, values: Sequence[FloatArray]) -> float:
     """Return the variance if the states were drawn afresh; infinity where that is no bound."""
     total = 0.0
     for seen, own in zip(side.seen, values, strict=True):
         weights = seen.moment.coefficients
-        if side.schedule is Schedule.RANDOM_RUNS or weights @ weights > 1 / _MANY_STATES:
+        shares_settings = side.schedule in (Schedule.RANDOM_RUNS, Schedule.RANDOM_AXES)
+        if shares_settings or (weights @ weights) ** 2 < _MANY_STATES * (weights**4).sum():
             return math.inf
         total += weights**2 @ (own - weights @ own) ** 2 / (1 - weights @ weights)
     return total
 
 
-def _of_counted_weights(side: Measured, values: Sequence[FloatArray]) -> float:
+def _of_counted_weights(side: SplitMoments, values: Sequence[FloatArray]) -> float:
     """Return the multinomial variance of the weights."""
     if not side.shots.side.counted:
         return 0.0
@@ -128,10 +132,10 @@ def _of_counted_weights(side: Measured, values: Sequence[FloatArray]) -> float:
     for row, seen, own in zip(deviations, side.seen, values, strict=True):
         row[seen.states] = own - seen.moment.coefficients @ own
     # The halves' product is free of their noise, which the jackknife holds already.
-    return max(0.0, 4 * float(weights @ deviations.prod(0)) / len(side.shots))
+    return max(0.0, 4 * float(weights @ deviations.prod(0)) / side.shots.label_draws)
 
 
-def _of_readout(side: Measured, gradients: Sequence[Moment]) -> float:
+def _of_readout(side: SplitMoments, gradients: Sequence[Moment]) -> float:
     shifted = side.shots.readout.shifted()
     if not shifted:
         return 0.0

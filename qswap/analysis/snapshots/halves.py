@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray, check_amplitudes, whole
-from qswap.analysis.snapshots.dealing import Schedule, dealt
+from qswap.analysis.snapshots.dealing import GROUPS_A_HALF, dealt
 from qswap.analysis.snapshots.moments import Products
+from qswap.analysis.snapshots.schedules import Schedule, schedule_of
 from qswap.analysis.snapshots.shots import Readout, Shots, numbered
 
 MAX_QUBITS = 6
@@ -24,13 +25,13 @@ class _Cells(NamedTuple):
         rows: Each cell's factor, times the number of states, plus its state.
         groups: Its group.
         examples: One of its shots.
-        counts: The number of them.
+        counts: What they count for together.
     """
 
     rows: IntArray
     groups: IntArray
     examples: IntArray
-    counts: IntArray
+    counts: FloatArray
 
     def take(self, some: np.ndarray | slice) -> _Cells:
         """Return some of the cells."""
@@ -44,7 +45,7 @@ class _Sums(NamedTuple):
     matches: FloatArray
 
 
-class Seen(NamedTuple):
+class HalfMoment(NamedTuple):
     """A moment from the states that have a shot in every factor.
 
     Attributes:
@@ -78,25 +79,27 @@ class Half:
         n = whole("The number of qubits, which qubits= can pick,", shots.num_qubits, 1, MAX_QUBITS)
         count = len(shots.side.weights)
         check_amplitudes(k * count, 4**n, "Use fewer qubits, or merge labels.")
-        schedule, halves, factors, groups = dealt(shots, k)
+        schedule = schedule_of(shots, k)
+        halves, factors, groups, shares = dealt(shots, schedule, k)
         rows = factors * count + shots.states
         outcomes = shots.bits @ (1 << np.arange(n))
-        keys = (halves * k * count + rows) * (groups.max() + 1) + groups
+        keys = (halves * k * count + rows) * GROUPS_A_HALF + groups
         examples, places = numbered((keys * len(shots.axes) + shots.settings) * 2**n + outcomes)
-        cells = _Cells(rows[examples], groups[examples], examples, np.bincount(places))
+        cells = _Cells(rows[examples], groups[examples], examples, np.bincount(places, shares))
         first, second = (cls(shots, schedule, k, cells.take(halves[examples] == h)) for h in (0, 1))
         return first, second
 
-    def seen(self, readout: Readout | None = None) -> Seen:
+    def seen(self, readout: Readout | None = None) -> HalfMoment:
         """Return the moment; with `readout`, as that would correct it."""
         return self._seen(self._sums(self.cells, readout or self.shots.readout))
 
-    def without_each_group(self) -> Iterator[Products]:
-        """Yield the moment with each group left out in turn."""
+    def without_each_group(self) -> Iterator[tuple[int, Products]]:
+        """Yield each group that has shots, with the moment that the others give."""
         total = self._sums(self.cells, self.shots.readout)
-        for group in range(self.cells.groups.max() + 1):
+        for group in np.unique(self.cells.groups).tolist():
             part = self._sums(self.cells.take(self.cells.groups == group), self.shots.readout)
-            yield self._seen(_Sums(total.signs - part.signs, total.matches - part.matches)).moment
+            rest = _Sums(total.signs - part.signs, total.matches - part.matches)
+            yield group, self._seen(rest).moment
 
     def _sums(self, cells: _Cells, readout: Readout) -> _Sums:
         shots = self.shots
@@ -113,19 +116,21 @@ class Half:
             some = cells.take(slice(start, start + step))
             settings = shots.settings[some.examples]
             signs = readout.signs[np.arange(n), shots.bits[some.examples].astype(int)]
-            counts = some.counts.astype(float)
+            counts = some.counts
             targets = _spread(np.add, some.rows * 4**n, places[settings])
             values = _spread(np.multiply, counts, signs[..., None] * components[settings])
             np.add.at(sums.signs, targets.ravel(), values.ravel())
             # Other axes are random, so only the identity's count is ever read of them.
-            counted = targets if shots.are_paulis else targets[:1]
-            np.add.at(sums.matches, counted.ravel(), np.tile(counts, len(counted)))
+            matched = targets if shots.are_paulis else targets[:1]
+            np.add.at(sums.matches, matched.ravel(), np.tile(counts, len(matched)))
         return sums
 
-    def _seen(self, sums: _Sums) -> Seen:
+    def _seen(self, sums: _Sums) -> HalfMoment:
         signs, matches = (each.reshape(self.k, -1, 4**self.shots.num_qubits) for each in sums)
         weights = self.shots.side.weights
-        states = np.flatnonzero((matches[..., 0] > 0).all(0) & (weights > 0))
+        needed = matches if self.schedule is Schedule.TOMOGRAPHY else matches[..., :1]
+        # Counts are whole, but for the rounding of shares.
+        states = np.flatnonzero((needed > 1 / 2).all((0, 2)) & (weights > 0))
         if not len(states):
             raise ValueError(
                 f"Order {self.k} needs states that come up in several times {2 * self.k} shots, and "
@@ -136,7 +141,7 @@ class Half:
         else:
             divisors = matches[:, states, :1] * self._shares(matches)
         factors = signs[:, states] / divisors / 2 ** (self.shots.num_qubits / 2)
-        return Seen(Products(weights[states] / weights[states].sum(), factors), states)
+        return HalfMoment(Products(weights[states] / weights[states].sum(), factors), states)
 
     def _shares(self, matches: FloatArray) -> FloatArray:
         """Return the chance that a shot measures each Pauli."""

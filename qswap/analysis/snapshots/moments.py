@@ -146,7 +146,7 @@ def operator_of(tensor: FloatArray) -> ComplexArray:
 
 def tensor_of(operator: np.ndarray, num_qubits: int, k: int) -> FloatArray:
     """Invert `operator_of`."""
-    copy_by_copy = np.arange(2 * k).reshape(2, k).T.ravel()
+    copy_by_copy = np.arange(2 * k).reshape(2, k).T.ravel().tolist()
     entries = operator.reshape((2**num_qubits,) * 2 * k).transpose(copy_by_copy)
     return _on_each_axis(entries.reshape((4**num_qubits,) * k), _basis(num_qubits).conj().T).real
 

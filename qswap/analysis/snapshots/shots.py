@@ -1,5 +1,6 @@
 """Snapshots as arrays: which state each shot met, along which axes, and what it read."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,6 +11,10 @@ from qswap._internal.arguments import BoolArray, FloatArray, IntArray
 from qswap.planning.plans import Side
 
 X, Y, Z = range(3)
+# An assumption is dropped if the counts lie this many standard deviations from what it implies.
+REFUTING_Z = 5
+# A sample of states stands for the others only if it has this many.
+_FEWEST_SAMPLED = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +82,25 @@ class Shots:
         """Whether every axis is X, Y or Z."""
         return bool((self.axes.max(-1) == 1).all())
 
+    def unseen_weight(self, seen: IntArray) -> float:
+        """Return the weight outside some states, unless those are a fair sample of the others."""
+        weights = self.side.weights
+        missing = max(0.0, 1 - float(weights[seen].sum()))
+        if self.side.counted or np.ptp(weights) or len(seen) < _FEWEST_SAMPLED:
+            return missing
+        counts = np.bincount(self.states, minlength=len(weights))
+        dispersion = counts.var() / counts.mean()  # Equal chances give 1, or less if planned.
+        return 0.0 if dispersion <= 1 + REFUTING_Z * math.sqrt(2 / len(weights)) else missing
+
+    @cached_property
+    def label_draws(self) -> int:
+        """How often a state was drawn: for each shot, or for each block if all have a common size."""
+        starts = np.flatnonzero(np.diff(self.states, prepend=-1))
+        counts = np.bincount(self.states)
+        if len(starts) == len(counts) or not np.ptp(counts):  # Sorted, or planned.
+            return len(self)
+        return len(self) // int(np.gcd.reduce(np.diff(starts, append=len(self))))
+
     def uncorrected(self) -> Self:
         """Return the same shots, read as they are."""
         return replace(self, readout=Readout(np.zeros_like(self.readout.errors)))
@@ -96,7 +120,7 @@ def distinct_rows(table: np.ndarray, base: int) -> tuple[IntArray, IntArray]:
 
 
 def numbered(keys: IntArray) -> tuple[IntArray, IntArray]:
-    """Return a position of each distinct key, in increasing order, and each key's place among those."""
+    """Return any one position of each distinct key, in increasing order, and each key's place among those."""
     if keys.min() < 0 or keys.max() > len(keys):
         _, examples, places = np.unique(keys, return_index=True, return_inverse=True)
         return examples, places

@@ -9,8 +9,8 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray
 from qswap._internal.simplex import nearest_distribution
-from qswap.analysis.snapshots.distances import Found
-from qswap.analysis.snapshots.errors import Measured
+from qswap.analysis.snapshots.distances import ValueAndLimits
+from qswap.analysis.snapshots.errors import SplitMoments
 from qswap.analysis.snapshots.moments import coordinates, matrices
 from qswap.exact.solver import solve
 from qswap.planning.population import check_pairs
@@ -35,7 +35,7 @@ class Located(NamedTuple):
     misweighting: float = 0.0
 
     @classmethod
-    def of(cls, measured: Measured) -> Located:
+    def of(cls, measured: SplitMoments) -> Located:
         """Find each state that has a shot in both halves, whose gap shows how far off it is."""
         first, second = measured.seen
         states, *places = np.intersect1d(first.states, second.states, return_indices=True)
@@ -49,7 +49,7 @@ class Located(NamedTuple):
         weights = side.weights[states] / side.weights[states].sum()
         misweighting = max(0.0, 1 - float(side.weights[states].sum()))
         if side.counted:  # A bound on the mean total variation of counts from their chances.
-            spreads = np.sqrt(side.weights * (1 - side.weights) / len(measured.shots))
+            spreads = np.sqrt(side.weights * (1 - side.weights) / measured.shots.label_draws)
             misweighting += float(spreads.sum())
         misplacement = float(weights @ ((x - y) ** 2).sum(1)) / 8
         return cls(
@@ -79,10 +79,10 @@ class _TriangleLimits:
         return max(low, 0), min((root + reach) ** 2 + misweighting, 1)
 
 
-def transport(a: Located, b: Located) -> Found:
+def transport(a: Located, b: Located) -> ValueAndLimits:
     """Return the distance between the states as they were found, with limits for the true one."""
     check_pairs(len(a.weights) * len(b.weights))
     a_halves, b_halves = ((side.points**2).sum(1) / 2 for side in (a, b))
     costs = a_halves[:, None] + b_halves - a.points @ b.points.T
     value = max(solve(costs, a.weights, b.weights).value, 0)
-    return Found(value, _TriangleLimits(value, (a, b)))
+    return ValueAndLimits(value, _TriangleLimits(value, (a, b)))
