@@ -150,6 +150,7 @@ MISLEADING = {
         digits(range(26), 3),
         digits(np.sort(np.random.default_rng(0).integers(81, size=150)), 4),
     ],
+    "bases are missing": [digits(np.random.default_rng(0).integers(26, size=700), 3)],
     "go together": [random_axes(40, 1, 0).repeat(2, axis=1)],
     "favour some": [
         np.stack([np.sin(ANGLES), 0 * ANGLES, np.cos(ANGLES)], -1),

@@ -53,7 +53,11 @@ def schedule_of(shots: Shots, k: int) -> Schedule:
     if _against_paulis(shots, shots.settings) is None and _bases_ignore_states(shots):
         return Schedule.RANDOM_SHOTS
     obstacle = _against_paulis(shots, settings_of_runs(shots))
-    if obstacle is None and 2 * (shots.runs[-1] + 1) <= len(shots):
+    if (
+        obstacle is None
+        and 2 * (shots.runs[-1] + 1) <= len(shots)
+        and _bases_ignore_states(shots, by_run=True)
+    ):
         return Schedule.RANDOM_RUNS
     if _weight_in_every_basis(shots, 2 * k) >= _MOST:
         return Schedule.TOMOGRAPHY
@@ -91,32 +95,40 @@ def _has_every_basis(shots: Shots) -> bool:
     return bool(counts.min() >= _SHOTS_A_BASIS)
 
 
-def _bases_ignore_states(shots: Shots) -> bool:
+def _bases_ignore_states(shots: Shots, by_run: bool = False) -> bool:
     """Test that by Pearson's statistic, with its exact variance for small counts."""
-    examples, cells = numbered(shots.states * len(shots.axes) + shots.settings)
+    states, settings = shots.states, shots.settings
+    if by_run:
+        visits, _ = numbered(states * (shots.runs[-1] + 1) + shots.runs)
+        states, settings = states[visits], settings[visits]
+    examples, cells = numbered(states * len(shots.axes) + settings)
     counts = np.bincount(cells)
-    of_states, of_settings = np.bincount(shots.states), np.bincount(shots.settings)
-    expected = (
-        of_states[shots.states[examples]] * of_settings[shots.settings[examples]] / len(shots)
-    )
-    statistic = counts @ (counts / expected) - len(shots)
+    of_states, of_settings = np.bincount(states), np.bincount(settings)
+    expected = of_states[states[examples]] * of_settings[settings[examples]] / len(states)
+    statistic = counts @ (counts / expected) - len(states)
     sizes = of_states[of_states > 0]
     freedom = len(of_settings) - 1
-    skew = (len(shots) / of_settings).sum() - len(of_settings) ** 2 - 2 * freedom
-    variance = max((2 * freedom + skew / sizes).sum(), 0)
-    excess = abs(statistic - freedom * (len(sizes) - 1))
-    return bool(excess <= REFUTING_Z * math.sqrt(variance) + freedom)
+    skew = (len(states) / of_settings).sum() - len(of_settings) ** 2 - 2 * freedom
+    margin = REFUTING_Z * math.sqrt(max((2 * freedom + skew / sizes).sum(), 0)) + freedom
+    excess = statistic - freedom * (len(sizes) - 1)
+    # States that share their runs are bound to have more even counts than chance would give.
+    share_runs = by_run and len(states) > shots.runs[-1] + 1
+    return bool(excess <= margin and (share_runs or excess >= -margin))
 
 
 def _against_paulis(shots: Shots, draws: IntArray) -> str | None:
     """Say why some settings cannot be independent and uniform draws of Pauli bases."""
-    from scipy.special import pdtr
+    from scipy.special import pdtr, pdtrc
 
     counts = np.bincount(draws, minlength=len(shots.axes))
     if obstacle := _against_isotropy(shots.axes, counts, freedom=2):
         return obstacle
+    bases = 3**shots.num_qubits
+    missing = bases - len(counts)
+    if missing and pdtrc(missing - 1, bases * math.exp(-len(draws) / bases)) < _REFUTING_CHANCE:
+        return "too many bases are missing"
     repeats = counts @ (counts - 1) // 2
-    expected = len(draws) * (len(draws) - 1) / 2 / 3**shots.num_qubits
+    expected = len(draws) * (len(draws) - 1) / 2 / bases
     margin = REFUTING_Z * (math.sqrt(expected) + 1)
     if repeats > expected + margin:
         return "they repeat too often, as when one list of settings is used again"
