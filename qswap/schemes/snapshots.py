@@ -180,7 +180,9 @@ def _distinct_labels(labels: ArrayLike | None, count: int) -> tuple[list[str], I
         rows = np.packbits(ones[examples], axis=1, bitorder="little")
         return [str(int.from_bytes(row, "little")) for row in rows], kinds
     given = given.ravel()
-    missing = np.ma.getmaskarray(labels).ravel() if np.ma.is_masked(labels) else given != given
+    missing = given != given
+    if isinstance(labels, np.ma.MaskedArray):
+        missing |= np.ma.getmaskarray(labels).ravel()
     if given.dtype.kind == "O":
         missing |= np.array([label is None for label in given])
     if missing.any():
