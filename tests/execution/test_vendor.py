@@ -60,7 +60,10 @@ def test_a_finished_run_is_not_paid_for_again(cloud):
 
 
 @pytest.mark.parametrize("after", [False, True])
-@pytest.mark.parametrize("error", [Killed(), OSError(errno.ENOSPC, "disk full")])
+@pytest.mark.parametrize(
+    "error",
+    [Killed(), pytest.param(OSError(errno.ENOSPC, "disk full"), marks=pytest.mark.acceptance)],
+)
 def test_a_stop_at_every_write(cloud, monkeypatch, after, error):
     doubts = 0
     for stop in itertools.count():

@@ -19,6 +19,7 @@ from qswap.studies.reproduce import STUDIES
 from qswap.studies.workers import Piece, run_pieces
 
 
+@pytest.mark.acceptance
 def test_executors_agree_even_when_a_worker_is_killed(tmp_path, cli):
     from distributed import Client, LocalCluster
 
