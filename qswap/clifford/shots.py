@@ -235,5 +235,7 @@ def _apportion(probabilities: FloatArray, shots: int) -> IntArray:
     # Ties are broken by a fixed shuffle, since the keys' order would favour small outcomes.
     shuffle = np.random.default_rng(0).random(len(shares))
     by_remainder = np.lexsort([shuffle, counts - shares])
-    counts[by_remainder[: shots - counts.sum()]] += 1
+    missing = shots - int(counts.sum())
+    rounded_up: np.ndarray = by_remainder[:missing]
+    counts[rounded_up] += 1
     return counts

@@ -46,7 +46,9 @@ def coordinates(purifications: ComplexArray, sector: ArrayLike) -> ComplexArray:
             f"State {worst} has {1 - weights[worst]:.3g} of its weight outside the sector. Pick "
             "the states of one sector first, as in a[mask]."
         )
-    return np.ascontiguousarray(inside / np.sqrt(weights)[:, None, None])
+    norms: np.ndarray = np.sqrt(weights)[:, None, None]
+    normalised: ComplexArray = inside / norms
+    return np.ascontiguousarray(normalised)
 
 
 def _checked_indices(values: ComplexArray, dimension: int) -> IntArray:

@@ -54,7 +54,9 @@ def _disentangle_lowest(states: ComplexArray) -> tuple[list[ComplexArray], Compl
     pairs = states.reshape(len(states), -1, 2)
     norms = np.hypot(abs(pairs[..., 0]), abs(pairs[..., 1]))
     is_zero = norms[..., None] < _ZERO_NORM
-    directions = np.where(is_zero, [1, 0], pairs) / np.where(is_zero, 1, norms[..., None])
+    lengths: np.ndarray = np.where(is_zero, 1, norms[..., None])
+    nonzero_pairs: np.ndarray = np.where(is_zero, [1, 0], pairs)
+    directions = nonzero_pairs / lengths
     gates, diagonal = _demultiplex(dagger(gate_from_zero(directions)))
     return gates, norms * diagonal[..., 0]
 

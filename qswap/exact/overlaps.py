@@ -70,9 +70,9 @@ class Kernel:
         for start in range(0, len(rows), step):
             chunk = slice(start, start + step)
             for factor in self.factors:
-                inner = np.einsum(
-                    "ij,ij->i", factor.take(rows[chunk], 0).conj(), factor.take(columns[chunk], 0)
-                )
+                first: np.ndarray = factor.take(rows[chunk], 0)
+                second: np.ndarray = factor.take(columns[chunk], 0)
+                inner = np.einsum("ij,ij->i", first.conj(), second)
                 result[chunk] *= abs(inner) ** 2 if np.iscomplexobj(factor) else inner
         return result
 
@@ -124,7 +124,8 @@ class Kernel:
         """Return each factor's right operand for `_factor_overlaps`."""
         operands = []
         for factor in self.factors:
-            y = np.ascontiguousarray(factor[columns].T)
+            chosen: np.ndarray = factor[columns]
+            y = np.ascontiguousarray(chosen.T)
             if np.iscomplexobj(y):
                 y = np.stack([y.real, y.imag - y.real, -y.real - y.imag])
             operands.append(y)

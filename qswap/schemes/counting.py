@@ -17,7 +17,9 @@ def data_blocks(batch: Batch, outcomes: Sequence[BoolArray]) -> dict[Pairing, Bl
     assert isinstance(batch.plan, PairPlan)
     ones, shots = batch.by_entry(outcomes)
     bounds = np.append(0, np.cumsum(shots))
-    zeros = shots - np.add.reduceat(ones, bounds[:-1], dtype=int)
+    starts: IntArray = bounds[:-1]
+    ones_by_entry: IntArray = np.add.reduceat(ones, starts, dtype=int)
+    zeros = shots - ones_by_entry
     twirls = _twirls_by_entry(batch, outcomes)
     blocks = {}
     start = 0

@@ -29,7 +29,10 @@ def test_held_out_shots_reject_a_wrong_dimension():
     assert bracket.by_fit(data, np.random.default_rng(0)) is None
 
 
-@pytest.mark.parametrize("backend", [None, "aer", noise(0.002, (0.003, 0.007))])
+@pytest.mark.parametrize(
+    "backend",
+    [None, "aer", pytest.param(noise(0.002, (0.003, 0.007)), marks=pytest.mark.acceptance)],
+)
 def test_rounds_keep_the_budget_and_resume(backend, tmp_path):
     a, b = reference.random_ensemble(5, 4, 0), reference.random_ensemble(6, 4, 1, rank=2)
     run = {"backend": backend, "test": "bell", "store": tmp_path / "run", "rng": 2}

@@ -39,7 +39,7 @@ def test_the_error_is_the_jackknifes(rank):
         assert json.loads(json.dumps(value)) == value
 
 
-@pytest.mark.parametrize("size", [10, 30])
+@pytest.mark.parametrize("size", [10, pytest.param(30, marks=pytest.mark.acceptance)])
 @pytest.mark.parametrize("case", POPULATIONS)
 def test_intervals_cover_the_populations_value(case, size):
     first, second, truth = POPULATIONS[case]

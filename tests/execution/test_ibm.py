@@ -47,7 +47,7 @@ def test_a_finished_run_is_not_paid_for_again(ibm):
     assert (first.data + fresh.data).shots == ibm.shots == 2 * first.shots
 
 
-@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize("after", [pytest.param(False, marks=pytest.mark.acceptance), True])
 @pytest.mark.parametrize(
     "error",
     [Killed(), pytest.param(OSError(errno.ENOSPC, "disk full"), marks=pytest.mark.acceptance)],

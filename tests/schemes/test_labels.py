@@ -44,6 +44,7 @@ def test_projected_ensembles_from_shots_alone(test, tmp_path):
         assert reference.agrees(qs.estimate_wasserstein(x, y, **run), qs.wasserstein(x, y))
 
 
+@pytest.mark.acceptance
 def test_the_interval_allows_for_misread_labels():
     circuit = QuantumCircuit(2)
     circuit.h(0)

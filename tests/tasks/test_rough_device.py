@@ -32,7 +32,10 @@ def covers(estimate, truth):
     return np.mean((low <= truth + 1e-9) & (truth - 1e-9 <= high))
 
 
-@pytest.mark.parametrize(("test", "qubits"), [("cswap", 1), ("bell", 1), ("bell", 2)])
+@pytest.mark.parametrize(
+    ("test", "qubits"),
+    [("cswap", 1), ("bell", 1), pytest.param("bell", 2, marks=pytest.mark.acceptance)],
+)
 def test_intervals_cover_where_the_raw_value_does_not(test, qubits):
     hits, raw_hits, errors = [], [], []
     for seed in range(12):
@@ -109,6 +112,7 @@ def test_rounds_that_choose_their_pairs_are_corrected_by_their_own_calibration()
     assert abs(estimate.value - reference.wasserstein(a, b)) < 0.015
 
 
+@pytest.mark.acceptance
 def test_a_sum_of_runs_corrects_each_by_its_own_calibration():
     a, b = cluster(5, rng=1), haar(4, rng=2)
     errors = []
