@@ -35,10 +35,12 @@ from .readers.ensembles import load_ensemble
 from .readers.records import load_records
 from .readers.samples import load_samples
 from .readers.snapshots import load_snapshots
+from .schemes.copy_data import CopyData
 from .schemes.records import from_records
+from .schemes.saved import load_tallies
 from .schemes.snapshot_data import SnapshotData
 from .schemes.snapshots import from_snapshots
-from .schemes.swap_data import SwapData, load_tallies
+from .schemes.swap_data import SwapData
 from .studies.reproduce import reproduce
 from .tasks.check import DeviceCheck, check_backend
 from .tasks.distances import (
@@ -61,6 +63,7 @@ from .witnesses import Witness
 __version__: str
 __all__ = [
     "BackendError",
+    "CopyData",
     "DesignVerdict",
     "DeviceCheck",
     "Ensemble",

@@ -36,14 +36,14 @@ class _FrequencyLimits:
 
 def _blur(side: Snapshots, frequencies: FloatArray) -> float:
     """Bound how far wrong bits move a distribution, in the Euclidean norm."""
-    chance = max((known.error_chance for known in side.known), default=0.0)
+    chance = max((known.error_chance() for known in side.known.values()), default=0.0)
     # They take that share away, and spread it by flips that raise no norm. So the norm that is
     # read is at least 1 - chance of the true one, and the two parts are at most at a right angle.
     true_norm = min(1.0, float(np.linalg.norm(frequencies)) / max(1 - chance, TINY))
     return math.sqrt(2) * chance * true_norm
 
 
-def classical_estimate(copies: Copies) -> Estimate[Copies]:
+def classical_estimate[Data: Copies](copies: Data) -> Estimate[Data]:
     """Estimate the sum of (p - q)^2 without bias, from equally many shots of two ensembles."""
     shots = len(copies.sides[0].bits)
     strings = np.packbits(np.vstack([side.bits for side in copies.sides]), axis=1)

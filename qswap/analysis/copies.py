@@ -1,44 +1,86 @@
-"""The shots of single copies."""
+"""The shots of a run on single copies."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from qswap._internal.arguments import BoolArray, FloatArray, IntArray
-from qswap.analysis.copy_noise import KnownCopies
+from qswap._internal.values import storable
+from qswap.analysis.copy_noise import KnownCopies, gain_stderr, joined
 from qswap.analysis.data import RunData
-from qswap.planning.plans import Settings
+from qswap.analysis.noise import NoiseError, may_reach_least_gain, usable_margin
+from qswap.analysis.snapshots.correction import Correction
+from qswap.analysis.snapshots.shots import Planned, Shots, distinct_rows
+from qswap.planning.plans import Settings, Side
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Snapshots:
     """One ensemble's shots.
 
     Attributes:
-        settings: What each measured.
+        side: What was known of the ensemble before any shot.
+        settings: What each shot measured. Where labels are measured, its state is its label.
         bits: What it read, with qubit i in column i.
-        known: The calibration of each compiled circuit, if noise is corrected.
-        circuits: Then, which of those each shot ran on.
+        circuits: The skeleton of each circuit.
+        known: The calibration of each skeleton, if noise is corrected.
+        draws: How often a state was drawn by weight; 0 if the states were chosen.
+        chances: If only some states were chosen, each one's chance to be in one half of the shots.
     """
 
+    side: Side
     settings: Settings
     bits: BoolArray
-    known: tuple[KnownCopies, ...] = ()
-    circuits: IntArray | None = None
+    circuits: IntArray
+    known: Mapping[int, KnownCopies] = field(default_factory=dict)
+    draws: int = 0
+    chances: FloatArray | None = None
 
-    def signs(self, gain_shift: float = 0, offset_shift: float = 0) -> FloatArray:
-        """Return each qubit's outcome, corrected by a line that is some standard errors off."""
-        if self.circuits is None:
-            return np.where(self.bits, -1.0, 1.0)
-        signs = np.empty(self.bits.shape)
-        for index, known in enumerate(self.known):
-            shots = self.circuits == index
-            signs[shots] = known.signs(self.bits[shots], gain_shift, offset_shift)
-        return signs
+    @classmethod
+    def none(cls, side: Side, num_qubits: int, circuits: IntArray) -> Snapshots:
+        """Return no shots of an ensemble."""
+        nothing = np.zeros(0, int)
+        settings = Settings(nothing, np.zeros((0, num_qubits), np.uint8), nothing)
+        return cls(side, settings, np.zeros((0, num_qubits), bool), circuits)
 
-    def uncorrected(self) -> Snapshots:
-        """Set the calibration aside."""
-        return Snapshots(self.settings, self.bits)
+    def __add__(self, later: Snapshots) -> Snapshots:
+        if not len(self.bits):
+            return later
+        # An even step keeps each of the later sets in its half.
+        step = (self.settings.parts.max() // 2 + 1) * 2
+        settings = Settings(
+            np.append(self.settings.states, later.settings.states),
+            np.vstack([self.settings.bases, later.settings.bases]),
+            np.append(self.settings.parts, later.settings.parts + step),
+        )
+        known = dict(self.known)
+        for circuit, own in later.known.items():
+            known[circuit] = known[circuit] + own if circuit in known else own
+        chances = None
+        if self.chances is not None and later.chances is not None:
+            chances = 1 - (1 - self.chances) * (1 - later.chances)
+        bits = np.vstack([self.bits, later.bits])
+        return Snapshots(
+            self.side, settings, bits, self.circuits, known, self.draws + later.draws, chances
+        )
+
+    @property
+    def counted_side(self) -> Side:
+        """The ensemble, with any unknown weights counted from the labels."""
+        if not (self.side.counted and len(self.bits)):
+            return self.side
+        counts = np.bincount(self.settings.states, minlength=len(self.side.weights))
+        return replace(self.side, weights=counts / counts.sum())
+
+    def correction(self) -> Correction | None:
+        """Return what undoes the device's noise; None if nothing is to."""
+        if not self.known:
+            return None
+        skeletons = sorted(self.known)
+        corrections = [self.known[each].correction(self.bits.shape[1]) for each in skeletons]
+        return joined(corrections, np.searchsorted(skeletons, self.circuits))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,15 +89,53 @@ class Copies(RunData):
 
     Attributes:
         sides: Those of each ensemble.
+        dimension: The states' dimension.
     """
 
     sides: tuple[Snapshots, ...] = ()
+    dimension: int = 0
 
     @property
     def shots(self) -> int:
         """The number of shots in all, calibration included."""
-        known = sum(len(each.bits) for side in self.sides for each in side.known)
+        known = sum(len(each.bits) for side in self.sides for each in side.known.values())
         return sum(len(side.bits) for side in self.sides) + known + self.other_shots
 
     def __repr__(self) -> str:
         return f"<Single copies: {self.shots:,} shots from {self.source}>"
+
+
+def shots_of(copies: Copies, index: int) -> Shots:
+    """Return one ensemble's snapshots as the estimators take them, unless noise has spoiled them."""
+    if index >= len(copies.sides):
+        raise ValueError("These single copies are of one ensemble, and this takes two.")
+    own = copies.sides[index]
+    correction = own.correction()
+    if correction is not None:
+        _check_usable(copies, correction)
+    examples, settings = distinct_rows(own.settings.bases, 3)
+    return Shots(
+        side=own.counted_side,
+        states=own.settings.states,
+        settings=settings,
+        axes=np.eye(3)[own.settings.bases[examples]],
+        bits=own.bits,
+        runs=own.settings.parts,
+        correction=correction,
+        planned=Planned(own.draws, own.chances),
+    )
+
+
+def may_become_usable(copies: Copies) -> bool:
+    """Say whether more shots could still show every gain to be enough."""
+    corrections = [each for side in copies.sides if (each := side.correction()) is not None]
+    return all(may_reach_least_gain(each.gains, gain_stderr(each)) for each in corrections)
+
+
+def _check_usable(copies: Copies, correction: Correction) -> None:
+    if usable_margin(correction.gains, gain_stderr(correction)).min() <= 0:
+        raise NoiseError(
+            f"{copies.source} cannot tell 0 from 1 with these circuits and shots: a gain is "
+            f"{correction.gains.min():.2f}. Use shallower states, another device, or more shots.",
+            copies,
+        )

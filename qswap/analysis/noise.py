@@ -244,8 +244,12 @@ def _check_gain(data: Tallies, calibration: Calibration) -> None:
 
 def may_be_usable(calibration: Calibration) -> bool:
     """Say whether more shots could still show every circuit's gain to be enough."""
-    best_gain = calibration.gain + _GAIN_STDERRS * calibration.gain_stderr
-    return bool(best_gain.min() >= LEAST_GAIN)
+    return may_reach_least_gain(calibration.gain, calibration.gain_stderr)
+
+
+def may_reach_least_gain(gain: FloatArray, stderr: FloatArray) -> bool:
+    """Say whether some measured gains could all be enough."""
+    return bool((gain + _GAIN_STDERRS * stderr).min() >= LEAST_GAIN)
 
 
 def label_error(data: Tallies, pairing: Pairing) -> float:

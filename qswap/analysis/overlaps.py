@@ -28,13 +28,15 @@ class OverlapEstimate[Data: Tallies]:
         value: The (Na, Nb) estimates.
         stderr: Their standard errors, with all that a correction for noise adds.
         raw: The estimates before noise correction.
-        data: The tallies that they came from.
+        data: The shots that they came from.
+        normal_limits: Whether they follow from states that were found one by one.
     """
 
     value: FloatArray
     stderr: FloatArray
     raw: FloatArray
     data: Data
+    normal_limits: bool = False
 
     @property
     def shots(self) -> int:
@@ -49,7 +51,7 @@ class OverlapEstimate[Data: Tallies]:
     def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """Give each overlap's exact (Clopper-Pearson) limits, widened by the calibration's error.
 
-        Overlaps that follow from tests against references have normal limits.
+        Overlaps that follow from references or from single copies have normal limits.
 
         Args:
             level: The probability with which each interval holds its overlap.
@@ -60,7 +62,7 @@ class OverlapEstimate[Data: Tallies]:
         Raises:
             ValueError: If `level` is not strictly between 0 and 1.
         """
-        if _are_inferred(self.data):
+        if self.normal_limits:
             half_width = z_score(level) * self.stderr
             return self.value - half_width, self.value + half_width
         low, high = _limits(self.data, level)
@@ -96,7 +98,7 @@ def overlap_estimate[Data: Tallies](data: Data) -> OverlapEstimate[Data]:
     """Estimate the overlap of every pair of a state of `a` with one of `b`."""
     refuse_adaptive("single overlaps", data)
     if _are_inferred(data):
-        return OverlapEstimate(*_inferred(data), _inferred(data.uncorrected())[0], data)
+        return OverlapEstimate(*_inferred(data), _inferred(data.uncorrected())[0], data, True)
     block = data.block(data.across)
     pairs = Population(
         np.ones_like(data.a.weights), np.ones_like(data.b.weights), data.across.within

@@ -20,12 +20,13 @@ def save_tallies(data: Tallies, path: storage.PathLike) -> None:
     storage.save(path, "tallies", {"fields": tree}, arrays)
 
 
-def read_tallies[Data: Tallies](kind: type[Data], path: storage.PathLike) -> Data:
+def read_tallies[Data: Tallies](
+    kind: type[Data], facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> Data:
     """Read what `save_tallies` wrote, in this release or an earlier one."""
-    with storage.load(path, "tallies") as (facts, arrays):
-        if facts["version"] == 1:
-            return _from_version_1(kind, facts, arrays)
-        return kind(**values.decode(facts["fields"], arrays))
+    if facts["version"] == 1:
+        return _from_version_1(kind, facts, arrays)
+    return kind(**values.decode(facts["fields"], arrays))
 
 
 def _from_version_1[Data: Tallies](

@@ -85,7 +85,7 @@ def analyze(
         _save_tallies(result, save)
 
 
-def _estimate(data: qs.SwapData, metric: str, k: int) -> Any:
+def _estimate(data: qs.SwapData | qs.CopyData, metric: str, k: int) -> Any:
     if metric == "wasserstein":
         return data.wasserstein()
     if metric == "frame-potential":
@@ -97,6 +97,6 @@ def _estimate(data: qs.SwapData, metric: str, k: int) -> Any:
 
 def _save_tallies(result: Any, path: Path) -> None:
     data = getattr(result, "data", None)
-    if not isinstance(data, qs.SwapData):
-        raise ValueError(f"This result has no tallies of SWAP tests to write to {path}.")
+    if not isinstance(data, qs.SwapData | qs.CopyData):
+        raise ValueError(f"This result has no tallies to write to {path}.")
     data.save(path)

@@ -43,7 +43,7 @@ Plot = Annotated[
     Path | None, option("Draw a picture in this .png, .pdf or .svg file.", metavar="FILE")
 ]
 Test = Annotated[
-    str, option("cswap; or bell, with no ancilla and far fewer gates.", metavar="NAME")
+    str, option("cswap; bell, with far fewer gates; or shadow, on single copies.", metavar="NAME")
 ]
 Mitigate = Annotated[bool, option("Correct a noisy backend's results.")]
 NoTwirl = Annotated[bool, option("Do not twirl the circuits that are corrected.", "--no-twirl")]

@@ -18,16 +18,15 @@ from qswap._internal.progress import progress
 from qswap.circuits.swap import add_controlled_swap, controlled_swap
 from qswap.ensembles.ensemble import Ensemble, source_of
 from qswap.ensembles.sources import Source
+from qswap.execution.fast_copies import CIRCUIT_QUBITS, fast_outcomes
 from qswap.execution.ideal import Probe, probabilities
 from qswap.hardware.preview import Machine
-from qswap.planning.plans import Pairing, PairPlan
+from qswap.planning.plans import CopyPlan, Pairing, PairPlan, Plan
 from qswap.planning.population import Population
 from qswap.planning.references import reference_states
 from qswap.schemes.batch import MATRIX_PRODUCT, Batch
 from qswap.schemes.templates import Templates, simulation_method
 
-# A circuit of this many qubits, index included, has a state vector of 2 MB, which stays in cache.
-_CIRCUIT_QUBITS = 17
 # One call to Aer takes this many circuits, or fewer where they are wider than this.
 _CIRCUITS_A_CALL = 16
 _WIDE_QUBITS = 20
@@ -59,8 +58,12 @@ class FastPath:
     witnessed = False
     identity = None
 
-    def drawn(self, plan: PairPlan, a: Ensemble, b: Ensemble, rng: np.random.Generator) -> Batch:
+    def drawn(self, plan: Plan, a: Ensemble, b: Ensemble, rng: np.random.Generator) -> Batch:
         """Return a batch that has its counts, and no circuit left to run."""
+        if isinstance(plan, CopyPlan):
+            sides = zip(map(source_of, (a, b)), plan.sides, strict=False)
+            return Batch(plan, outcomes=tuple(fast_outcomes(*each, rng) for each in sides))
+        assert isinstance(plan, PairPlan)
         references = None
         if Pairing.AR in plan.blocks:
             references = Ensemble(reference_states(a.dimension))
@@ -97,7 +100,7 @@ class Remembered(FastPath):
 def _zero_probabilities(a: Source, b: Source, rows: IntArray, columns: IntArray) -> FloatArray:
     method = simulation_method(a, b)
     pair_qubits = a.width + b.width + 1
-    index_bits = max(0, _CIRCUIT_QUBITS - pair_qubits)
+    index_bits = max(0, CIRCUIT_QUBITS - pair_qubits)
     each_call = max(1, _CIRCUITS_A_CALL >> max(0, pair_qubits - _WIDE_QUBITS))
     if method == MATRIX_PRODUCT:
         circuits = _single_pairs(a, b, rows, columns)

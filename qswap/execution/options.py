@@ -64,5 +64,6 @@ twirl: Whether a noisy device's gates, readout and states are randomised, which 
     errors into ones that can be corrected. By default they are, unless mitigate is False.
 """
 SWAP_KEYWORDS = """\
-test: "cswap", the default, or "bell", which needs no ancilla and far fewer gates.
+test: "cswap", the default; "bell", which needs no ancilla and far fewer gates; or, for estimates,
+    "shadow", which measures single copies of up to 6 qubits in random Pauli bases.
 """

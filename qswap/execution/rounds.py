@@ -20,7 +20,6 @@ from qswap.hardware.templates import Compiled, templates_for
 from qswap.hardware.twirling import on_templates, unflipped
 from qswap.hardware.witness import split_witness, witness_count, witnessed
 from qswap.planning.budget import Conditions
-from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import Batch
 from qswap.schemes.scheme import StatedNoise
 from qswap.schemes.screening import screened
@@ -70,7 +69,7 @@ class Rounds[Data: RunData, Result]:
         if plan is None:
             return None
         if isinstance(device, FastPath):
-            assert isinstance(plan, PairPlan) and self.task.fast_path_pair is not None
+            assert self.task.fast_path_pair is not None
             return device.drawn(plan, *self.task.fast_path_pair, rng)
         batch = self._scheme.batch(plan, self.data, rng)
         if not batch.sweeps:

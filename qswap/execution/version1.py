@@ -54,7 +54,8 @@ def batch(facts: Mapping[str, Any], arrays: Arrays) -> Batch:
         seed = int(notes["dice"][0]) if "dice" in notes else 0
         return Batch(_pair_plan(notes), _of_pairs(sweeps, notes), jobs, seed)
     if "states0" in notes:
-        return Batch(_copy_plan(notes), sweeps, jobs)
+        plan = _copy_plan(notes)
+        return Batch(plan, _of_copies(sweeps, plan), jobs)
     return Batch(CircuitPlan(int(arrays["shots.0"][0])), sweeps, jobs)
 
 
@@ -87,6 +88,12 @@ def _of_pairs(sweeps: Sequence[Sweep], notes: Arrays) -> tuple[Sweep, ...]:
         key = tuple(templates[template])
         result.append(replace(sweep, rows=rows, template=key, readout_errors=errors))
     return tuple(result)
+
+
+def _of_copies(sweeps: Sequence[Sweep], plan: CopyPlan) -> tuple[Sweep, ...]:
+    """The requests of the first ensemble came first."""
+    of_first = len(plan.sides[0].run_starts())
+    return tuple(replace(s, template=(int(s.rows.entries[0] >= of_first), 0)) for s in sweeps)
 
 
 def _pair_plan(notes: Arrays) -> PairPlan:

@@ -35,6 +35,13 @@ class Conditions:
     one_round: bool = False
     side_by_side: bool = False
 
+    @property
+    def described(self) -> str:
+        """The source, as a result names it."""
+        if self.source != "aer":
+            return self.source
+        return "noisy Aer" if self.noisy else "ideal Aer"
+
     def usable(self, shots: int) -> int:
         """Return the part of a round's budget that a witness leaves."""
         if not self.witnessed:

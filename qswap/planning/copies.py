@@ -1,36 +1,130 @@
-"""The states and bases of single copies."""
+"""The states and bases of single copies.
+
+Shots come in independent sets, each of which walks through the Pauli bases. Sets with even and odd
+numbers make up two independent halves, and in each half a state needs k sets for its k-th power.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import FloatArray, IntArray
 from qswap.planning.plans import Settings
+from qswap.planning.repeats import TooFewRepeats, chance_of_at_least, round_up
 from qswap.planning.units import in_units
 
 _Z_BASIS = 2
+# A state's half has at least this many sets if it can, and as many for each factor, which the
+# jackknife needs. Labels that come at random get more, so that two shots seldom share a set.
+_LEAST_SETS = 16
+_SETS_A_FACTOR = 4
+_LEAST_SETS_AT_RANDOM = 256
+# Where only some states are measured, a half draws this many if it can, and never under the next.
+_STATES_DRAWN = 128
+_FEWEST_DRAWN = 64
+# This share of those draws ignores the weights, so that light states are sampled too.
+_EVEN_SHARE = 1 / 4
+# Random labels give an estimate if this many have k shots in a half, or this much of the weight.
+_ENOUGH_LABELS = 30
+_ENOUGH_WEIGHT = 1 / 2
+# The search for enough shots grows them by this factor.
+_SEARCH_GROWTH = 1.1
 
 
-def pauli_settings(
-    weights: FloatArray, num_qubits: int, parts: int, shots: int, rng: np.random.Generator
-) -> Settings:
-    """Give each state `parts` independent sets of shots, each spread evenly over the bases."""
-    members = np.flatnonzero(weights)
-    spare = shots // parts - len(members)
-    if spare < 0:
-        raise ValueError(
-            f"An ensemble of {len(members):,} states needs {parts * len(members):,} of the shots, "
-            f"and gets {shots:,}. SWAP tests of chosen pairs need no more shots as the states grow."
+class Chosen(NamedTuple):
+    """What each unit measures; and if states were drawn, each one's chance to be in one half."""
+
+    settings: Settings
+    chances: FloatArray | None = None
+
+
+def least_units(size: int, k: int, every_state: bool) -> int:
+    """Return the fewest units with which an ensemble's states can be chosen."""
+    if not every_state and size > _STATES_DRAWN:
+        size = _FEWEST_DRAWN + 1
+    return 2 * k * max(size, _SETS_A_FACTOR)
+
+
+def chosen_settings(
+    weights: FloatArray,
+    num_qubits: int,
+    k: int,
+    units: int,
+    every_state: bool,
+    rng: np.random.Generator,
+) -> Chosen:
+    """Share some units among the states by weight; or, if they are too many, among a sample of them."""
+    has_weight = weights > 0
+    size = int(has_weight.sum())
+    if units < (needed := least_units(size, k, every_state)):
+        raise TooFewRepeats(
+            f"Single copies of {size:,} states need {needed:,} of the shots, and get {units:,}. "
+            f"Use {round_up(needed / max(units, 1) * 10) / 10:g} times the shots."
         )
-    counts = np.repeat(1 + (spare * weights[members] + 1e-9).astype(int), parts)
-    sets = np.repeat(np.arange(len(counts)), counts)
-    position = np.arange(len(sets)) - (np.cumsum(counts) - counts)[sets]
-    # Each set walks through the bases from a random start, by a random stride that is coprime to
-    # their number, so each of its shots is uniform.
+    half = units // 2
+    # A factor's noise falls below its signal at about one shot a basis. The first power has no
+    # product of noise to fear, and is best served by the most states.
+    best = max(1, (k - 1) * 3**num_qubits)
+    each = k * int(np.clip(half // (k * _STATES_DRAWN), 1, best))
+    are_many = size > _STATES_DRAWN and size * max(2 * k, each / 2) > half
+    if every_state or not are_many:
+        counts = has_weight * (k + ((half - k * size) * weights + 1e-9).astype(int))
+        return Chosen(_walks(np.array([counts, counts]), num_qubits, k, _LEAST_SETS, rng))
+
+    shares = (1 - _EVEN_SHARE) * weights + _EVEN_SHARE * has_weight / size
+    expected = (half - each) * shares  # One state's units are held back, for the rounding.
+    chances = np.minimum(expected / each, 1)
+    counts = np.maximum(expected.astype(int), each) * [_drawn(chances, rng) for _ in range(2)]
+    return Chosen(_walks(counts, num_qubits, k, _LEAST_SETS, rng), chances)
+
+
+def _drawn(chances: FloatArray, rng: np.random.Generator) -> np.ndarray:
+    """Draw each state with its own chance, and nearly a fixed number in all."""
+    drawn = chances == 1
+    others = rng.permutation(np.flatnonzero(~drawn))
+    drawn[others] = np.diff(np.floor(np.cumsum(chances[others]) + rng.random()), prepend=0) > 0
+    return drawn
+
+
+def random_settings(
+    weights: FloatArray, num_qubits: int, k: int, units: int, rng: np.random.Generator
+) -> Settings:
+    """Let each unit draw its state by weight. Its basis does not depend on that."""
+    walks = _walks(np.full((2, 1), units // 2), num_qubits, k, _LEAST_SETS_AT_RANDOM, rng)
+    states = np.repeat(np.arange(len(weights)), rng.multinomial(len(walks), weights))
+    return Settings(rng.permutation(states), walks.bases, walks.parts)
+
+
+def least_draws(weights: FloatArray, k: int) -> int:
+    """Return the fewest draws by weight in which enough labels come up k times in each half."""
+    half = k * _LEAST_SETS
+    while True:
+        chances = chance_of_at_least(k, half, weights)
+        if chances.sum() >= _ENOUGH_LABELS or chances @ weights >= _ENOUGH_WEIGHT:
+            return 2 * half
+        half = int(half * _SEARCH_GROWTH)
+
+
+def _walks(
+    counts: IntArray, num_qubits: int, k: int, least_sets: int, rng: np.random.Generator
+) -> Settings:
+    """Cut each state's units in each half, given in two rows, into sets that walk through the bases."""
     num_bases = 3**num_qubits
-    first, stride = rng.integers(num_bases, size=(2, len(counts)))
+    halves, states = np.nonzero(counts)
+    units = counts[halves, states]
+    sets = np.minimum(units, np.maximum(units // num_bases, max(least_sets, _SETS_A_FACTOR * k)))
+    sets -= np.where(sets > k, sets % k, 0)
+    owners = np.repeat(np.arange(len(units)), units)
+    positions = np.arange(len(owners)) - (np.cumsum(units) - units)[owners]
+    own_sets = positions * sets[owners] // units[owners]
+    # Each set starts at a random basis, and takes a random stride that is coprime to their number.
+    # So each of its shots is uniform.
+    first, stride = rng.integers(num_bases, size=(2, sets.sum()))
     stride[stride % 3 == 0] += 1
-    bases = (first[sets] + stride[sets] * position) % num_bases
+    which = (np.cumsum(sets) - sets)[owners] + own_sets
+    bases = (first[which] + stride[which] * positions) % num_bases
     digits = (np.arange(num_bases)[:, None] // 3 ** np.arange(num_qubits) % 3).astype(np.uint8)
-    return Settings(members[sets // parts], digits[bases], sets % parts)
+    return Settings(states[owners], digits[bases], 2 * own_sets + halves[owners])
 
 
 def computational_settings(
@@ -40,3 +134,11 @@ def computational_settings(
     drawn = in_units(rng.multinomial(count * unit, weights), unit)
     states = np.repeat(np.arange(len(weights)), drawn)
     return Settings(states, np.full((count, num_qubits), _Z_BASIS, np.uint8), np.zeros_like(states))
+
+
+def in_rows(settings: Settings, unit: int, rng: np.random.Generator) -> Settings:
+    """Give each unit its shots, and bring those of one state and basis together."""
+    # Within a row, units come in random order, since a sampler may return its shots sorted.
+    shuffled = settings.take(rng.permutation(len(settings)))
+    states = shuffled.states.astype(np.min_scalar_type(shuffled.states.max(initial=0)))
+    return shuffled.take(np.repeat(np.lexsort([*shuffled.bases.T, states]), unit))

@@ -173,7 +173,8 @@ class Settings:
     Attributes:
         states: Each shot's state.
         bases: Its Pauli for each qubit: 0, 1 and 2 are X, Y and Z.
-        parts: The independent set of that state's shots to which it belongs.
+        parts: The independent set of that state's shots to which it belongs. Odd ones make up the
+            second half.
     """
 
     states: IntArray
@@ -201,10 +202,15 @@ class CopyPlan(Plan):
     Attributes:
         sides: The settings of each ensemble.
         drawn: Whether the shots drew their states by weight, so that none may be left out.
+        random_labels: Whether each unit drew its state by weight, and a basis regardless of that.
+        chances: For each ensemble of which only some states were chosen, each state's chance to be
+            in one half of the shots; else None.
     """
 
     sides: tuple[Settings, ...]
     drawn: bool = False
+    random_labels: bool = False
+    chances: tuple[FloatArray | None, ...] = ()
 
     def describe(self) -> list[str]:
         """Name each state with its bases, that of qubit 0 on the right."""

@@ -15,7 +15,6 @@ from qswap.ensembles import Ensemble, haar
 from qswap.ensembles.ensemble import ensemble_of
 from qswap.ensembles.sources import Dynamic
 from qswap.execution.options import RunOptions, SwapOptions
-from qswap.schemes.swap_data import SwapData
 from qswap.tasks.calls import Call, call_of, runs_circuits
 from qswap.tasks.distances import estimate_mmd
 from qswap.tasks.sampling import measure_circuit
@@ -183,7 +182,7 @@ class Model:
         groups: Any = None,
         method: str = "auto",
         **run: Unpack[SwapOptions],
-    ) -> Call[Estimate[SwapData]]:
+    ) -> Call[Estimate[Any]]:
         """Compare the model with data by SWAP tests.
 
         For k = 1 the dynamic circuit itself is tested; on a noisy device, the interval includes a

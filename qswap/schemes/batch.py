@@ -297,6 +297,7 @@ class Batch:
         jobs: The submissions. There are none until the batch is dealt.
         seed: For any random numbers that reading the bits takes.
         zeros: On the fast path, which leaves no circuit to run: each block's counts of 0.
+        outcomes: The same for single copies: for each ensemble, each shot's bits as a number.
     """
 
     plan: Plan
@@ -304,12 +305,15 @@ class Batch:
     jobs: JobTable = JobTable(_NOTHING, _NOTHING, _NOTHING, _NOTHING)
     seed: int = 0
     zeros: tuple[IntArray, ...] = ()
+    outcomes: tuple[IntArray, ...] = ()
 
     @property
     def shots(self) -> int:
         """The number of tests in all."""
         if self.zeros and isinstance(self.plan, PairPlan):
             return sum(int(pairs.shots.sum()) for pairs in self.plan.blocks.values())
+        if self.outcomes:
+            return sum(map(len, self.outcomes))
         return sum(int(sweep.unpacked.rows.shots.sum()) for sweep in self.sweeps)
 
     @property

@@ -34,8 +34,8 @@ from qswap.schemes.turns import turn_for
 _TESTS: dict[str, type[PairScheme]] = {}
 
 
-def scheme_names() -> list[str]:
-    """List what `test=` may be. Any file in this folder can define one."""
+def pair_scheme_names() -> list[str]:
+    """List the tests of two states. Any file in this folder can define one."""
     for module in pkgutil.iter_modules(schemes.__path__):
         importlib.import_module(f"{schemes.__name__}.{module.name}")
     return sorted(_TESTS)
@@ -43,7 +43,7 @@ def scheme_names() -> list[str]:
 
 def pair_scheme(test: str) -> type[PairScheme]:
     """Return the scheme that `test=` names."""
-    return _TESTS[test if test in _TESTS else one_of("test", test, scheme_names())]
+    return _TESTS[test if test in _TESTS else one_of("test", test, pair_scheme_names())]
 
 
 class PairScheme(Scheme[SwapData]):

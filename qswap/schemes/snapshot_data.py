@@ -1,7 +1,6 @@
 """Snapshots as users get them: open to every estimate that single copies allow."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,20 +10,20 @@ from qswap.analysis.estimate import Estimate
 from qswap.analysis.snapshots.collisions import collision
 from qswap.analysis.snapshots.distances import ValueAndLimits, half_trace_norm, square_length
 from qswap.analysis.snapshots.errors import SplitMoments
-from qswap.analysis.snapshots.moments import Moment, Products, coordinates, haar_moment
-from qswap.analysis.snapshots.schedules import Schedule, check_unrelated
+from qswap.analysis.snapshots.estimates import (
+    MAX_K,
+    Estimator,
+    about_unseen,
+    as_range_if_wide,
+    estimated,
+)
+from qswap.analysis.snapshots.moments import Moment, Products, coordinates, haar_moment, padded
 from qswap.analysis.snapshots.shots import Shots
 from qswap.analysis.snapshots.transport import Located, transport
 from qswap.ensembles.ensemble import Ensemble
-
-MAX_K = 20
-# Unseen states get a note above this weight. No number depends on it.
-_NOTABLE_WEIGHT = 0.01
-# A bracket that reaches farther than this from its value prints as a range.
-_WIDEST_VALUE = 0.1
-_RANDOM_PAULIS = (Schedule.RANDOM_SHOTS, Schedule.RANDOM_RUNS)
-
-type Estimator = Callable[[list[SplitMoments]], ValueAndLimits]
+from qswap.exact.overlaps import Kernel
+from qswap.exact.solver import Transport
+from qswap.exact.transport import cheapest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +49,7 @@ class SnapshotData:
     @property
     def labels(self) -> list[int | str]:
         """The label of each state."""
-        return list(self._shots.side.labels or ())
+        return list(self._shots.side.labels or range(len(self.weights)))
 
     @property
     def weights(self) -> FloatArray:
@@ -141,7 +140,7 @@ class SnapshotData:
         estimate = self._estimate(
             name, k, other, lambda sides: half_trace_norm(sides, self._exact_moment(other, k))
         )
-        return _as_range_if_wide(estimate)
+        return as_range_if_wide(estimate)
 
     def wasserstein(self, other: SnapshotData | Ensemble) -> Estimate[Self]:
         """Estimate the Wasserstein distance to another ensemble, by finding each state.
@@ -150,7 +149,7 @@ class SnapshotData:
             other: Its snapshots; or an ensemble that is known exactly.
 
         Returns:
-            The distance between the states as they were found, and a cautious interval.
+            The distance between the states as they were found, and an interval that includes its bias.
 
         Raises:
             ValueError: If the bases are too few, or the numbers of qubits differ.
@@ -161,10 +160,11 @@ class SnapshotData:
         def estimator(sides: list[SplitMoments]) -> ValueAndLimits:
             located = [Located.of(side) for side in sides]
             if isinstance(other, Ensemble):
-                located.append(Located(coordinates(other.density_matrices), other.weights))
-            return transport(*located)
+                points = coordinates(padded(other.density_matrices))
+                located.append(Located.exactly(points, other.weights))
+            return transport(located[0], located[1], most_overlap)
 
-        return _as_range_if_wide(self._estimate("Wasserstein", 1, other, estimator))
+        return as_range_if_wide(self._estimate("Wasserstein", 1, other, estimator))
 
     def collision(self, k: int = 2) -> Estimate[Self]:
         """Estimate the mean over states of the sum of p(bits | state)^k, from shots in the Z basis.
@@ -180,9 +180,9 @@ class SnapshotData:
         Raises:
             ValueError: If too few shots are in the Z basis, or the readout is corrected.
         """
-        (value, limits), unseen = collision(self._shots, whole("k", k, 1, MAX_K))
+        (value, limits, *_), unseen = collision(self._shots, whole("k", k, 1, MAX_K))
         return Estimate(
-            f"Collision {k}", value, "the Z basis", self, limits, _about_unseen(unseen), value
+            f"Collision {k}", value, "the Z basis", self, limits, about_unseen(unseen), value
         )
 
     def _check_comparable(self, other: object) -> None:
@@ -193,7 +193,7 @@ class SnapshotData:
                 "The other snapshots must be other shots. Split these, or use an Ensemble."
             )
         dimension = other.dimension if isinstance(other, Ensemble) else 2**other.num_qubits
-        if dimension != 2**self.num_qubits:
+        if other.num_qubits != self.num_qubits:
             raise ValueError(
                 f"The ensembles must have equal dimensions, not {2**self.num_qubits} and {dimension}."
             )
@@ -201,37 +201,20 @@ class SnapshotData:
     def _exact_moment(self, other: SnapshotData | Ensemble | None, k: int) -> Moment | None:
         """Return the moment of an ensemble, or with None Haar's; None if it has to be measured."""
         if other is None:
-            return haar_moment(self.num_qubits, k)
+            return haar_moment(2**self.num_qubits, k)
         if isinstance(other, SnapshotData):
             return None
-        points = coordinates(other.density_matrices)
+        points = coordinates(padded(other.density_matrices))
         return Products(other.weights, np.broadcast_to(points, (k, *points.shape)))
 
     def _estimate(
         self, name: str, k: int, other: SnapshotData | Ensemble | None, estimator: Estimator
     ) -> Estimate[Self]:
-        k = whole("k", k, 1, MAX_K)
         shots = [each._shots for each in (self, other) if isinstance(each, SnapshotData)]
-        sides = [SplitMoments.of(each, k) for each in shots]
-        if len(sides) > 1 and all(side.schedule in _RANDOM_PAULIS for side in sides):
-            check_unrelated(*shots)
-        value, limits = estimator(sides)
-        raw = value
-        if any(each.readout.errors.any() for each in shots):
-            raw = estimator([SplitMoments.of(each.uncorrected(), k) for each in shots]).value
-        notes = _about_unseen(max(side.unseen_weight for side in sides))
-        method = f"single copies, {sides[0].schedule.value}"
-        return Estimate(name, value, method, self, limits, notes, raw)
+        return estimated(name, k, shots, estimator, self)
 
 
-def _about_unseen(weight: float) -> tuple[str, ...]:
-    if weight <= _NOTABLE_WEIGHT:
-        return ()
-    return (
-        f"States with {weight:.0%} of the weight have too few shots. The value is that of the "
-        "others, and the interval allows for them.",
-    )
-
-
-def _as_range_if_wide[Data: SnapshotData](estimate: Estimate[Data]) -> Estimate[Data]:
-    return replace(estimate, range_only=estimate.error() > _WIDEST_VALUE)
+def most_overlap(x: FloatArray, p: FloatArray, y: FloatArray, q: FloatArray) -> Transport:
+    """Return the plan with the most inner product, between two sets of points with their weights."""
+    rows, columns = np.split(np.arange(len(x) + len(y)), [len(x)])
+    return cheapest(Kernel((np.vstack([x, y]),)), rows, columns, np.append(p, q))

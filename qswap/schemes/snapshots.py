@@ -1,13 +1,15 @@
 """Snapshots that were taken elsewhere, from arrays."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qswap._internal.arguments import BoolArray, FloatArray, IntArray, one_of, whole
-from qswap.analysis.snapshots.shots import Readout, Shots, distinct_rows, numbered
+from qswap.analysis.snapshots.correction import Correction
+from qswap.analysis.snapshots.shots import Shots, distinct_rows, numbered
 from qswap.ensembles import validation
 from qswap.planning.plans import Side
 from qswap.schemes.named_states import by_label, label_text, named_side
@@ -85,9 +87,16 @@ def from_snapshots(
         if reversed_axes.any() and readout is not None:
             raise ValueError("readout needs axes that never point along -X, -Y or -Z.")
     side, states = _states(labels, weights, count)
-    corrected = _readout(readout, readout_shots, width, kept)
-    shots = Shots(side, states, settings, axes, ones, runs, corrected)
-    return SnapshotData(shots)
+    shots = Shots(side, states, settings, axes, ones, runs)
+    if readout is None:
+        if readout_shots is not None:
+            raise ValueError("readout_shots applies to readout, and none is given.")
+        return SnapshotData(shots)
+    errors = _readout_errors(readout, width, kept)
+    if readout_shots is not None:
+        readout_shots = whole("readout_shots", readout_shots, 1)
+    correction = Correction.of_readout(errors, readout_shots, shots.are_paulis)
+    return SnapshotData(replace(shots, correction=correction))
 
 
 def _ones(bits: ArrayLike, name: str) -> BoolArray:
@@ -196,11 +205,7 @@ def _distinct_labels(labels: ArrayLike | None, count: int) -> tuple[list[str], I
     return list(map(label_text, given[examples].tolist())), kinds
 
 
-def _readout(errors: ArrayLike | None, shots: int | None, width: int, kept: list[int]) -> Readout:
-    if errors is None:
-        if shots is not None:
-            raise ValueError("readout_shots applies to readout, and none is given.")
-        return Readout(np.zeros((len(kept), 2)))
+def _readout_errors(errors: ArrayLike, width: int, kept: list[int]) -> FloatArray:
     table = validation.numbers("readout", errors, float)
     if table.shape != (width, 2):
         raise ValueError(f"readout must have shape ({width}, 2), a row a qubit, not {table.shape}.")
@@ -210,4 +215,4 @@ def _readout(errors: ArrayLike | None, shots: int | None, width: int, kept: list
             "readout holds the chances of a wrong bit, from 0 up, and a qubit's two must add up to "
             f"at most {_WORST_READOUT}."
         )
-    return Readout(table, None if shots is None else whole("readout_shots", shots, 1))
+    return table

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -20,18 +21,17 @@ from qswap.analysis.overlaps import OverlapEstimate, overlap_estimate
 from qswap.analysis.parts import witness_estimate
 from qswap.analysis.permutation import permutation_tests
 from qswap.analysis.tallies import Tallies, unread_references
-from qswap.analysis.tally_files import read_tallies, save_tallies
+from qswap.analysis.tally_files import save_tallies
 from qswap.analysis.wasserstein import wasserstein_estimate
 from qswap.exact.balls import Balls
 from qswap.formulas import haar_frame_potential
 from qswap.planning.plans import Pairing
+from qswap.schemes.verdicts import design_verdict, hierarchy_of
 from qswap.verdicts import (
     MAX_ORDERS,
     DesignVerdict,
     Hierarchy,
     TestResult,
-    least_design_size,
-    permutations_for,
 )
 from qswap.witnesses import Witness
 
@@ -190,12 +190,7 @@ class SwapData(Tallies):
         """
         orders = range(1, whole("max_k", max_k, 1, MAX_ORDERS) + 1)
         estimates = [self.mmd(k, diagonal=not samples) for k in orders]
-        if samples:
-            tests = permutation_tests(self, orders, permutations_for(max_k, alpha))
-            pvalues = [test.pvalue for test in tests]
-        else:
-            pvalues = [estimate.pvalue() for estimate in estimates]
-        return Hierarchy.tested([e.value for e in estimates], pvalues, alpha, samples, estimates)
+        return hierarchy_of(estimates, samples, alpha, partial(permutation_tests, self, orders))
 
     def design_test(
         self,
@@ -220,15 +215,7 @@ class SwapData(Tallies):
             ValueError: If the states are mixed, or their dimension is not known.
         """
         distance = self.haar_distance(t, diagonal=not samples)
-        haar = haar_frame_potential(self.dimension, t)
-        verdict = DesignVerdict.of_interval(t, distance, haar, tolerance, alpha)
-        all_known = not (samples or self.a.counted or self.a.unlabelled)
-        too_few = np.count_nonzero(self.a.weights) < least_design_size(self.dimension, t)
-        if tolerance is None and all_known and too_few:
-            note = f"No {t}-design has so few states."
-            distance = replace(distance, notes=(*distance.notes, note))
-            return replace(verdict, is_design=False, estimate=distance)
-        return verdict
+        return design_verdict(distance, self.a, self.dimension, t, tolerance, alpha, samples)
 
     def wasserstein(self, method: str = "auto") -> Estimate[Self]:
         """Estimate the Wasserstein distance from these shots.
@@ -335,20 +322,6 @@ def check_pure(pure: bool) -> None:
     if not pure:
         raise ValueError(
             "For mixed states, the distance to Haar does not follow from the frame potential, so "
-            "SWAP tests cannot give it. Use haar_distance, or estimate_frame_potential."
+            "SWAP tests cannot give it. Use "
+            'haar_distance, estimate_frame_potential, or test="shadow".'
         )
-
-
-def load_tallies(path: PathLike) -> SwapData:
-    """Read tallies that `estimate.data.save(path)` wrote.
-
-    Args:
-        path: The .npz file.
-
-    Returns:
-        The tallies, with their labels, design and calibration.
-
-    Raises:
-        ValueError: If the file is damaged, or holds something else.
-    """
-    return read_tallies(SwapData, path)

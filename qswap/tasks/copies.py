@@ -1,175 +1,215 @@
-"""Tasks that measure single copies."""
+"""How a task of single copies plans its rounds."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from qswap._internal.arguments import check_amplitudes, whole
-from qswap._internal.simplex import nearest_distribution
-from qswap.analysis import shadows
-from qswap.analysis.classical import classical_estimate
-from qswap.analysis.copies import Copies
-from qswap.analysis.estimate import Estimate
-from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
+from qswap._internal.arguments import FloatArray, whole
+from qswap.analysis.copies import Snapshots, may_become_usable
+from qswap.analysis.snapshots.estimates import MAX_K
+from qswap.analysis.snapshots.halves import MAX_QUBITS
+from qswap.analysis.tallies import refuse_unlabelled
+from qswap.ensembles.ensemble import Ensemble, check_comparable, circuit_weights, source_of
+from qswap.planning import copies
 from qswap.planning.budget import Conditions
-from qswap.planning.copies import computational_settings, pauli_settings
-from qswap.planning.plans import CopyPlan, Settings, Side
+from qswap.planning.copies import Chosen
+from qswap.planning.plans import CopyPlan, Side
+from qswap.planning.repeats import TooFewRepeats, round_up
 from qswap.planning.units import Grain, power_of_two
+from qswap.schemes.copy_data import CopyData
 from qswap.schemes.shadow import LEAST_KNOWN_SHOTS, Shadow
-from qswap.tasks.correcting import CorrectingTask
+from qswap.tasks.measured_labels import expected_weights
+from qswap.tasks.pair_tasks import side_of
+from qswap.tasks.staged import StagedTask
 
-MAX_TOMOGRAPHY_QUBITS = 6
+MAX_COPIES = 10**7
 # One shot in this many calibrates. A known bit varies far less than a snapshot does.
 _CALIBRATION_PART = 10
-# Each set of a state's shots goes through all its bases at least this many times.
-_TWIRLS_A_BASIS = 2
-# The sets have this many units on average, so that their first ones take little from heavy states.
-_LEAST_UNITS_A_SET = 4
+# Units are small enough for this many times the fewest that would do.
+_SPARE_UNITS = 4
+# All shots of a unit meet one state. Where that is drawn, a unit grows only past this many rows.
+_RANDOM_ROWS = 2**17
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CopyTask[Result](CorrectingTask[Copies, Result]):
-    """One round of single copies, in which each ensemble gets an equal share of the shots.
+class CopyTask[Result](StagedTask[CopyData, Result]):
+    """Single copies in random Pauli bases, of which each ensemble gets an equal share.
 
     Attributes:
-        draws_states: Whether each shot draws its state by weight.
+        every_state: Whether the answer needs shots of each state, so that no sample of them will do.
+        a: The first ensemble.
+        access: How states are met: "chosen", "random", or "unknown", which also counts the weights.
     """
 
-    draws_states: ClassVar[bool] = False
+    every_state: ClassVar[bool] = False
     a: Ensemble
-    shots: int
+    access: str = "chosen"
 
     def __post_init__(self) -> None:
-        check_comparable(*self.inputs.values())
-        if not all(source_of(ensemble).chosen for ensemble in self.inputs.values()):
-            raise ValueError(
-                "Single copies need states that can be chosen. "
-                "Use Ensemble(ensemble.states, ensemble.weights)."
-            )
+        check_comparable(*self.ensembles)
+        whole("The number of single copies", self.shots, 1, MAX_COPIES)
+        whole("The order, for single copies,", self.highest_order, 1, MAX_K)
+
+    @cached_property
+    def ensembles(self) -> list[Ensemble]:
+        """The one ensemble, or the two."""
+        return list(self.inputs.values())
 
     @property
-    def parts(self) -> int:
-        """The number of independent estimates of each state."""
+    def highest_order(self) -> int:
+        """The highest power of a state that the shots must serve."""
         return 1
 
     @property
-    def typical_weight(self) -> float:
-        """The weight of the state that a shot meets on average, in the more even ensemble."""
-        return min(float(each.weights @ each.weights) for each in self.inputs.values())
+    def needs_labels(self) -> bool:
+        """Whether the answer takes several shots of one state."""
+        return self.highest_order > 1 or self.every_state
 
-    def settings(
-        self, ensemble: Ensemble, count: int, unit: int, rng: np.random.Generator
-    ) -> Settings:
-        """Say what each of `count` units measures. Those of a part of a state go through all bases."""
-        what = "The qubits of a state for tomography"
-        n = whole(what, ensemble.num_qubits, 1, MAX_TOMOGRAPHY_QUBITS)
-        check_amplitudes(len(ensemble) * self.parts, 4**n // 2)
-        return pauli_settings(ensemble.weights, n, self.parts, count, rng)
+    @property
+    def pools_states(self) -> bool:
+        """Whether the states of two samples are planned as one, so that a test may relabel them."""
+        return False
 
-    def unit(self, shots: int, grain: Grain) -> int:
-        """Return the shots of one twirl, given each ensemble's. They all belong to one part."""
-        bases = 3 ** min(self.a.num_qubits, MAX_TOMOGRAPHY_QUBITS)
-        unit = grain.unit(shots * self.typical_weight / self.parts / bases, _TWIRLS_A_BASIS)
-        # Every part of even the lightest state takes a unit.
-        sets = self.parts * max(len(each) for each in self.inputs.values())
-        return min(unit, power_of_two(shots / sets / _LEAST_UNITS_A_SET))
+    def side(self, ensemble: Ensemble) -> Side:
+        """Return what estimators may know of an ensemble before any shot."""
+        return side_of(ensemble, self.access == "unknown")
+
+    def weights(self, ensemble: Ensemble) -> FloatArray:
+        """Return the share of an ensemble's shots that each of its circuits should get."""
+        return circuit_weights(ensemble)
 
     def scheme(self, conditions: Conditions) -> Shadow:
         """Return the scheme of single copies."""
-        sources = [source_of(ensemble) for ensemble in self.inputs.values()]
+        sources = [source_of(ensemble) for ensemble in self.ensembles]
         return Shadow(sources, self.corrects(conditions), self.twirls(conditions))
 
-    def start(self, scheme: Shadow, conditions: Conditions) -> Copies:
-        """Return no shots."""
-        notes = self.noise_notes(conditions)
-        return Copies(source=conditions.source, runs=(conditions.run,), notes=notes)
-
-    def next_plan(
-        self, data: Copies, conditions: Conditions, rng: np.random.Generator
-    ) -> CopyPlan | None:
-        """Return the one round, with the shots of each state and basis together."""
-        if data.rounds:
-            return None
-        usable = conditions.usable(self.shots)
-        circuits = sum(int(source_of(e).groups.max()) + 1 for e in self.inputs.values())
-        wanted = max(usable // _CALIBRATION_PART, min(LEAST_KNOWN_SHOTS * circuits, usable // 2))
-        calibration = wanted if self.corrects(conditions) else 0
-        each = (usable - calibration) // len(self.inputs)
-        unit = 1
-        if conditions.noisy:
-            grain = Grain.of(
-                usable, wanted / circuits, self.twirls(conditions), conditions.side_by_side
+    def check(self, conditions: Conditions) -> None:
+        """Refuse, before any shot, what single copies could never answer on this budget."""
+        whole("The qubits of a state, for single copies,", self.a.num_qubits, 1, MAX_QUBITS)
+        if self.needs_labels:
+            refuse_unlabelled("This", *map(self.side, self.ensembles))
+        shots = self.for_data(self.shots, conditions)
+        if shots < self._least_shots:
+            raise TooFewRepeats(
+                f"Too few states would get their shots from a budget of {self.shots:,}, so none was "
+                f"spent. Use at least {round_up(self._least_shots * self.shots / max(shots, 1)):,} "
+                "shots, or a lower k."
             )
-            unit = self.unit(each, grain)
-        sides = []
-        for ensemble in self.inputs.values():
-            settings = self.settings(ensemble, each // unit, unit, rng)
-            groups = source_of(ensemble).groups[settings.states]
-            # Within a row, shots join their sets at random, since a sampler may return them sorted.
-            ties = rng.random(len(settings))
-            order = np.lexsort([ties, *settings.bases.T, settings.states, groups])
-            sides.append(settings.take(np.repeat(order, unit)))
-        return CopyPlan(tuple(sides), self.draws_states, calibration_shots=calibration, unit=unit)
 
+    def start(self, scheme: Shadow, conditions: Conditions) -> CopyData:
+        """Return no shots."""
+        self.check(conditions)
+        sides = [
+            Snapshots.none(self.side(ensemble), source.num_qubits, np.array(source.groups))
+            for ensemble, source in zip(self.ensembles, scheme.sources, strict=True)
+        ]
+        return CopyData(
+            tuple(sides),
+            self.a.dimension,
+            source=conditions.described,
+            runs=(conditions.run,),
+            notes=self.noise_notes(conditions),
+        )
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ReconstructionTask(CopyTask[Ensemble]):
-    """See `tomography.reconstruct`."""
+    @cached_property
+    def _circuits(self) -> int:
+        return sum(int(source_of(each).groups.max()) + 1 for each in self.ensembles)
 
-    function = "tomography.reconstruct"
+    def for_data(self, budget: int, conditions: Conditions) -> int:
+        """Return the part of a budget that a witness and the calibration leave."""
+        usable = conditions.usable(budget)
+        if not self.corrects(conditions):
+            return usable
+        least = min(LEAST_KNOWN_SHOTS * self._circuits, usable // 2)
+        return usable - max(usable // _CALIBRATION_PART, least)
 
-    def result(self, data: Copies) -> Ensemble:
-        """Return the states that are nearest to the linear estimates."""
-        shadows.check_usable(data)
-        d = self.a.dimension
-        used = self.a.weights > 0
-        linear = shadows.linear_inversion(data.sides[0], len(self.a))[used, :d, :d]
-        values, vectors = np.linalg.eigh(linear)
-        if self.a.is_pure:
-            return Ensemble(vectors[..., -1], self.a.weights[used])
-        matrices = (vectors * nearest_distribution(values)[:, None]) @ vectors.conj().swapaxes(1, 2)
-        return Ensemble.from_density_matrices(matrices, self.a.weights[used])
+    def calibrating_budget(self, data: CopyData) -> int:
+        """Return a budget whose calibration suffices for all circuits."""
+        return LEAST_KNOWN_SHOTS * self._circuits * _CALIBRATION_PART
 
+    def may_become_usable(self, data: CopyData) -> bool:
+        """Say whether more shots could still show every gain to be enough."""
+        return may_become_usable(data)
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ShadowMmdTask(CopyTask[Estimate[Copies]]):
-    """See `tomography.estimate_mmd`."""
+    def least_stage(self, data: CopyData) -> int:
+        """Return the fewest shots of data with which a stage gives a usable estimate."""
+        return self._least_shots
 
-    function = "tomography.estimate_mmd"
-    b: Ensemble
-    k: int
+    @cached_property
+    def _least_shots(self) -> int:
+        k = self.highest_order
+        needs = []
+        for ensemble in self.ensembles:
+            if self.access == "chosen" and source_of(ensemble).chosen:
+                size = int(np.count_nonzero(self.weights(ensemble)))
+                needs.append(copies.least_units(size, k, self.every_state))
+            else:
+                weights = expected_weights(ensemble) if self.needs_labels else np.ones(1)
+                needs.append(copies.least_draws(weights, k))
+        if self.pools_states:  # The smaller sample gets only its share of the shots.
+            sizes = [len(ensemble) for ensemble in self.ensembles]
+            return -(-needs[np.argmin(sizes)] * sum(sizes) // min(sizes))
+        return len(needs) * max(needs)
+
+    def round_plan(
+        self, data: CopyData, conditions: Conditions, shots: int, rng: np.random.Generator
+    ) -> CopyPlan:
+        """Say which state and basis each shot gets."""
+        unit = self.unit(shots, self.grain(conditions, shots)) if conditions.noisy else 1
+        if self.pools_states:
+            sides = self._pooled(shots // unit, rng)
+        else:
+            units = shots // len(self.ensembles) // unit
+            sides = [self.settings(each, units, unit, rng) for each in self.ensembles]
+        return CopyPlan(
+            tuple(copies.in_rows(each.settings, unit, rng) for each in sides),
+            random_labels=self.access != "chosen",
+            chances=tuple(each.chances for each in sides),
+            unit=unit,
+        )
+
+    def grain(self, conditions: Conditions, shots: int) -> Grain:
+        """Say how finely to cut a round with this many shots of data."""
+        a_circuit = shots / (_CALIBRATION_PART - 1) / self._circuits
+        return Grain.of(shots, a_circuit, self.twirls(conditions), conditions.side_by_side)
 
     @property
-    def parts(self) -> int:
-        """The parts of k independent estimates."""
-        return self.k * shadows.PARTS
-
-    def result(self, data: Copies) -> Estimate[Copies]:
-        """Return MMD-k."""
-        a, b = (Side(ensemble.weights, ensemble.is_pure) for ensemble in (self.a, self.b))
-        return shadows.shadow_mmd(data, a, b, self.k)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ClassicalMmdTask(CopyTask[Estimate[Copies]]):
-    """See `tomography.classical_mmd`."""
-
-    function = "tomography.classical_mmd"
-    draws_states = True
-    b: Ensemble
-
-    def settings(
-        self, ensemble: Ensemble, count: int, unit: int, rng: np.random.Generator
-    ) -> Settings:
-        """Draw each shot's state by weight."""
-        return computational_settings(ensemble.weights, ensemble.num_qubits, count, unit, rng)
+    def typical_weight(self) -> float:
+        """The weight of the circuit that a shot meets on average, in the more even ensemble."""
+        return min(float(self.weights(each) @ self.weights(each)) for each in self.ensembles)
 
     def unit(self, shots: int, grain: Grain) -> int:
-        """Keep the variance from rounding a state's shots, unit^2 / 6, to 4% of that of its draws."""
-        return min(grain.largest, power_of_two(math.sqrt(shots * self.typical_weight) / 2))
+        """Return the shots of one twirl, which share their state, their basis and their set."""
+        cells = 2 * len(self.ensembles) * self.highest_order * 3**self.a.num_qubits
+        unit = max(grain.unit(shots * self.typical_weight / cells), grain.least_unit(1))
+        if self.access != "chosen":
+            unit = min(unit, power_of_two(shots / _RANDOM_ROWS))
+        return min(unit, power_of_two(shots / self._least_shots / _SPARE_UNITS))
 
-    def result(self, data: Copies) -> Estimate[Copies]:
-        """Return the sum of (p - q)^2."""
-        return classical_estimate(data)
+    def settings(
+        self, ensemble: Ensemble, units: int, unit: int, rng: np.random.Generator
+    ) -> Chosen:
+        """Say what each of an ensemble's units measures."""
+        is_chosen = self.access == "chosen" and source_of(ensemble).chosen
+        return self._spread(self.weights(ensemble), is_chosen, units, rng)
+
+    def _spread(
+        self, weights: FloatArray, is_chosen: bool, units: int, rng: np.random.Generator
+    ) -> Chosen:
+        n, k = self.a.num_qubits, self.highest_order
+        if is_chosen:
+            return copies.chosen_settings(weights, n, k, units, self.every_state, rng)
+        return Chosen(copies.random_settings(weights, n, k, units, rng))
+
+    def _pooled(self, units: int, rng: np.random.Generator) -> list[Chosen]:
+        size_a, size_b = map(len, self.ensembles)
+        weights = np.full(size_a + size_b, 1 / (size_a + size_b))
+        settings, chances = self._spread(weights, self.access == "chosen", units, rng)
+        a = settings.take(np.flatnonzero(settings.states < size_a))
+        b = settings.take(np.flatnonzero(settings.states >= size_a))
+        b = replace(b, states=b.states - size_a)
+        if chances is None:
+            return [Chosen(a), Chosen(b)]
+        return [Chosen(a, chances[:size_a]), Chosen(b, chances[size_a:])]

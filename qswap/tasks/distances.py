@@ -14,12 +14,12 @@ from qswap.analysis.overlaps import OverlapEstimate
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.execution.options import SwapOptions
 from qswap.planning.designs import ACCESS
-from qswap.schemes.swap_data import SwapData, check_pure
-from qswap.tasks.budgeted import checked_budget, checked_error
+from qswap.schemes.swap_data import check_pure
 from qswap.tasks.calls import Call, runs_circuits
+from qswap.tasks.kinds import estimate_call, takes_single_copies
 from qswap.tasks.moments import FramePotentialTask, HaarDistanceTask, MmdTask, WitnessTask
 from qswap.tasks.overlaps import OverlapsTask
-from qswap.tasks.pair_tasks import swap_call
+from qswap.tasks.staged import checked_budget, checked_error
 from qswap.tasks.transport import WassersteinTask
 from qswap.witnesses import Witness
 
@@ -31,7 +31,7 @@ _WITNESS_SHOTS = 1_000_000
 @runs_circuits
 def estimate_overlaps(
     a: Ensemble, b: Ensemble, shots_per_pair: int = 1000, **run: Unpack[SwapOptions]
-) -> Call[OverlapEstimate[SwapData]]:
+) -> Call[OverlapEstimate[Any]]:
     """Measure the overlap Tr(rho sigma) of each state of `a` with each state of `b`.
 
     Args:
@@ -39,7 +39,8 @@ def estimate_overlaps(
         b: The ensemble of the columns. If it is `a` again, each pair is measured once, and the
             matrix is symmetric.
         shots_per_pair: The SWAP tests of each pair. On a noisy backend, calibration adds at most
-            half as many shots again.
+            half as many shots again. With test="shadow", the single copies of each state instead,
+            calibration included.
         **run: The keywords below.
 
     Returns:
@@ -62,7 +63,9 @@ def estimate_overlaps(
             "prepare the states directly, use Ensemble(ensemble.states, ensemble.weights)."
         )
     each = whole("shots_per_pair", shots_per_pair, 1, MAX_SHOTS // (len(a) * len(b)) or None)
-    return swap_call(OverlapsTask, run, a=a, b=b, shots_per_pair=each)
+    if takes_single_copies(run):
+        return estimate_call(OverlapsTask, run, a=a, b=b, shots=each * (len(a) + len(b)))
+    return estimate_call(OverlapsTask, run, a=a, b=b, shots_per_pair=each)
 
 
 @runs_circuits
@@ -79,7 +82,7 @@ def estimate_mmd(
     groups: Any = None,
     method: str = "auto",
     **run: Unpack[SwapOptions],
-) -> Call[Estimate[SwapData]]:
+) -> Call[Estimate[Any]]:
     """Estimate MMD-k without bias, from SWAP tests.
 
     MMD-k = F(a, a) + F(b, b) - 2 F(a, b), where F is the weighted mean of Tr(rho sigma)^k over
@@ -119,7 +122,7 @@ def estimate_mmd(
     """
     check_comparable(a, b)
     fields = _power_fields(k, shots, access, error, max_k, diagonal, method)
-    return swap_call(MmdTask, run, a=a, b=b, groups=_checked_groups(groups), **fields)
+    return estimate_call(MmdTask, run, a=a, b=b, groups=_checked_groups(groups), **fields)
 
 
 @runs_circuits
@@ -156,7 +159,7 @@ def estimate_witness(
         ('b', 19)
     """
     check_comparable(a, b)
-    return swap_call(
+    return estimate_call(
         WitnessTask,
         run,
         a=a,
@@ -179,7 +182,7 @@ def estimate_frame_potential(
     diagonal: bool = True,
     method: str = "auto",
     **run: Unpack[SwapOptions],
-) -> Call[Estimate[SwapData]]:
+) -> Call[Estimate[Any]]:
     """Estimate the k-th frame potential, the mean of Tr(rho sigma)^k within an ensemble.
 
     Args:
@@ -207,7 +210,7 @@ def estimate_frame_potential(
     """
     check_comparable(a)
     fields = _power_fields(k, shots, access, error, max_k, diagonal, method)
-    return swap_call(FramePotentialTask, run, a=a, **fields)
+    return estimate_call(FramePotentialTask, run, a=a, **fields)
 
 
 @runs_circuits
@@ -222,11 +225,11 @@ def estimate_haar_distance(
     diagonal: bool = True,
     method: str = "auto",
     **run: Unpack[SwapOptions],
-) -> Call[Estimate[SwapData]]:
+) -> Call[Estimate[Any]]:
     """Estimate MMD-k to the Haar ensemble: the frame potential, less 1 / C(d + k - 1, k).
 
     Args:
-        a: An ensemble of pure states.
+        a: An ensemble of pure states; with test="shadow", of any.
         k: The order.
         shots: The whole budget, calibration included, which is never exceeded. By default 100,000.
         access: How pairs are met: "chosen", "random" or "unknown", as for `estimate_mmd`.
@@ -240,14 +243,15 @@ def estimate_haar_distance(
         The unbiased estimate, with its error, its interval and its tallies.
 
     Raises:
-        ValueError: If the states are mixed, or the shots are too few.
+        ValueError: If SWAP tests are to measure mixed states, or the shots are too few.
         NoiseError: If the device cannot tell identical from orthogonal states.
         BackendError: If it cannot run the circuits.
     """
     check_comparable(a)
-    check_pure(a.is_pure)
+    if not takes_single_copies(run):
+        check_pure(a.is_pure)
     fields = _power_fields(k, shots, access, error, max_k, diagonal, method)
-    return swap_call(HaarDistanceTask, run, a=a, **fields)
+    return estimate_call(HaarDistanceTask, run, a=a, **fields)
 
 
 @runs_circuits
@@ -260,7 +264,7 @@ def estimate_wasserstein(
     *,
     error: float | None = None,
     **run: Unpack[SwapOptions],
-) -> Call[Estimate[SwapData]]:
+) -> Call[Estimate[Any]]:
     """Estimate the Wasserstein distance from SWAP tests.
 
     It is the least mean cost of moving `a` onto `b`, where a pair of pure states costs one less
@@ -291,7 +295,7 @@ def estimate_wasserstein(
         0.5
     """
     check_comparable(a, b)
-    return swap_call(
+    return estimate_call(
         WassersteinTask,
         run,
         a=a,

@@ -20,27 +20,26 @@ _TRANSPORT_SHOTS_A_STATE = 100
 
 def check_powers(pair: Sequence[Ensemble], pairings: Sequence[Pairing], k: int, shots: int) -> None:
     """Refuse too few shots for overlap^k. Light pairs need not repeat, so only the others count."""
-    sizes = (round(_effective_size(weights)) for weights in _weights(pair))
+    sizes = (round(_effective_size(weights)) for weights in map(expected_weights, pair))
     a, b = (Side(np.full(size, 1 / size), False) for size in sizes)
     _check(pair, shots, designs.least_budget(a, b, pairings, k, "random"))
 
 
 def check_transport(pair: Sequence[Ensemble], every_pair: bool, shots: int) -> None:
     """Refuse too few shots for the Wasserstein distance, or to meet every pair of labels."""
-    p, q = _weights(pair)
+    p, q = map(expected_weights, pair)
     if every_pair:
         _check(pair, shots, coverage_shots(Population(p, q)))
     else:
         _check(pair, shots, _TRANSPORT_SHOTS_A_STATE * (_effective_size(p) + _effective_size(q)))
 
 
-def _weights(pair: Sequence[Ensemble]) -> list[np.ndarray]:
-    found = []
-    for ensemble in pair:
-        source = source_of(ensemble)
-        known = source.chosen or source.width <= _MOST_SIMULATED_QUBITS
-        found.append(ensemble.weights if known else side_of(ensemble, counted=True).weights)
-    return found
+def expected_weights(ensemble: Ensemble) -> np.ndarray:
+    """Return the labels' weights; or equal ones, if the circuit is too wide to simulate."""
+    source = source_of(ensemble)
+    if source.chosen or source.width <= _MOST_SIMULATED_QUBITS:
+        return ensemble.weights
+    return side_of(ensemble, counted=True).weights
 
 
 def _effective_size(weights: np.ndarray) -> float:

@@ -89,9 +89,6 @@ class PairTask[Result](CorrectingTask[SwapData, Result]):
 
     def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
         """Return empty tallies."""
-        source = conditions.source
-        if source == "aer":
-            source = "noisy Aer" if conditions.noisy else "ideal Aer"
         a, b = self.pair
         return SwapData(
             side_of(a, self.counts_weights),
@@ -100,7 +97,7 @@ class PairTask[Result](CorrectingTask[SwapData, Result]):
             {},
             self.test,
             scheme=scheme,
-            source=source,
+            source=conditions.described,
             runs=(conditions.run,),
             notes=self.noise_notes(conditions),
         )

@@ -16,7 +16,7 @@ from qswap.ensembles.ensemble import Ensemble
 from qswap.exact.balls import Balls
 from qswap.planning import designs
 from qswap.planning.budget import Conditions
-from qswap.planning.plans import AMONG_STATES, Design, Pairing, PairPlan, Pairs, Side
+from qswap.planning.plans import AMONG_STATES, Design, Pairing, PairPlan, Pairs, Plan, Side
 from qswap.planning.population import Population
 from qswap.planning.references import (
     HIGHEST_ORDER,
@@ -28,7 +28,7 @@ from qswap.planning.repeats import check_repeats
 from qswap.schemes.pairs import PairScheme
 from qswap.schemes.swap_data import SwapData
 from qswap.tasks import measured_labels
-from qswap.tasks.budgeted import BudgetedTask, calibrating_budget, staged_rounds
+from qswap.tasks.budgeted import BudgetedTask
 
 # The next five balance what a pilot costs against how often it picks the second-best design. No
 # value's mean depends on them.
@@ -115,7 +115,7 @@ class PowerTask[Result](BudgetedTask[Result]):
 
     def next_plan(
         self, data: SwapData, conditions: Conditions, rng: np.random.Generator
-    ) -> PairPlan | None:
+    ) -> Plan | None:
         """Return a pilot if one is due, or else the next stage."""
         budget = 0 if data.rounds else self._pilot_budget(data, conditions)
         if not budget:
@@ -136,7 +136,7 @@ class PowerTask[Result](BudgetedTask[Result]):
             return 0
         part = _PILOT_PART_AT_TWO_QUBITS if data.dimension == 4 else _PILOT_PART
         budget = min(self._horizon // part, _MOST_PILOT_SHOTS)
-        if budget < max(_FEWEST_PILOT_SHOTS, calibrating_budget(data)):
+        if budget < max(_FEWEST_PILOT_SHOTS, self.calibrating_budget(data)):
             return 0
         if self.for_data(budget, conditions) < self.least_stage(data):
             return 0
@@ -170,7 +170,7 @@ class PowerTask[Result](BudgetedTask[Result]):
             return Choice(references=True)
         if not data.piloted:
             return Choice()
-        if staged_rounds(data):
+        if self.staged_rounds(data):
             drawn = {p: block for p, block in data.blocks.items() if block.design is Design.DRAWN}
             each = {p: int((block.shots // block.draws).max()) for p, block in drawn.items()}
             return Choice(shots_a_pair=each)
@@ -194,7 +194,7 @@ class PowerTask[Result](BudgetedTask[Result]):
             return max(least, least_reference_shots(self._sides, data.dimension, k))
         return least
 
-    def pairs(
+    def round_plan(
         self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
     ) -> PairPlan:
         """Spend a stage's shots by the design that is chosen."""
@@ -205,7 +205,7 @@ class PowerTask[Result](BudgetedTask[Result]):
             plan = reference_pairs(self._sides, data.dimension, k, shots, grain, rng)
         else:
             plan = self.among_states(data, conditions, shots, choice, rng)
-        return replace(plan, replaces_pilot=data.piloted and not staged_rounds(data))
+        return replace(plan, replaces_pilot=data.piloted and not self.staged_rounds(data))
 
     def among_states(
         self,

@@ -15,8 +15,8 @@ from qswap.execution.run import draw_seed
 from qswap.hardware.pricing import price
 from qswap.planning.repeats import round_up
 from qswap.schemes.invented import can_invent
-from qswap.schemes.pairs import scheme_names
 from qswap.tasks.calls import call_of
+from qswap.tasks.kinds import scheme_names
 
 # The search starts here, goes no lower than a calibration allows, and gives up at about 8 hours
 # of QPU time.

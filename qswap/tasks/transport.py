@@ -81,7 +81,7 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
             return 2 * coverage_shots(Population(self.a.weights, self.b.weights))
         return _LEAST_SHOTS_A_STATE * sum(_sizes(data))
 
-    def pairs(
+    def round_plan(
         self, data: SwapData, conditions: Conditions, shots: int, rng: np.random.Generator
     ) -> PairPlan:
         """Survey all pairs, focus on some, or price the best plan."""

@@ -8,10 +8,10 @@ from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.execution.options import SwapOptions
 from qswap.planning.designs import ACCESS
 from qswap.schemes.swap_data import check_pure
-from qswap.tasks.budgeted import checked_budget
 from qswap.tasks.calls import Call, runs_circuits
+from qswap.tasks.kinds import estimate_call, takes_single_copies
 from qswap.tasks.moments import DesignTask, HierarchyTask, TwoSampleTask
-from qswap.tasks.pair_tasks import swap_call
+from qswap.tasks.staged import checked_budget
 from qswap.verdicts import MAX_ORDERS, DesignVerdict, Hierarchy, TestResult
 
 _SHOTS = 100_000
@@ -32,7 +32,7 @@ def estimate_design(
     """Say from SWAP tests whether an ensemble is a t-design: whether its frame potential is Haar's.
 
     Args:
-        a: An ensemble of pure states.
+        a: An ensemble of pure states; with test="shadow", of any.
         t: The order of the design.
         shots: The whole budget, calibration included, which is never exceeded.
         access: How pairs are met: "chosen", "random" or "unknown", as for `estimate_mmd`.
@@ -47,7 +47,7 @@ def estimate_design(
         neither. With a tolerance, it is yes or no if the interval lies below or above that.
 
     Raises:
-        ValueError: If the states are mixed, or the shots are too few.
+        ValueError: If SWAP tests are to measure mixed states, or the shots are too few.
         NoiseError: If the device cannot tell identical from orthogonal states.
         BackendError: If it cannot run the circuits.
 
@@ -57,8 +57,9 @@ def estimate_design(
         [True, False]
     """
     check_comparable(a)
-    check_pure(a.is_pure)
-    return swap_call(
+    if not takes_single_copies(run):
+        check_pure(a.is_pure)
+    return estimate_call(
         DesignTask,
         run,
         a=a,
@@ -111,7 +112,7 @@ def estimate_hierarchy(
         3
     """
     check_comparable(a, b)
-    return swap_call(
+    return estimate_call(
         HierarchyTask,
         run,
         a=a,
@@ -161,7 +162,7 @@ def estimate_two_sample(
         True
     """
     check_comparable(a, b)
-    return swap_call(
+    return estimate_call(
         TwoSampleTask,
         run,
         a=a,

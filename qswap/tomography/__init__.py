@@ -1,4 +1,4 @@
-"""Estimates from single copies: n qubits a circuit, and circuits in proportion to the states."""
+"""Estimates from single copies: n qubits a circuit."""
 
 from qswap.tomography.classical import classical_mmd
 from qswap.tomography.shadows import estimate_mmd, reconstruct

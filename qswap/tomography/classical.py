@@ -5,15 +5,15 @@ from typing import Unpack
 import numpy as np
 
 from qswap._internal.arguments import whole
-from qswap.analysis.copies import Copies
 from qswap.analysis.estimate import Estimate
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.ensembles.preparation import Preparation
 from qswap.execution.options import NoiseOptions
+from qswap.schemes.copy_data import CopyData
 from qswap.tasks.calls import Call, runs_circuits
-from qswap.tasks.copies import ClassicalMmdTask
+from qswap.tasks.copies import MAX_COPIES
 from qswap.tasks.correcting import correcting_call
-from qswap.tomography.shadows import MAX_COPIES
+from qswap.tasks.tomography import ClassicalMmdTask
 
 _LEAST_SHOTS = 8
 # An amplitude above this is 1 but for rounding.
@@ -25,7 +25,7 @@ _MOST_SIMULATED_QUBITS = 10
 @runs_circuits
 def classical_mmd(
     a: Ensemble, b: Ensemble, shots: int = 10_000, **run: Unpack[NoiseOptions]
-) -> Call[Estimate[Copies]]:
+) -> Call[Estimate[CopyData]]:
     """Estimate MMD-k of basis states, which is the sum of (p - q)^2 at every k.
 
     The shots needed depend neither on k nor on the number of states (Theorem VIII.1 of

@@ -3,17 +3,15 @@
 from typing import Unpack
 
 from qswap._internal.arguments import whole
-from qswap.analysis.copies import Copies
 from qswap.analysis.estimate import Estimate
+from qswap.analysis.snapshots.estimates import MAX_K
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.execution.options import NoiseOptions
+from qswap.schemes.copy_data import CopyData
 from qswap.tasks.calls import Call, runs_circuits
-from qswap.tasks.copies import ReconstructionTask, ShadowMmdTask
+from qswap.tasks.copies import MAX_COPIES
 from qswap.tasks.correcting import correcting_call
-
-MAX_COPIES = 10**7
-MAX_SHADOW_K = 20
-MAX_SHADOW_STATES = 20_000
+from qswap.tasks.tomography import ReconstructionTask, ShadowMmdTask
 
 
 @runs_circuits
@@ -29,9 +27,10 @@ def reconstruct(a: Ensemble, shots: int = 100_000, **run: Unpack[NoiseOptions]) 
 
     Returns:
         For each state that has weight, the nearest one to its linear estimate; pure if `a` is.
+        Measured labels come in increasing order, with counted weights, if they were seen.
 
     Raises:
-        ValueError: If some state would get no shot, or a measurement chooses the states.
+        ValueError: If some state would get under two shots.
         BackendError: If the device cannot run the circuits.
 
     Examples:
@@ -46,25 +45,24 @@ def reconstruct(a: Ensemble, shots: int = 100_000, **run: Unpack[NoiseOptions]) 
 @runs_circuits
 def estimate_mmd(
     a: Ensemble, b: Ensemble, k: int = 2, shots: int = 100_000, **run: Unpack[NoiseOptions]
-) -> Call[Estimate[Copies]]:
+) -> Call[Estimate[CopyData]]:
     """Estimate MMD-k without bias from single copies, each qubit in a random Pauli basis.
 
-    Each state gets k independent linear estimates, and a pair's overlap^k is the product of the
-    overlaps of those. On a noisy device, known states correct each qubit, and the interval includes
-    a bound on what that leaves.
+    This is `qswap.estimate_mmd` with `test="shadow"`, which has more keywords. Here every shot runs
+    as a circuit.
 
     Args:
         a: One ensemble, of up to 6 qubits.
         b: The other.
         k: The order, up to 20.
-        shots: The copies in all, half of each ensemble. Every state needs 12k.
+        shots: The copies in all, half of each ensemble.
         **run: The keywords below.
 
     Returns:
         The estimate, with a jackknife's error bar.
 
     Raises:
-        ValueError: If the shots are too few, or a measurement chooses the states.
+        ValueError: If the shots are too few.
         BackendError: If the device cannot run the circuits.
 
     Examples:
@@ -74,7 +72,6 @@ def estimate_mmd(
         0.5
     """
     check_comparable(a, b)
-    k = whole("k", k, 1, MAX_SHADOW_K)
+    k = whole("k", k, 1, MAX_K)
     shots = whole("shots", shots, 1, MAX_COPIES)
-    whole("The number of states for single copies", len(a) + len(b), 1, MAX_SHADOW_STATES)
     return correcting_call(ShadowMmdTask, run, a=a, b=b, k=k, shots=shots)

@@ -1,1 +1,1 @@
-"""Estimates from single copies that were measured elsewhere, in whatever order and bases."""
+"""Estimates from single copies, whether a run took them or a laboratory did."""

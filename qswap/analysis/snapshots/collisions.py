@@ -33,7 +33,7 @@ class _Mean(NamedTuple):
 
 def collision(shots: Shots, k: int) -> tuple[ValueAndLimits, float]:
     """Estimate the mean over states of the sum of p(bits | state)^k; also return the weight left out."""
-    if shots.readout.errors.any():
+    if shots.correction is not None:
         raise ValueError(
             "collision(k) is that of the bits as they were read. Build the data without readout=."
         )

@@ -10,39 +10,106 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap.analysis.snapshots.schedules import Schedule
-from qswap.analysis.snapshots.shots import Shots, numbered
+from qswap.analysis.snapshots.shots import Planned, Shots, numbered
 
 GROUPS_A_HALF = 16
 # Axes are known to a millionth, so a sum of them times numbers of this size has a random remainder.
 _SCRAMBLING = 10**8
 
 
-class Dealt(NamedTuple):
-    """Each shot's place.
+class Cells(NamedTuple):
+    """One half's shots, gathered where they are alike in all that matters.
 
     Attributes:
-        halves: Its half, 0 or 1.
-        factors: Its factor there, from 0 to k - 1.
-        groups: Its group there.
-        shares: What it counts for, so that each of a state's random settings counts once.
+        states: Each cell's state.
+        factors: Its factor, from 0 to k - 1.
+        groups: Its group.
+        settings: Its setting.
+        outcomes: Its bits as a number, with qubit 0 lowest.
+        counts: What its shots count for together.
     """
+
+    states: IntArray
+    factors: IntArray
+    groups: IntArray
+    settings: IntArray
+    outcomes: IntArray
+    counts: FloatArray
+
+    def take(self, some: np.ndarray | slice) -> Cells:
+        """Return some of the cells."""
+        return Cells(*(each[some] for each in self))
+
+
+class _Places(NamedTuple):
+    """Each shot's half, factor and group; and what it counts for, unless that is 1."""
 
     halves: IntArray
     factors: IntArray
     groups: IntArray
-    shares: FloatArray
+    shares: FloatArray | None = None
 
 
-def dealt(shots: Shots, schedule: Schedule, k: int) -> Dealt:
-    """Deal the shots. Settings that two ensembles share go to the same half and group."""
+def dealt(shots: Shots, schedule: Schedule, k: int, count: int) -> list[Cells]:
+    """Deal the shots into `count` halves. Settings that two ensembles share go to the same group."""
     rng = np.random.default_rng(0)
-    if schedule is Schedule.TOMOGRAPHY:
-        cells = shots.states * len(shots.axes) + shots.settings
-        starts = rng.integers(2 * k * GROUPS_A_HALF, size=cells.max() + 1)
-        turns = starts[cells] + _ranks(cells, rng)
-        groups = turns // (2 * k) % GROUPS_A_HALF
-        return Dealt(turns % 2, turns // 2 % k, groups, np.ones(len(shots)))
+    if shots.planned is not None:
+        places = _as_planned(shots, shots.planned, k, count, rng)
+    elif schedule is Schedule.TOMOGRAPHY:
+        places = _basis_by_basis(shots, k, count, rng)
+    else:
+        places = _by_draws(shots, schedule, k, count, rng)
+    keys = shots.states * count + places.halves
+    for digits, base in (
+        (places.factors, k),
+        (places.groups, GROUPS_A_HALF),
+        (shots.settings, len(shots.axes)),
+        (shots.outcomes, 2**shots.num_qubits),
+    ):
+        keys *= base
+        keys += digits
+    examples, kinds = numbered(keys)
+    columns = shots.states, places.factors, places.groups, shots.settings, shots.outcomes
+    states, factors, groups, settings, outcomes = (each[examples] for each in columns)
+    counts = np.bincount(kinds, places.shares).astype(float)
+    cells = Cells(states, factors, groups, settings, outcomes, counts)
+    return [cells.take(places.halves[examples] == half) for half in range(count)]
 
+
+def _as_planned(
+    shots: Shots, planned: Planned, k: int, count: int, rng: np.random.Generator
+) -> _Places:
+    """Keep each of a plan's sets together, in the half that its number gives."""
+    examples, visits = numbered(shots.states * (shots.runs.max() + 1) + shots.runs)
+    states, sets = shots.states[examples], shots.runs[examples]
+    halves = sets % count
+    turns = sets // count
+    if not planned.draws:
+        # A state that might have been missed is left out whole, so the error includes that chance.
+        is_new = np.ones(len(states), bool)
+        for half in range(count):
+            own = np.flatnonzero(halves == half)
+            if planned.chances is not None:
+                is_certain = planned.chances[states[own]] == 1
+                is_new[own] = is_certain | (np.diff(states[own], prepend=-1) > 0)
+            turns[own] = np.cumsum(is_new[own])
+    factors = _ranks(count * states + halves, rng) % k
+    return _Places(halves[visits], factors[visits], (turns % GROUPS_A_HALF)[visits])
+
+
+def _basis_by_basis(shots: Shots, k: int, count: int, rng: np.random.Generator) -> _Places:
+    """Deal each state's shots of each basis evenly."""
+    cells = shots.states * len(shots.axes) + shots.settings
+    starts = rng.integers(count * k * GROUPS_A_HALF, size=cells.max() + 1)
+    rest, halves = np.divmod(starts[cells] + _ranks(cells, rng), count)
+    rest, factors = np.divmod(rest, k)
+    return _Places(halves, factors, rest % GROUPS_A_HALF)
+
+
+def _by_draws(
+    shots: Shots, schedule: Schedule, k: int, count: int, rng: np.random.Generator
+) -> _Places:
+    """Keep together the shots for which a setting was drawn once. A state counts each draw once."""
     if schedule is Schedule.RANDOM_AXES:
         draws = shots.settings
         flat = shots.axes.reshape(len(shots.axes), -1)
@@ -50,11 +117,10 @@ def dealt(shots: Shots, schedule: Schedule, k: int) -> Dealt:
     else:
         draws = shots.runs if schedule is Schedule.RANDOM_RUNS else np.arange(len(shots))
         turns = rng.permutation(draws.max() + 1)[draws]
-    halves = turns % 2
-    # All the shots that a state has under one draw of a setting go to one factor.
+    halves = turns % count
     examples, visits = numbered(shots.states * (draws.max() + 1) + draws)
-    factors = _ranks(2 * shots.states[examples] + halves[examples], rng)[visits] % k
-    return Dealt(halves, factors, turns // 2 % GROUPS_A_HALF, 1 / np.bincount(visits)[visits])
+    factors = _ranks(count * shots.states[examples] + halves[examples], rng)[visits] % k
+    return _Places(halves, factors, turns // count % GROUPS_A_HALF, 1 / np.bincount(visits)[visits])
 
 
 def _ranks(keys: IntArray, rng: np.random.Generator) -> IntArray:

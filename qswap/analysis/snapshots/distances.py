@@ -7,18 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import FloatArray, z_score
 from qswap.analysis.estimate import Limits
 from qswap.analysis.snapshots.errors import SplitMoments, error_of, inner
 from qswap.analysis.snapshots.moments import Dense, Moment, Products, operator_of, tensor_of
+from qswap.analysis.snapshots.residuals import reach, relative_error
+from qswap.analysis.snapshots.samples import off_diagonal
 from qswap.sampling_error import SamplingError
 
 
 class ValueAndLimits(NamedTuple):
-    """A value, and its limits at any level."""
+    """A value, its limits at any level, and the parts of its 95% error that shots hardly shrink."""
 
     value: float
     limits: Limits
+    noise_bound: float = 0.0
+    sampling_error: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class _SquareLimits:
         value: The estimate.
         error: Its error.
         matches: How many settings are expected to measure the rarest Pauli.
-        shorter: The most by which states with too few shots can shorten the operator.
+        shorter: The most by which residual noise, and states with too few shots, can shorten the operator.
         longer: The most by which they can lengthen it.
     """
 
@@ -81,24 +85,35 @@ def _differences(sides: Sequence[SplitMoments], known: Moment | None) -> list[Mo
     return [*sums] if known is None else [Dense(each.tensor - known.tensor) for each in sums]
 
 
-def square_length(sides: Sequence[SplitMoments], known: Moment | None = None) -> ValueAndLimits:
+def square_length(
+    sides: Sequence[SplitMoments], known: Moment | None = None, diagonal: bool = True
+) -> ValueAndLimits:
     """Estimate a frame potential; or an MMD, to a second ensemble or to a known moment."""
     first, second = _differences(sides, known)
     if isinstance(first, Products):
         value = inner(first, second)
     else:
         value = float(np.vdot(first.tensor, second.tensor))
-    error = error_of(sides, [second, first])
+    sampling_error = 0.0
+    if diagonal:
+        error = error_of(sides, [second, first], is_product=True)
+    else:
+        change, error, of_states = off_diagonal(sides, [second, first])
+        value += change
+        sampling_error = z_score(0.95) * of_states
+
     unseen = sum(side.unseen_weight for side in sides)
-    matches = min(side.rarest_matches for side in sides)
+    length = math.sqrt(max(value, 0))
     if len(sides) == 1 and known is None:
         # The unseen states' moment has a length of at most 1, and no negative product with another.
-        length = min(math.sqrt(max(value, 0)), 1)
-        return ValueAndLimits(
-            value, _SquareLimits(value, error, matches, unseen * length, unseen * (1 - length))
-        )
-    reach = math.sqrt(2) * unseen  # No two moments lie farther apart than the root of 2.
-    return ValueAndLimits(value, _SquareLimits(value, error, matches, reach, reach))
+        noise = reach(sides[0]).length
+        shorter, longer = unseen * min(length, 1), unseen * max(1 - length, 0)
+    else:
+        noise = sum(reach(side).distance for side in sides)
+        shorter = longer = math.sqrt(2) * unseen  # No two moments lie farther apart than that.
+    matches = min(side.rarest_matches for side in sides)
+    limits = _SquareLimits(value, error, matches, shorter + noise, longer + noise)
+    return ValueAndLimits(value, limits, (length + noise) ** 2 - length**2, sampling_error)
 
 
 def half_trace_norm(sides: Sequence[SplitMoments], known: Moment | None) -> ValueAndLimits:
@@ -128,6 +143,8 @@ def half_trace_norm(sides: Sequence[SplitMoments], known: Moment | None) -> Valu
     crossed = error_of(sides, [of_second, of_first])
     # Each half chooses the other's measurement, so their errors may be one.
     low_error = SamplingError(2 * crossed.variance, crossed.freedom)
-    unseen = sum(side.unseen_weight for side in sides)
-    limits = Bracket(low - unseen, high + unseen, low_error, error_of(sides, [of_both] * 2))
-    return ValueAndLimits(float(np.clip((max(low, 0) + high) / 2, 0, 1)), limits)
+    # Each of the k copies may be off by its relative error.
+    noise = first.ndim * sum(map(relative_error, sides))
+    bound = noise + sum(side.unseen_weight for side in sides)
+    limits = Bracket(low - bound, high + bound, low_error, error_of(sides, [of_both] * 2))
+    return ValueAndLimits(float(np.clip((max(low, 0) + high) / 2, 0, 1)), limits, noise)

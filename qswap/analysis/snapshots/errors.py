@@ -1,13 +1,15 @@
 """The error of a number that is linear in the moments of each half of some snapshots."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import FloatArray, IntArray
+from qswap.analysis.snapshots.correction import Correction
 from qswap.analysis.snapshots.dealing import GROUPS_A_HALF
 from qswap.analysis.snapshots.halves import Half, HalfMoment
 from qswap.analysis.snapshots.moments import Moment, Products
@@ -17,6 +19,17 @@ from qswap.sampling_error import SamplingError
 
 # The spread between states can stand in for the error once this many share the variance.
 _MANY_STATES = 30
+# A memory limit: the jackknife's moments are held side by side up to this many entries each.
+_MOST_HELD_ENTRIES = 2**16
+
+
+class Twins(NamedTuple):
+    """Some states, their products in each half, and their places among that half's."""
+
+    states: IntArray
+    first: Products
+    second: Products
+    places: tuple[IntArray, IntArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +39,34 @@ class SplitMoments:
     Attributes:
         shots: Its snapshots.
         halves: Their two halves.
-        seen: Each half's moment.
+        correction: What undoes the device's noise, if anything does.
     """
 
     shots: Shots
-    halves: tuple[Half, Half]
-    seen: tuple[HalfMoment, HalfMoment]
+    halves: Sequence[Half]
+    correction: Correction | None
 
     @classmethod
     def of(cls, shots: Shots, k: int) -> SplitMoments:
         """Estimate the moment from each half."""
-        first, second = Half.both(shots, k)
-        return cls(shots, (first, second), (first.seen(), second.seen()))
+        return cls(shots, Half.all_of(shots, k), shots.correction)
+
+    @cached_property
+    def seen(self) -> list[HalfMoment]:
+        """Each half's moment."""
+        return [half.seen(self.correction) for half in self.halves]
+
+    @cached_property
+    def twins(self) -> Twins:
+        """The states that both halves have."""
+        first, second = self.seen
+        states, i, j = np.intersect1d(first.states, second.states, True, return_indices=True)
+        return Twins(states, first.moment.take(i), second.moment.take(j), (i, j))
+
+    def variations(self) -> Iterator[SplitMoments]:
+        """Yield the same under each variation of the calibration."""
+        for variation in () if self.correction is None else self.correction.variations:
+            yield replace(self, correction=variation)
 
     @property
     def schedule(self) -> Schedule:
@@ -48,6 +77,7 @@ class SplitMoments:
     def rarest_matches(self) -> float:
         """How many of a half's random settings measure a Pauli of full weight, on average."""
         draws = {
+            Schedule.PLANNED: len(self.shots),
             Schedule.RANDOM_SHOTS: len(self.shots),
             Schedule.RANDOM_RUNS: self.shots.runs[-1] + 1,
             Schedule.RANDOM_AXES: len(self.shots.axes),
@@ -57,7 +87,22 @@ class SplitMoments:
     @cached_property
     def unseen_weight(self) -> float:
         """The weight of the states with too few shots, unless the others are a fair sample of them."""
-        return float(np.mean([self.shots.unseen_weight(own.states) for own in self.seen]))
+        weighting = self.halves[0].weighting
+        return float(np.mean([weighting.unseen_weight(own.states) for own in self.seen]))
+
+    def shifts(self, half: int, read: Callable[[HalfMoment], FloatArray | float]) -> FloatArray:
+        """Say how something moves as each group of a half is left out. The squares sum to its variance."""
+        replicas = self.halves[half].without_each_group(self.correction)
+        by_group = {group: read(moment) for group, moment in replicas}
+        values = np.array(list(by_group.values()))
+        shifts = np.zeros((GROUPS_A_HALF, *values.shape[1:]))
+        shifts[list(by_group)] = (values - values.mean(0)) * math.sqrt(1 - 1 / len(values))
+        return shifts
+
+    @property
+    def freedom(self) -> int:
+        """The degrees of freedom of the jackknife's variance."""
+        return sum(int(np.count_nonzero(np.bincount(h.cells.groups))) - 1 for h in self.halves)
 
 
 def inner(moment: Products, other: Moment) -> float:
@@ -65,50 +110,57 @@ def inner(moment: Products, other: Moment) -> float:
     return float(moment.coefficients @ other.expectations(moment.factors))
 
 
-def error_of(sides: Sequence[SplitMoments], gradients: Sequence[Moment]) -> SamplingError:
+def error_of(
+    sides: Sequence[SplitMoments], gradients: Sequence[Moment], is_product: bool = False
+) -> SamplingError:
     """Return the error of a sum over both halves, of each one's inner product with its gradient.
 
     Args:
         sides: One ensemble, or two. The second is subtracted.
         gradients: One operator for each half.
+        is_product: Whether the number is the inner product of the halves, so that each one's
+            gradient is the other. Both terms then hold the product of their noise.
 
     Returns:
-        The error from the shots, from counted weights, and from the readout's calibration.
+        The error from the shots, from counted weights, and from the calibration.
     """
     values = [
         [gradient.expectations(own.moment.factors) for own, gradient in _by_half(side, gradients)]
         for side in sides
     ]
-    variance, freedom = _jackknife(sides, gradients)
+    jackknife, of_both = _jackknife(sides, gradients)
     # Both overstate the variance: the jackknife where states have few shots, and the spread
     # between states where they have many.
-    variance = min(variance, sum(map(_between_states, sides, values, strict=True)))
+    variance = min(jackknife, sum(map(_between_states, sides, values, strict=True)))
+    if is_product and variance:
+        of_both *= (variance / jackknife) ** 2
+        variance = max(variance - of_both, of_both)
     for side, own in zip(sides, values, strict=True):
-        variance += _of_counted_weights(side, own) + _of_readout(side, gradients)
-    return SamplingError(variance, freedom)
+        variance += _of_counted_weights(side, own) + calibration_variance(side, gradients)
+    return SamplingError(variance, max(1, min(side.freedom for side in sides)))
 
 
 def _by_half(side: SplitMoments, gradients: Sequence[Moment]) -> list[tuple[HalfMoment, Moment]]:
     return list(zip(side.seen, gradients, strict=True))
 
 
-def _jackknife(sides: Sequence[SplitMoments], gradients: Sequence[Moment]) -> tuple[float, int]:
-    """Leave out each group of each half, in both ensembles at once since they may share settings."""
-    variance = 0.0
-    freedom = 0
-    for half, gradient in enumerate(gradients):
-        shifts = np.zeros(GROUPS_A_HALF)
-        sizes = []
-        for sign, side in zip((1, -1), sides, strict=False):
-            values = {
-                group: inner(x, gradient) for group, x in side.halves[half].without_each_group()
-            }
-            own = np.array(list(values.values()))
-            shifts[list(values)] += sign * (own - own.mean()) * math.sqrt(1 - 1 / len(own))
-            sizes.append(len(own))
-        variance += float(shifts @ shifts)
-        freedom += min(sizes) - 1
-    return variance, freedom
+def _jackknife(sides: Sequence[SplitMoments], gradients: Sequence[Moment]) -> tuple[float, float]:
+    """Return the variance; and that of the product of the halves' noise, or 0 if that is too large."""
+
+    def shifts(half: int, read: Callable[[HalfMoment], FloatArray | float]) -> FloatArray:
+        # Two ensembles may share settings, so a group is left out of both at once.
+        first, *others = (side.shifts(half, read) for side in sides)
+        return first - sum(others)
+
+    k, _, size = sides[0].seen[0].moment.factors.shape
+    if size**k > _MOST_HELD_ENTRIES:
+        first = shifts(0, lambda seen: inner(seen.moment, gradients[0]))
+        second = shifts(1, lambda seen: inner(seen.moment, gradients[1]))
+        return float(first @ first + second @ second), 0.0
+    tensors = [shifts(half, lambda seen: seen.moment.tensor.ravel()) for half in (0, 1)]
+    along = np.array([x @ g.tensor.ravel() for x, g in zip(tensors, gradients, strict=True)])
+    across = tensors[0] @ tensors[1].T
+    return float(np.vdot(along, along)), float(np.vdot(across, across))
 
 
 def _between_states(side: SplitMoments, values: Sequence[FloatArray]) -> float:
@@ -135,11 +187,11 @@ def _of_counted_weights(side: SplitMoments, values: Sequence[FloatArray]) -> flo
     return max(0.0, 4 * float(weights @ deviations.prod(0)) / side.shots.label_draws)
 
 
-def _of_readout(side: SplitMoments, gradients: Sequence[Moment]) -> float:
-    shifted = side.shots.readout.shifted()
-    if not shifted:
-        return 0.0
-    pairs = list(zip(side.halves, gradients, strict=True))
-    value = sum(inner(own.moment, gradient) for own, gradient in _by_half(side, gradients))
-    moved = [sum(inner(half.seen(each).moment, g) for half, g in pairs) for each in shifted]
-    return float(((np.array(moved) - value) ** 2).sum())
+def calibration_variance(side: SplitMoments, gradients: Sequence[Moment]) -> float:
+    """Return the variance that one ensemble's calibration adds."""
+
+    def value(varied: SplitMoments) -> float:
+        return sum(inner(own.moment, gradient) for own, gradient in _by_half(varied, gradients))
+
+    moved = np.array([value(varied) for varied in side.variations()])
+    return float(((moved - value(side)) ** 2).sum()) if len(moved) else 0.0

@@ -2,40 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray, check_amplitudes, whole
-from qswap.analysis.snapshots.dealing import GROUPS_A_HALF, dealt
+from qswap.analysis.snapshots.correction import Correction
+from qswap.analysis.snapshots.dealing import GROUPS_A_HALF, Cells, dealt
 from qswap.analysis.snapshots.moments import Products
 from qswap.analysis.snapshots.schedules import Schedule, schedule_of
-from qswap.analysis.snapshots.shots import Readout, Shots, numbered
+from qswap.analysis.snapshots.shots import Shots
+from qswap.analysis.snapshots.weights import Weighting
+from qswap.planning.repeats import TooFewRepeats
 
 MAX_QUBITS = 6
 # The entries of snapshots that are formed at once: 512 kB, to stay in the cache.
 _CHUNK_ENTRIES = 2**16
-
-
-class _Cells(NamedTuple):
-    """Shots that are alike in all that matters.
-
-    Attributes:
-        rows: Each cell's factor, times the number of states, plus its state.
-        groups: Its group.
-        examples: One of its shots.
-        counts: What they count for together.
-    """
-
-    rows: IntArray
-    groups: IntArray
-    examples: IntArray
-    counts: FloatArray
-
-    def take(self, some: np.ndarray | slice) -> _Cells:
-        """Return some of the cells."""
-        return _Cells(*(each[some] for each in self))
 
 
 class _Sums(NamedTuple):
@@ -59,52 +42,64 @@ class HalfMoment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Half:
-    """Half of one ensemble's snapshots.
+    """Half of one ensemble's snapshots; or, where no independent twin is needed, all of them.
 
     Attributes:
         shots: All the snapshots.
         schedule: How their settings came about.
         k: The order.
-        cells: This half's shots.
+        weighting: What makes up for states that have too few shots.
+        members: The states that have a shot in every factor.
+        cells: Their shots, in which each state goes by its place among the members.
     """
 
     shots: Shots
     schedule: Schedule
     k: int
-    cells: _Cells
+    weighting: Weighting
+    members: IntArray
+    cells: Cells
 
     @classmethod
-    def both(cls, shots: Shots, k: int) -> tuple[Half, Half]:
-        """Deal the snapshots for the k-th moment."""
+    def all_of(cls, shots: Shots, k: int, count: int = 2) -> list[Half]:
+        """Deal the snapshots for the k-th moment, into two halves or into one whole."""
         n = whole("The number of qubits, which qubits= can pick,", shots.num_qubits, 1, MAX_QUBITS)
-        count = len(shots.side.weights)
-        check_amplitudes(k * count, 4**n, "Use fewer qubits, or merge labels.")
         schedule = schedule_of(shots, k)
-        halves, factors, groups, shares = dealt(shots, schedule, k)
-        rows = factors * count + shots.states
-        outcomes = shots.bits @ (1 << np.arange(n))
-        keys = (halves * k * count + rows) * GROUPS_A_HALF + groups
-        examples, places = numbered((keys * len(shots.axes) + shots.settings) * 2**n + outcomes)
-        cells = _Cells(rows[examples], groups[examples], examples, np.bincount(places, shares))
-        first, second = (cls(shots, schedule, k, cells.take(halves[examples] == h)) for h in (0, 1))
-        return first, second
+        weighting = Weighting.of(shots, k, 1 / count)
+        halves = []
+        for cells in dealt(shots, schedule, k, count):
+            has_factor = np.zeros((k, len(shots.side.weights)), bool)
+            has_factor[cells.factors, cells.states] = True
+            is_member = has_factor.all(0) & (shots.side.weights > 0)
+            members = np.flatnonzero(is_member)
+            check_amplitudes(k * len(members), 4**n, "Use fewer qubits, or merge labels.")
+            places: IntArray = np.cumsum(is_member) - 1
+            own = cells._replace(states=places[cells.states]).take(is_member[cells.states])
+            halves.append(cls(shots, schedule, k, weighting, members, own))
+        return halves
 
-    def seen(self, readout: Readout | None = None) -> HalfMoment:
-        """Return the moment; with `readout`, as that would correct it."""
-        return self._seen(self._sums(self.cells, readout or self.shots.readout))
+    def seen(self, correction: Correction | None) -> HalfMoment:
+        """Return the moment, with or without a correction for noise."""
+        return self._seen(self._total, correction)
 
-    def without_each_group(self) -> Iterator[tuple[int, Products]]:
+    def without_each_group(self, correction: Correction | None) -> Iterator[tuple[int, HalfMoment]]:
         """Yield each group that has shots, with the moment that the others give."""
-        total = self._sums(self.cells, self.shots.readout)
-        for group in np.unique(self.cells.groups).tolist():
-            part = self._sums(self.cells.take(self.cells.groups == group), self.shots.readout)
+        total = self._total
+        for group in np.flatnonzero(
+            np.bincount(self.cells.groups, minlength=GROUPS_A_HALF)
+        ).tolist():
+            part = self._sums(self.cells.take(self.cells.groups == group))
             rest = _Sums(total.signs - part.signs, total.matches - part.matches)
-            yield group, self._seen(rest).moment
+            yield group, self._seen(rest, correction)
 
-    def _sums(self, cells: _Cells, readout: Readout) -> _Sums:
+    @cached_property
+    def _total(self) -> _Sums:
+        return self._sums(self.cells)
+
+    def _sums(self, cells: Cells) -> _Sums:
         shots = self.shots
         n = shots.num_qubits
-        sums = _Sums(*np.zeros((2, self.k * len(shots.side.weights) * 4**n)))
+        sums = _Sums(*np.zeros((2, self.k * len(self.members) * 4**n)))
         # Beside the identity, a qubit measures one Pauli if its axis is one, and else all three.
         paulis = shots.axes.argmax(-1, keepdims=True)
         if not shots.are_paulis:
@@ -112,36 +107,43 @@ class Half:
         components = np.take_along_axis(shots.axes, paulis, -1)
         places = (paulis + 1) * 4 ** np.arange(n)[:, None]
         step = max(1, _CHUNK_ENTRIES // (1 + paulis.shape[-1]) ** n)
-        for start in range(0, len(cells.rows), step):
+        for start in range(0, len(cells.counts), step):
             some = cells.take(slice(start, start + step))
-            settings = shots.settings[some.examples]
-            signs = readout.signs[np.arange(n), shots.bits[some.examples].astype(int)]
-            counts = some.counts
-            targets = _spread(np.add, some.rows * 4**n, places[settings])
-            values = _spread(np.multiply, counts, signs[..., None] * components[settings])
+            signs: IntArray = 1 - 2 * (some.outcomes[:, None] >> np.arange(n) & 1)
+            rows: IntArray = some.factors * len(self.members) + some.states
+            targets = _spread(np.add, rows * 4**n, places[some.settings])
+            values = _spread(np.multiply, some.counts, signs[..., None] * components[some.settings])
             np.add.at(sums.signs, targets.ravel(), values.ravel())
             # Other axes are random, so only the identity's count is ever read of them.
-            matched = targets if shots.are_paulis else targets[:1]
-            np.add.at(sums.matches, matched.ravel(), np.tile(counts, len(matched)))
+            matched = targets if self._divides_by_matches else targets[:1]
+            np.add.at(sums.matches, matched.ravel(), np.tile(some.counts, len(matched)))
         return sums
 
-    def _seen(self, sums: _Sums) -> HalfMoment:
-        signs, matches = (each.reshape(self.k, -1, 4**self.shots.num_qubits) for each in sums)
-        weights = self.shots.side.weights
+    @property
+    def _divides_by_matches(self) -> bool:
+        return self.schedule in (Schedule.TOMOGRAPHY, Schedule.EVERY_BASIS)
+
+    def _seen(self, sums: _Sums, correction: Correction | None) -> HalfMoment:
+        shape = self.k, len(self.members), 4**self.shots.num_qubits
+        signs, matches = (each.reshape(shape) for each in sums)
         needed = matches if self.schedule is Schedule.TOMOGRAPHY else matches[..., :1]
         # Counts are whole, but for the rounding of shares.
-        states = np.flatnonzero((needed > 1 / 2).all((0, 2)) & (weights > 0))
-        if not len(states):
-            raise ValueError(
+        places = np.flatnonzero((needed > 1 / 2).all((0, 2)))
+        if not len(places):
+            raise TooFewRepeats(
                 f"Order {self.k} needs states that come up in several times {2 * self.k} shots, and "
                 "in as many settings, and too few do. Use a lower k, or more shots."
             )
         if self.schedule is Schedule.TOMOGRAPHY:
-            divisors = matches[:, states]
+            divisors = matches[:, places]
         else:
-            divisors = matches[:, states, :1] * self._shares(matches)
-        factors = signs[:, states] / divisors / 2 ** (self.shots.num_qubits / 2)
-        return HalfMoment(Products(weights[states] / weights[states].sum(), factors), states)
+            divisors = matches[:, places, :1] * self._shares(matches)
+        factors = signs[:, places] / divisors / 2 ** (self.shots.num_qubits / 2)
+        states = self.members[places]
+        weights = self.weighting.weights[states]
+        if correction is not None:
+            factors, weights = correction.applied(factors, states, self.weighting.weights)
+        return HalfMoment(Products(self.weighting.coefficients(states, weights), factors), states)
 
     def _shares(self, matches: FloatArray) -> FloatArray:
         """Return the chance that a shot measures each Pauli."""

@@ -7,7 +7,7 @@ from functools import cache, cached_property, reduce
 
 import numpy as np
 
-from qswap._internal.arguments import ComplexArray, FloatArray
+from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes
 from qswap._internal.operators import PAULIS, symmetric_projector
 from qswap.formulas import haar_frame_potential
 
@@ -67,6 +67,30 @@ class Products(Moment):
         coefficients = np.concatenate([first.coefficients, *(-x.coefficients for x in others)])
         return cls(coefficients, np.hstack([each.factors for each in parts]))
 
+    def take(self, some: IntArray) -> Products:
+        """Return some of the products."""
+        return Products(self.coefficients[some], self.factors[:, some])
+
+    def paired(self, other: Products) -> FloatArray:
+        """Return the inner product of each product with the same one of another sum."""
+        turned = (np.roll(other.factors, turn, 0) for turn in range(len(self.factors)))
+        return np.mean([np.einsum("fsp,fsp->fs", self.factors, y).prod(0) for y in turned], 0)
+
+    def gram(self, other: Products) -> FloatArray:
+        """Return the inner product of each product with each of another sum."""
+        total = np.zeros((len(self.coefficients), len(other.coefficients)))
+        for turn in range(len(self.factors)):
+            pairs = zip(self.factors, np.roll(other.factors, turn, 0), strict=True)
+            total += reduce(np.multiply, (x @ y.T for x, y in pairs))
+        return total / len(self.factors)
+
+    def features(self) -> FloatArray:
+        """Return a row of coordinates for each product."""
+        k, count, size = self.factors.shape
+        check_amplitudes(count, size**k, "Use a lower k, or fewer states.")
+        turned = (np.roll(self.factors, turn, 0) for turn in range(k))
+        return sum(_row_products(list(each), slice(None), count) for each in turned) / k
+
     @cached_property
     def tensor(self) -> FloatArray:
         """Its coordinates."""
@@ -84,12 +108,10 @@ class Products(Moment):
         k, count, size = self.factors.shape
         if size**k <= min(MOST_ENTRIES, k * k * count * size):
             return super().expectations(factors)
-        result = np.zeros(factors.shape[1])
-        for some in _chunks(len(result), count):
-            for turn in range(k):
-                pairs = zip(factors[:, some], np.roll(self.factors, turn, 0), strict=True)
-                result[some] += reduce(np.multiply, (x @ y.T for x, y in pairs)) @ self.coefficients
-        return result / k
+        others = Products(np.ones(factors.shape[1]), factors)
+        places = np.arange(factors.shape[1])
+        strips = (others.take(places[some]) for some in _chunks(len(places), count))
+        return np.concatenate([strip.gram(self) @ self.coefficients for strip in strips])
 
 
 def check_entries(size: int, k: int) -> None:
@@ -157,8 +179,17 @@ def _on_each_axis(tensor: np.ndarray, matrix: ComplexArray) -> ComplexArray:
     return tensor
 
 
-def haar_moment(num_qubits: int, k: int) -> Dense:
+def padded(operators: ComplexArray) -> ComplexArray:
+    """Fill some matrices up with zeros, to the dimension of a number of qubits."""
+    dimension = operators.shape[-1]
+    extra = (1 << (dimension - 1).bit_length()) - dimension
+    return np.pad(operators, ((0, 0), (0, extra), (0, extra)))
+
+
+def haar_moment(dimension: int, k: int) -> Dense:
     """Return the k-th moment of Haar-random pure states."""
+    num_qubits = (dimension - 1).bit_length()
     check_entries(4**num_qubits, k)
-    operator = symmetric_projector(2**num_qubits, k) * haar_frame_potential(2**num_qubits, k)
+    is_used = reduce(np.kron, [np.arange(2**num_qubits) < dimension] * k)
+    operator = symmetric_projector(2**num_qubits, k) * is_used * haar_frame_potential(dimension, k)
     return Dense(tensor_of(operator, num_qubits, k))

@@ -30,6 +30,7 @@ _DIFFERENT_SHARE = 0.9
 class Schedule(Enum):
     """How the settings came about, which decides what each Pauli's sum is divided by."""
 
+    PLANNED = "planned bases"
     TOMOGRAPHY = "every state in every basis"
     EVERY_BASIS = "every basis, whatever the state"
     RANDOM_SHOTS = "random bases"
@@ -39,6 +40,8 @@ class Schedule(Enum):
 
 def schedule_of(shots: Shots, k: int) -> Schedule:
     """Find a schedule that the settings agree with, or refuse them."""
+    if shots.planned is not None:
+        return Schedule.PLANNED
     if not shots.are_paulis:
         obstacle = _against_axes(shots)
         if obstacle is None:

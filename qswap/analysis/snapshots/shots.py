@@ -1,49 +1,30 @@
 """Snapshots as arrays: which state each shot met, along which axes, and what it read."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from qswap._internal.arguments import BoolArray, FloatArray, IntArray
+from qswap.analysis.snapshots.correction import Correction
 from qswap.planning.plans import Side
 
 X, Y, Z = range(3)
 # An assumption is dropped if the counts lie this many standard deviations from what it implies.
 REFUTING_Z = 5
-# A sample of states stands for the others only if it has this many.
-_FEWEST_SAMPLED = 50
 
 
-@dataclass(frozen=True, eq=False)
-class Readout:
-    """How often each qubit is misread.
+class Planned(NamedTuple):
+    """How a run met its states. Its `runs` are then independent sets, odd ones in the second half.
 
     Attributes:
-        errors: For each qubit, the chance that a 0 reads as 1, and that a 1 reads as 0.
-        shots: The shots that each chance was measured with; None if they are exact.
+        draws: How often a state was drawn by weight; 0 if the states were chosen.
+        chances: If only some were chosen, each one's chance to be in one half.
     """
 
-    errors: FloatArray
-    shots: int | None = None
-
-    @property
-    def signs(self) -> FloatArray:
-        """For each qubit, what a 0 and a 1 must count as, for the mean to be the true sign's."""
-        gain = 1 - self.errors.sum(1, keepdims=True)
-        offset = np.diff(self.errors, axis=1)
-        return (np.array([1, -1]) - offset) / gain
-
-    def shifted(self) -> list[Self]:
-        """Return a copy for each chance, in which that one is a standard error higher."""
-        if self.shots is None:
-            return []
-        # One more error than was seen keeps a perfect record from claiming to be exact.
-        stderr = np.sqrt((self.errors * (1 - self.errors) + 1 / self.shots) / self.shots)
-        steps = np.diag(stderr.ravel()).reshape(-1, *stderr.shape)
-        return [replace(self, errors=self.errors + step) for step in steps]
+    draws: int
+    chances: FloatArray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +39,8 @@ class Shots:
             X, Y or Z point the positive way.
         bits: What each shot read, with qubit j in column j.
         runs: Each shot's run: the stretch of shots for which a setting was drawn once.
-        readout: What corrects the bits.
+        correction: What undoes the device's noise, if anything does.
+        planned: How a run chose its shots; None if they were taken elsewhere.
     """
 
     side: Side
@@ -67,7 +49,8 @@ class Shots:
     axes: FloatArray
     bits: BoolArray
     runs: IntArray
-    readout: Readout
+    correction: Correction | None = None
+    planned: Planned | None = None
 
     def __len__(self) -> int:
         return len(self.states)
@@ -82,28 +65,37 @@ class Shots:
         """Whether every axis is X, Y or Z."""
         return bool((self.axes.max(-1) == 1).all())
 
-    def unseen_weight(self, seen: IntArray) -> float:
-        """Return the weight outside some states, unless those are a fair sample of the others."""
-        weights = self.side.weights
-        missing = max(0.0, 1 - float(weights[seen].sum()))
-        if self.side.counted or np.ptp(weights) or len(seen) < _FEWEST_SAMPLED:
-            return missing
-        counts = np.bincount(self.states, minlength=len(weights))
-        dispersion = counts.var() / counts.mean()  # Equal chances give 1, or less if planned.
-        return 0.0 if dispersion <= 1 + REFUTING_Z * math.sqrt(2 / len(weights)) else missing
+    @cached_property
+    def outcomes(self) -> IntArray:
+        """Each shot's bits as a number, with qubit 0 lowest. That takes at most 8 qubits."""
+        outcomes = np.zeros(len(self), np.uint8)
+        for qubit, column in enumerate(self.bits.T):
+            outcomes |= column.view(np.uint8) << qubit
+        return outcomes
 
     @cached_property
     def label_draws(self) -> int:
         """How often a state was drawn: for each shot, or for each block if all have a common size."""
+        if self.planned is not None:
+            return self.planned.draws
         starts = np.flatnonzero(np.diff(self.states, prepend=-1))
         counts = np.bincount(self.states)
         if len(starts) == len(counts) or not np.ptp(counts):  # Sorted, or planned.
             return len(self)
         return len(self) // int(np.gcd.reduce(np.diff(starts, append=len(self))))
 
-    def uncorrected(self) -> Self:
-        """Return the same shots, read as they are."""
-        return replace(self, readout=Readout(np.zeros_like(self.readout.errors)))
+    def for_mean_state(self) -> Self:
+        """Drop labels that a run drew by unknown weights. The mean state needs none to repeat."""
+        correction = self.correction
+        unlike_circuits = correction is not None and correction.circuits is not None
+        if self.planned is None or not self.side.counted or unlike_circuits:
+            return self
+        return replace(
+            self,
+            side=Side(np.ones(1), pure=False),
+            states=np.zeros_like(self.states),
+            correction=None if correction is None else correction.without_labels(),
+        )
 
 
 def distinct_rows(table: np.ndarray, base: int) -> tuple[IntArray, IntArray]:

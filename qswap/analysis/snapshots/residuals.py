@@ -1,0 +1,57 @@
+"""Bounds on what a correction for noise leaves, where real states fare otherwise than known ones."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from qswap.analysis.snapshots.errors import SplitMoments, inner
+from qswap.analysis.snapshots.moments import Products
+
+
+class Reach(NamedTuple):
+    """The most by which residual noise moves a moment, and changes that moment's own length."""
+
+    distance: float = 0.0
+    length: float = 0.0
+
+
+def relative_error(side: SplitMoments) -> float:
+    """Bound the relative error that is left in any Pauli of a state."""
+    if side.correction is None or not side.correction.residual:
+        return 0.0
+    return side.correction.residual + _impurity(side)
+
+
+def _impurity(side: SplitMoments) -> float:
+    """Return the share by which corrected states that should be pure are too short, or too long."""
+    states, first, second, _ = side.twins
+    if not (side.shots.side.pure and len(states)):
+        return 0.0
+    x, y = (own.factors[..., 1:].mean(0) for own in (first, second))
+    excess = np.einsum("sp,sp->s", x, y) / (1 - 2.0**-side.shots.num_qubits) - 1
+    weights = first.coefficients
+    weights = weights / weights.sum()
+    mean = float(weights @ excess)
+    variance = float(weights**2 @ (excess - mean) ** 2)
+    return math.sqrt(max(mean**2 - variance, 0)) / 2
+
+
+def reach(side: SplitMoments) -> Reach:
+    """Carry the states' relative error into their moment, which is worst if all Paulis grow."""
+    error = relative_error(side)
+    if not error:
+        return Reach()
+    moments = [own.moment for own in side.seen]
+    k, _, size = moments[0].factors.shape
+    scales = np.append(1, np.full(size - 1, 1 + error))
+    first, second = (
+        Products.signed_sum([Products(each.coefficients, each.factors * scales), each])
+        for each in moments
+    )
+    distance = math.sqrt(max(inner(first, second), 0))
+    # The identity's part of a moment never moves, and has this square length.
+    fixed = size ** (-k / 2)
+    square = max(inner(moments[0], moments[1]), fixed)
+    length = math.sqrt(fixed + (math.sqrt(square - fixed) + distance) ** 2) - math.sqrt(square)
+    return Reach(distance, length)
