@@ -14,11 +14,12 @@ from qswap.planning.repeats import TooFewRepeats, chance_of_at_least, round_up
 from qswap.planning.units import in_units
 
 _Z_BASIS = 2
-# A state's half has at least this many sets if it can, and as many for each factor, which the
-# jackknife needs. Labels that come at random get more, so that two shots seldom share a set.
+_ORDERS = 64
+# A half has at least this many sets for its jackknife, and this many for each factor of a state.
 _LEAST_SETS = 16
 _SETS_A_FACTOR = 4
-_LEAST_SETS_AT_RANDOM = 256
+# From this many states on, their spread bounds the error, and half as many sets a factor will do.
+_MANY_STATES = 30
 # Where only some states are measured, a half draws this many if it can, and never under the next.
 _STATES_DRAWN = 128
 _FEWEST_DRAWN = 64
@@ -62,20 +63,26 @@ def chosen_settings(
             f"Use {round_up(needed / max(units, 1) * 10) / 10:g} times the shots."
         )
     half = units // 2
+    cycle = 3**num_qubits
     # A factor's noise falls below its signal at about one shot a basis. The first power has no
     # product of noise to fear, and is best served by the most states.
-    best = max(1, (k - 1) * 3**num_qubits)
+    best = max(1, (k - 1) * cycle)
     each = k * int(np.clip(half // (k * _STATES_DRAWN), 1, best))
     are_many = size > _STATES_DRAWN and size * max(2 * k, each / 2) > half
     if every_state or not are_many:
-        counts = has_weight * (k + ((half - k * size) * weights + 1e-9).astype(int))
-        return Chosen(_walks(np.array([counts, counts]), num_qubits, k, _LEAST_SETS, rng))
+        sets_a_factor = _SETS_A_FACTOR if size < _MANY_STATES else _SETS_A_FACTOR // 2
+        step = cycle if half // cycle >= max(sets_a_factor * k * size, _LEAST_SETS) else 1
+        # Counts differ only by weight, since equal states must be alike for a test by relabelling.
+        counts = has_weight * (k + ((half // step - k * size) * weights + 1e-9).astype(int))
+        return Chosen(_walks(np.array([counts, counts]), step, num_qubits, k, rng))
 
+    step = cycle if each >= k * cycle else 1
+    each = each // (k * step) * k
     shares = (1 - _EVEN_SHARE) * weights + _EVEN_SHARE * has_weight / size
-    expected = (half - each) * shares  # One state's units are held back, for the rounding.
+    expected = (half // step - each) * shares  # One state's units are held back, for the rounding.
     chances = np.minimum(expected / each, 1)
     counts = np.maximum(expected.astype(int), each) * [_drawn(chances, rng) for _ in range(2)]
-    return Chosen(_walks(counts, num_qubits, k, _LEAST_SETS, rng), chances)
+    return Chosen(_walks(counts, step, num_qubits, k, rng), chances)
 
 
 def _drawn(chances: FloatArray, rng: np.random.Generator) -> np.ndarray:
@@ -90,7 +97,9 @@ def random_settings(
     weights: FloatArray, num_qubits: int, k: int, units: int, rng: np.random.Generator
 ) -> Settings:
     """Let each unit draw its state by weight. Its basis does not depend on that."""
-    walks = _walks(np.full((2, 1), units // 2), num_qubits, k, _LEAST_SETS_AT_RANDOM, rng)
+    cycle = 3**num_qubits
+    step = cycle if units // 2 // cycle >= max(_SETS_A_FACTOR * k, _LEAST_SETS) else 1
+    walks = _walks(np.full((2, 1), units // 2 // step), step, num_qubits, k, rng)
     states = np.repeat(np.arange(len(weights)), rng.multinomial(len(walks), weights))
     return Settings(rng.permutation(states), walks.bases, walks.parts)
 
@@ -106,25 +115,31 @@ def least_draws(weights: FloatArray, k: int) -> int:
 
 
 def _walks(
-    counts: IntArray, num_qubits: int, k: int, least_sets: int, rng: np.random.Generator
+    counts: IntArray, step: int, num_qubits: int, k: int, rng: np.random.Generator
 ) -> Settings:
-    """Cut each state's units in each half, given in two rows, into sets that walk through the bases."""
+    """Return sets of units, given how many steps each state gets in each half.
+
+    A step is best one unit of every basis, which is then a set. Where the shots are too few for that,
+    it is one unit, and a set has only some bases. Their uneven counts add to the noise.
+    """
     num_bases = 3**num_qubits
     halves, states = np.nonzero(counts)
-    units = counts[halves, states]
-    sets = np.minimum(units, np.maximum(units // num_bases, max(least_sets, _SETS_A_FACTOR * k)))
-    sets -= np.where(sets > k, sets % k, 0)
+    sets = counts[halves, states]
+    units = step * sets
+    if step == 1:
+        sets = np.minimum(units, k * max(_SETS_A_FACTOR, _LEAST_SETS // k))
     owners = np.repeat(np.arange(len(units)), units)
     positions = np.arange(len(owners)) - (np.cumsum(units) - units)[owners]
     own_sets = positions * sets[owners] // units[owners]
-    # Each set starts at a random basis, and takes a random stride that is coprime to their number.
-    # So each of its shots is uniform.
-    first, stride = rng.integers(num_bases, size=(2, sets.sum()))
-    stride[stride % 3 == 0] += 1
-    which = (np.cumsum(sets) - sets)[owners] + own_sets
-    bases = (first[which] + stride[which] * positions) % num_bases
+    # Each set takes the bases in one of some random orders, and shifts each qubit's by a random step.
+    # So each of its shots is uniform, whatever the other sets do.
     digits = (np.arange(num_bases)[:, None] // 3 ** np.arange(num_qubits) % 3).astype(np.uint8)
-    return Settings(states[owners], digits[bases], 2 * own_sets + halves[owners])
+    orders = rng.permuted(np.tile(np.arange(num_bases), (_ORDERS, 1)), axis=1)
+    which: IntArray = (np.cumsum(sets) - sets)[owners] + own_sets
+    order_of_set = rng.integers(_ORDERS, size=sets.sum())
+    steps = rng.integers(3, size=(sets.sum(), num_qubits), dtype=np.uint8)
+    bases = (digits[orders[order_of_set[which], positions % num_bases]] + steps[which]) % 3
+    return Settings(states[owners], bases, 2 * own_sets + halves[owners])
 
 
 def computational_settings(

@@ -27,6 +27,8 @@ from qswap.tasks.staged import StagedTask
 MAX_COPIES = 10**7
 # One shot in this many calibrates. A known bit varies far less than a snapshot does.
 _CALIBRATION_PART = 10
+# Each factor of a state has this many twirls of each basis, if it can.
+_TWIRLS_A_BASIS = 16
 # Units are small enough for this many times the fewest that would do.
 _SPARE_UNITS = 4
 # All shots of a unit meet one state. Where that is drawn, a unit grows only past this many rows.
@@ -183,7 +185,7 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
     def unit(self, shots: int, grain: Grain) -> int:
         """Return the shots of one twirl, which share their state, their basis and their set."""
         cells = 2 * len(self.ensembles) * self.highest_order * 3**self.a.num_qubits
-        unit = max(grain.unit(shots * self.typical_weight / cells), grain.least_unit(1))
+        unit = max(grain.unit(shots * self.typical_weight / cells, _TWIRLS_A_BASIS), grain.least_unit(1))
         if self.access != "chosen":
             unit = min(unit, power_of_two(shots / _RANDOM_ROWS))
         return min(unit, power_of_two(shots / self._least_shots / _SPARE_UNITS))

@@ -15,6 +15,9 @@ from qswap.analysis.snapshots.residuals import reach, relative_error
 from qswap.analysis.snapshots.samples import off_diagonal
 from qswap.sampling_error import SamplingError
 
+# No two moments lie farther apart than the root of this.
+_LARGEST_SQUARE = 2
+
 
 class ValueAndLimits(NamedTuple):
     """A value, its limits at any level, and the parts of its 95% error that shots hardly shrink."""
@@ -50,8 +53,8 @@ class _SquareLimits:
         skew = z / 2 / math.sqrt(self.matches)
         low, high = self.value - half_width, self.value + half_width * (skew + math.hypot(1, skew))
         low -= max(low, 0) - max(math.sqrt(max(low, 0)) - self.shorter, 0) ** 2
-        high += (math.sqrt(max(high, 0)) + self.longer) ** 2 - max(high, 0)
-        return low, high
+        widened = high + (math.sqrt(max(high, 0)) + self.longer) ** 2 - max(high, 0)
+        return low, max(high, min(widened, _LARGEST_SQUARE))
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ def square_length(
         shorter, longer = unseen * min(length, 1), unseen * max(1 - length, 0)
     else:
         noise = sum(reach(side).distance for side in sides)
-        shorter = longer = math.sqrt(2) * unseen  # No two moments lie farther apart than that.
+        shorter = longer = math.sqrt(_LARGEST_SQUARE) * unseen
     matches = min(side.rarest_matches for side in sides)
     limits = _SquareLimits(value, error, matches, shorter + noise, longer + noise)
     return ValueAndLimits(value, limits, (length + noise) ** 2 - length**2, sampling_error)
