@@ -15,6 +15,7 @@ TOPICS = [
     "files",
     "commands",
     "copies",
+    "shadows",
 ]
 
 for topic in sys.argv[1:] or TOPICS:

@@ -10,8 +10,8 @@ from qswap.execution.fast import Remembered
 from qswap.planning.repeats import round_up
 
 HEADER = (
-    "| Qubits | States a side | SWAP, chosen pairs | SWAP, random pairs | Single copies |\n"
-    + "| --- " * 5
+    "| Qubits | States a side | SWAP, chosen pairs | SWAP, random pairs | Single copies, chosen | Random |\n"
+    + "| --- " * 6
     + "|"
 )
 
@@ -28,13 +28,16 @@ def needed(estimate: Callable[..., qs.Estimate], truth: float, least: int) -> in
 
 
 def rows() -> Iterator[str]:
-    for size, widest in ((10, 5), (100, 2)):
+    for size, widest in ((10, 5), (100, 3), (3000, 2)):
         for qubits in range(1, widest + 1):
             a, b = qs.ensembles.cluster(size, qubits), qs.ensembles.haar(size, qubits)
-            swap, truth = partial(qs.estimate_mmd, a, b, backend=Remembered()), qs.mmd(a, b)
+            truth = qs.mmd(a, b)
+            swap = partial(qs.estimate_mmd, a, b, backend=Remembered())
+            copy = partial(qs.estimate_mmd, a, b, test="shadow")
             copies = [
                 2 * needed(swap, truth, 300),
                 2 * needed(partial(swap, access="random"), truth, 30 * size),
-                needed(partial(qs.tomography.estimate_mmd, a, b), truth, 48 * size),
+                needed(partial(copy, access="chosen"), truth, 300 + 8 * size),
+                needed(partial(copy, access="random"), truth, 300 + 8 * size),
             ]
             yield f"| {qubits} | {size} | " + " | ".join(f"{count:,}" for count in copies) + " |"

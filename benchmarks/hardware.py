@@ -113,7 +113,7 @@ def rows() -> Iterator[Row]:
         aer.run(circuits, shots=24).result().get_counts()
 
     for size in (5, 50, 500):
-        ours = partial(qs.tomography.estimate_mmd, haar(size, 2), haar(size, 2), 2, 432 * size)
+        ours = partial(qs.estimate_mmd, haar(size, 2), haar(size, 2), 2, 432 * size, test="shadow")
         yield Row.of(
             f"Single-copy MMD-2, {size} states of 2 q",
             ours,

@@ -10,7 +10,17 @@ from collections.abc import Callable
 import typer
 
 from qswap._internal.errors import Pending
-from qswap.cli import analyze, clifford, distance, export, models, runs, studies, verdicts
+from qswap.cli import (
+    analyze,
+    clifford,
+    distance,
+    export,
+    models,
+    runs,
+    snapshots,
+    studies,
+    verdicts,
+)
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -31,6 +41,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "shots": verdicts.shots,
     "export": export.export,
     "analyze": analyze.analyze,
+    "snapshots": snapshots.snapshots,
     "check": runs.check,
     "plan": distance.distance,
     "status": runs.status,

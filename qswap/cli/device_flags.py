@@ -9,7 +9,7 @@ from typing import Any
 _RANGE = re.compile(r"(\d{1,5})(?:-(\d{1,5}))?")
 
 
-def qubit_list(text: str | None) -> list[int] | None:
+def qubit_list(text: str | None, flag: str = "--on-qubits") -> list[int] | None:
     """Read qubits as in 0,1,5-9."""
     if text is None:
         return None
@@ -18,7 +18,7 @@ def qubit_list(text: str | None) -> list[int] | None:
         match = _RANGE.fullmatch(part.strip())
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
         if not span:
-            raise ValueError(f"--on-qubits takes numbers and ranges, as in 0,1,5-9, not {text!r}.")
+            raise ValueError(f"{flag} takes numbers and ranges, as in 0,1,5-9, not {text!r}.")
         qubits += span
     return qubits
 

@@ -40,7 +40,7 @@ def distance(
     plot: common.Plot = None,
     as_json: Json = False,
 ) -> None:
-    """Measure the distance between two ensembles with SWAP tests.
+    """Measure the distance between two ensembles with SWAP tests, or single copies.
 
     \b
     Families: haar:SIZE[:QUBITS], cluster:SIZE[:QUBITS], circular:SIZE,

@@ -45,7 +45,7 @@ def check(
     run: dict[str, Any],
     qubits: Annotated[int, option("The qubits of one state.")] = 1,
     shots: Annotated[int, option("The budget.", parser=count, metavar="N")] = 10_000,
-    test: common.Test = "cswap",
+    test: Annotated[str, option("cswap; or bell, with far fewer gates.", metavar="NAME")] = "cswap",
     as_json: Json = False,
 ) -> None:
     """Say whether a device can do SWAP tests at some width. Exits with 3 if not.

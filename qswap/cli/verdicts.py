@@ -126,15 +126,13 @@ def shots(
     seed: common.SeedOption = 0,
     as_json: Json = False,
 ) -> None:
-    """Say how many shots an error will cost, beside the paper's bound.
+    """Say how many shots an error will cost by each test, beside the paper's bound.
 
     \b
     Example:
       qswap shots cluster:100 circular:100 --metric wasserstein --error 0.05
       qswap shots cluster:10 circular:10 --backend fake_manila
     """
-    from qswap.tasks.shots_on_device import ShotsNeeded
-
     first, second = read(seed or 0, a, b)
     needed = qs.shots_needed(
         first,
@@ -159,9 +157,8 @@ def shots(
         name = "sufficient"
     table = {"Shots": f"{needed:,}", "The paper's bound": f"{bound:,.0f} on random pairs ({name})"}
     record: dict[str, Any] = {"shots": int(needed), "paper": bound}
-    if isinstance(needed, ShotsNeeded):
-        table |= {f"By {name}": str(need) for name, need in needed.by_test.items()}
-        table["Cheaper here"] = needed.cheaper
-        record["by_test"] = {name: asdict(need) for name, need in needed.by_test.items()}
-        record["cheaper"] = needed.cheaper
+    table |= {f"By {name}": str(need) for name, need in needed.by_test.items()}
+    table["Cheapest"] = needed.cheaper
+    record["by_test"] = {name: asdict(need) for name, need in needed.by_test.items()}
+    record["cheaper"] = needed.cheaper
     common.show(table, record, as_json)

@@ -427,6 +427,11 @@ def ensemble_from(arrays: Mapping[str, np.ndarray]) -> Ensemble:
 def check_comparable(*ensembles: Ensemble) -> None:
     """Refuse arguments that are not ensembles of one dimension."""
     for ensemble in ensembles:
+        if hasattr(ensemble, "frame_potential"):
+            raise TypeError(
+                "Expected an Ensemble, and these are shots. Call their own method, as in "
+                "data.mmd(...) or data.trace_distance(...)."
+            )
         if not isinstance(ensemble, Ensemble):
             raise TypeError(
                 f"Expected an Ensemble, not a {type(ensemble).__name__}. Wrap states in "

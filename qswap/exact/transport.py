@@ -13,6 +13,7 @@ from qswap._internal.arguments import FloatArray, IntArray, whole
 from qswap._internal.progress import progress
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.overlaps import MAX_MATRIX_ENTRIES, Kernel
+from qswap.exact.repeats import Repeats, for_each_state
 from qswap.exact.solver import Transport, solve
 
 # A limit on time: each round of the search computes the overlaps of all pairs.
@@ -109,12 +110,28 @@ def cheapest(kernel: Kernel, rows: IntArray, columns: IntArray, weights: FloatAr
             f"not {large:,}. Use a sample of them, or mmd."
         )
     # The purities add the same to the cost of every plan, so the best has the most overlap.
-    best = _most_overlap(kernel, rows, columns, weights)
+    if len(rows) * len(columns) <= _DENSE_PAIRS:
+        best = _most_overlap(kernel, rows, columns, weights)
+    else:
+        best = _with_repeats_merged(kernel, rows, columns, weights)
     weighted_purities = weights * kernel.purities()
     row_purity = weighted_purities[rows].sum() / weights[rows].sum()
     column_purity = weighted_purities[columns].sum() / weights[columns].sum()
     distance = best.value + float((row_purity + column_purity) / 2)
     return replace(best, value=max(0.0, distance))
+
+
+def _with_repeats_merged(
+    kernel: Kernel, rows: IntArray, columns: IntArray, weights: FloatArray
+) -> Transport:
+    """Return the best plan. Equal states would tie, which slows the search for edges."""
+    a, b = Repeats.of(kernel, rows, weights), Repeats.of(kernel, columns, weights)
+    if len(a.examples) + len(b.examples) == len(rows) + len(columns):
+        return _most_overlap(kernel, rows, columns, weights)
+    totals = np.zeros(len(weights))
+    totals[a.examples] = a.totals
+    totals[b.examples] = b.totals
+    return for_each_state(_most_overlap(kernel, a.examples, b.examples, totals), a, b)
 
 
 def _most_overlap(

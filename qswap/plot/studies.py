@@ -48,7 +48,23 @@ def sample_complexity(rows: Rows, summary: Summary) -> Figures:
     return {
         "shots": _shots_figure(rows, list(summary["slopes"])),
         "slopes": _slopes_figure(summary),
+        "single-copies": _copies_figure(rows, summary),
     }
+
+
+def _copies_figure(rows: Rows, summary: Summary) -> Any:
+    """Draw the single copies that each distance takes, beside the paper's SWAP tests."""
+    figure, (ax,) = panels(1, 1)
+    for index, (name, slope) in enumerate(summary["single_copy_slopes"].items()):
+        copies = _curve(rows, "size", "shots", distance=name, estimator="single copies")
+        ax.loglog(*copies, "o-", color=f"C{index}", label=f"{name}: slope {slope:.2f}")
+        tests = _curve(rows, "size", "shots", distance=name, estimator="paper")
+        ax.loglog(*tests, "x--", color=f"C{index}", linewidth=0.8)
+    ax.set(xlabel="states a side, met at random", ylabel="shots")
+    ax.set_title("Solid: single copies. Dashed: the paper's SWAP tests", fontsize="medium")
+    ax.legend(fontsize="small", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    figure.set_size_inches(7, 4.5)
+    return figure
 
 
 def _shots_figure(rows: Rows, distances: list[str]) -> Any:
@@ -76,6 +92,8 @@ def _slopes_figure(summary: Summary) -> Any:
     ours = [summary["qswap_slopes"][name] for name in distances]
     ax.plot(distances, claimed, "k_", markersize=18, label="the paper")
     ax.plot(distances, measured, "o", label="its estimators, measured")
+    copies = summary["single_copy_slopes"]
+    ax.plot(list(copies), list(copies.values()), "s", color="C2", label="single copies")
     ax.plot(distances, ours, "x", label="qswap's estimators")
     ax.set_xticks(range(len(distances)), [*range(1, len(distances)), "W"])
     _finish(ax, xlabel="order k of MMD, and Wasserstein", ylabel="slope of log shots in log N")

@@ -25,6 +25,9 @@ from qswap.exact.overlaps import Kernel
 from qswap.exact.solver import Transport
 from qswap.exact.transport import cheapest
 
+# States with few shots often have equal estimates. Rounded to this, they are moved as one.
+_DIGITS = 10
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SnapshotData:
@@ -217,4 +220,5 @@ class SnapshotData:
 def most_overlap(x: FloatArray, p: FloatArray, y: FloatArray, q: FloatArray) -> Transport:
     """Return the plan with the most inner product, between two sets of points with their weights."""
     rows, columns = np.split(np.arange(len(x) + len(y)), [len(x)])
-    return cheapest(Kernel((np.vstack([x, y]),)), rows, columns, np.append(p, q))
+    points = np.vstack([x, y]).round(_DIGITS)
+    return cheapest(Kernel((points,)), rows, columns, np.append(p, q))

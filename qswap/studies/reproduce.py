@@ -55,7 +55,8 @@ def reproduce(
     From Yao, Li, Chen and Zhuang (arXiv:2601.22005):
 
     - "sample-complexity": the shots against the number N of states, which grow as N^(2 - 2/k) for
-      the paper's estimator of MMD-k (Figs. 1 and 3), with qswap's estimators beside it.
+      the paper's estimator of MMD-k (Figs. 1 and 3), with qswap's estimators and single copies
+      beside it.
     - "hierarchy": the hard pairs, whose MMD-k is 0 below k = N and 8 / 4^N there, and Fig. 4a.
     - "quddpm": a diffusion model of the circle (Figs. 4b to 4e, 7 and 8).
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qswap.ensembles import circular, cluster
+from qswap.studies import copy_scaling
 from qswap.studies.complexity import Search, least_shots
 from qswap.studies.workers import Piece, Record
 
@@ -57,7 +58,7 @@ def pieces(quick: bool) -> list[Piece]:
         A piece for each size, distance, estimator and trial.
     """
     scale = _QUICK if quick else _FULL
-    work = []
+    work = copy_scaling.pieces(quick, _ERROR, _DELTA)
     for size in scale.sizes:
         for k in (None, *_ORDERS):
             work += _trials(size, k, "paper", scale.repeats, scale.paper_trials)
@@ -98,6 +99,7 @@ def summary(rows: list[Record]) -> Record:
     Returns:
         For each distance, the slope that the paper's estimators show ("slopes"), the one that the
         paper gives ("paper_slopes"), and the one that qswap's estimators show ("qswap_slopes").
+        Those of single copies with random labels are in "single_copy_slopes".
     """
     paper_slopes = {f"mmd-{k}": 2 - 2 / k for k in _ORDERS}
     paper_slopes["wasserstein"] = _PAPER_WASSERSTEIN_SLOPE
@@ -105,6 +107,9 @@ def summary(rows: list[Record]) -> Record:
         "slopes": _slopes([row for row in rows if row["estimator"] == "paper"]),
         "paper_slopes": paper_slopes,
         "qswap_slopes": _slopes([row for row in rows if row["estimator"] == "qswap"]),
+        "single_copy_slopes": _slopes(
+            [r for r in rows if r["estimator"] == copy_scaling.ESTIMATOR]
+        ),
     }
 
 

@@ -185,7 +185,9 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
     def unit(self, shots: int, grain: Grain) -> int:
         """Return the shots of one twirl, which share their state, their basis and their set."""
         cells = 2 * len(self.ensembles) * self.highest_order * 3**self.a.num_qubits
-        unit = max(grain.unit(shots * self.typical_weight / cells, _TWIRLS_A_BASIS), grain.least_unit(1))
+        unit = max(
+            grain.unit(shots * self.typical_weight / cells, _TWIRLS_A_BASIS), grain.least_unit(1)
+        )
         if self.access != "chosen":
             unit = min(unit, power_of_two(shots / _RANDOM_ROWS))
         return min(unit, power_of_two(shots / self._least_shots / _SPARE_UNITS))

@@ -1,5 +1,6 @@
 """The shots that an estimate will take, found by rehearsing it."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -9,8 +10,11 @@ from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.execution.connect import connect, set_up
 from qswap.execution.fast import Remembered
 from qswap.planning.repeats import TooFewRepeats, round_up
+from qswap.schemes.shadow import Shadow
+from qswap.tasks.copies import MAX_COPIES
 from qswap.tasks.distances import estimate_mmd, estimate_wasserstein
-from qswap.tasks.shots_on_device import needed_on
+from qswap.tasks.kinds import scheme_names
+from qswap.tasks.shots_on_device import Need, ShotsNeeded, needed_on
 
 # Up to these sizes, testing every pair once is quicker than testing each rehearsal's own.
 _MOST_REMEMBERED_STATES = 300
@@ -21,6 +25,8 @@ _GROWTH = 4
 # These narrow that factor to 1.09, and the margin then covers what is left.
 _BISECTIONS = 4
 _MARGIN = 1.1
+# A test that was not asked for is given up once it takes this many times the shots.
+_MOST_RIVAL_RATIO = 2
 
 
 def shots_needed(
@@ -38,7 +44,7 @@ def shots_needed(
     parallel: int | None = None,
     options: Mapping[str, Any] | None = None,
     rng: Seed = 0,
-) -> int:
+) -> ShotsNeeded:
     """Find the budget that an error takes, by rehearsing the estimate. No device runs anything.
 
     Args:
@@ -50,15 +56,15 @@ def shots_needed(
         k: The order of MMD-k.
         access: How pairs are met: "chosen", "random" or "unknown", as for `estimate_mmd`.
         backend: The device to rehearse for, by its stated errors. None is an ideal one.
-        test: The test whose shots are returned, for a backend.
+        test: The test whose shots are returned: "cswap", "bell" or "shadow".
         qubits: The physical qubits that may be used, for a backend.
         parallel: The most tests side by side, for a backend.
         options: Its sampler's options, which can change the QPU time.
         rng: A seed or a NumPy Generator for the rehearsals.
 
     Returns:
-        The shots, rounded up to two figures. For a backend the number also has `.by_test`, with
-        each test's shots and QPU time, and `.cheaper`, the name of the test that costs less.
+        The shots, rounded up to two figures. The number also has `.by_test`, with each test's shots
+        and any QPU time, and `.cheaper`, the name of the test that costs least.
 
     Raises:
         ValueError: If the error takes more shots than the limit, or the device's noise rules it out.
@@ -82,16 +88,41 @@ def shots_needed(
     if max(len(a), len(b)) <= _MOST_REMEMBERED_STATES and a.num_qubits <= _MOST_REMEMBERED_QUBITS:
         backend = Remembered()
     rehearse = partial(estimate, a, b, access=access, backend=backend, rng=generator(rng))
+    search = partial(_ideal_need, rehearse, error, confidence, _FIRST_SHOTS * k)
+
+    own = search(one_of("test", test, scheme_names()), math.inf)
+    assert own.shots is not None
+    is_single = test == Shadow.name
+    try:
+        other = search("cswap" if is_single else Shadow.name, _MOST_RIVAL_RATIO * own.shots)
+    except ValueError as refusal:
+        other = Need(None, obstacle=str(refusal).rstrip("."))
+    # Without noise, all tests of two states are alike.
+    by_test = {
+        name: own if (name == Shadow.name) == is_single else other for name in scheme_names()
+    }
+    return ShotsNeeded(own.shots, by_test)
+
+
+def _ideal_need(
+    rehearse: Callable[..., Any], error: float, level: float, first: int, test: str, most: float
+) -> Need:
+    """Search for the shots that one test takes, from `first` up to about `most`."""
 
     def suffice(shots: float) -> bool:
         try:
-            return bool(rehearse(shots=int(shots)).error(confidence) <= error)
+            return bool(rehearse(shots=int(shots), test=test).error(level) <= error)
         except TooFewRepeats:
             return False
 
-    high = float(_FIRST_SHOTS * k)
+    limit = MAX_COPIES if test == Shadow.name else math.inf
+    high = float(first)
     while not suffice(high):
-        high *= _GROWTH
+        if high >= most:
+            return Need(None, obstacle=f"more than {int(high):,} shots")
+        if high >= limit:
+            raise ValueError(f"The limit of {MAX_COPIES:,} single copies would not do.")
+        high = min(high * _GROWTH, limit)
     low = high / _GROWTH
     for _ in range(_BISECTIONS):
         middle = (low * high) ** 0.5
@@ -99,4 +130,4 @@ def shots_needed(
             high = middle
         else:
             low = middle
-    return round_up(_MARGIN * high)
+    return Need(int(min(round_up(_MARGIN * high), limit)))

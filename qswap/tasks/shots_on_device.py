@@ -54,7 +54,7 @@ class Need:
 
 
 class ShotsNeeded(int):
-    """A number of shots, which also knows how the tests compare on its device.
+    """A number of shots, which also knows how the tests compare.
 
     Attributes:
         by_test: What each test takes.
@@ -73,16 +73,16 @@ class ShotsNeeded(int):
 
     @property
     def cheaper(self) -> str:
-        """The name of the test that takes less QPU time, or else fewer shots."""
+        """The name of the test that takes the least QPU time, or else the fewest shots."""
         costs = {name: own.seconds or own.shots or math.inf for name, own in self.by_test.items()}
-        return min(costs, key=costs.__getitem__)
+        return min(costs, key=lambda name: (costs[name], name != "cswap"))
 
     def __str__(self) -> str:
         return str(int(self))
 
     def __repr__(self) -> str:
         lines = [f"{name}: {need}" for name, need in self.by_test.items()]
-        return "\n  ".join([str(self), *lines, f'test="{self.cheaper}" is cheaper on this device.'])
+        return "\n  ".join([str(self), *lines, f'test="{self.cheaper}" is cheapest.'])
 
 
 def needed_on(

@@ -24,6 +24,9 @@ from qswap.sampling_error import SamplingError
 # A state with fewer shots may have only one in a half, whose noise the jackknife cannot see.
 _FEW_SHOTS = 8
 
+# For rounding: points that spread less than this along some axis lie flat.
+_NO_SPREAD = 1e-9
+
 # Takes two sets of points and their weights, and gives the plan with the most inner product.
 type Solver = Callable[[FloatArray, FloatArray, FloatArray, FloatArray], Transport]
 
@@ -78,6 +81,21 @@ class Located:
         shots = self.measured.shots
         vectors = nearest_states(points, 2**shots.num_qubits, shots.side.pure)
         return coordinates(vectors.swapaxes(1, 2) @ vectors.conj())
+
+    def denoised(self) -> FloatArray:
+        """Draw the estimates towards their mean, until they scatter only as the true states do."""
+        if self.measured is None:
+            return self.points
+        mean = self.weights @ self.points
+        roots = np.sqrt(self.weights)[:, None]
+        _, spreads, axes = np.linalg.svd(roots * (self.points - mean), full_matrices=False)
+        used = spreads > _NO_SPREAD
+        whitening = axes[used].T / spreads[used]
+        noise = roots * (self.halves[0] - self.halves[1]) / 2 @ whitening
+        shares, directions = np.linalg.eigh(noise.T @ noise)
+        shrinking = (directions * np.sqrt(np.clip(1 - shares, 0, 1))) @ directions.T
+        whitened = (self.points - mean) @ whitening
+        return mean + whitened @ shrinking @ (spreads[used, None] * axes[used])
 
     @property
     def missing_weight(self) -> float:
@@ -136,8 +154,8 @@ class _RootLimits:
 
 
 def plug_in(a: Located, b: Located, solver: Solver) -> float:
-    """Return the distance between the nearest states to the estimates."""
-    x, y = a.physical(a.points), b.physical(b.points)
+    """Return the distance between the nearest states to the estimates, with less of their noise."""
+    x, y = a.physical(a.denoised()), b.physical(b.denoised())
     plan = solver(x, a.weights, y, b.weights)
     return float(plan.mass @ ((x[plan.rows] - y[plan.columns]) ** 2).sum(1)) / 2
 
