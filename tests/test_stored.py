@@ -26,6 +26,23 @@ def analyzed(path):
     return with_raw(qs.load_batch(path).analyze(counts))
 
 
+def as_first_estimated(path):
+    """MMD-1 of pure one-qubit states, by the formula under which these shots were stored."""
+    estimate = qs.resume(path)
+    points = []
+    for side in estimate.data.sides:
+        states, bases = side.settings.states, side.settings.bases
+        sums = np.zeros((len(side.side.weights), 4))
+        np.add.at(sums, (states, 0), 1)
+        np.add.at(sums, (states, bases[:, 0] + 1), 3 - 6 * side.bits[:, 0])
+        points.extend(sums / sums[:, :1] / np.sqrt(2))
+    powers = np.inner(points, points)
+    np.fill_diagonal(powers, 1)
+    weights = np.append(estimate.data.a.weights, -estimate.data.b.weights)
+    assert estimate.value == pytest.approx(weights @ powers @ weights, abs=0.05)
+    return weights @ powers @ weights
+
+
 READERS = {
     "ensemble.npz": lambda path: qs.frame_potential(qs.load_ensemble(path)),
     "tallies.npz": lambda path: qs.load_tallies(path).mmd(2).value,
@@ -41,7 +58,7 @@ READERS = {
     "references": lambda path: qs.resume(path).value,
     "corrected": lambda path: with_raw(qs.resume(path)),
     "projected": lambda path: qs.resume(path).value,
-    "copies": lambda path: qs.resume(path).value,
+    "copies": as_first_estimated,
     "dynamic": lambda path: qs.resume(path).value,
     "check": lambda path: qs.resume(path).gain,
     "clifford": lambda path: qs.resume(path).get_counts()["1011"],

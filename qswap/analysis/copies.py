@@ -120,9 +120,9 @@ def shots_of(copies: Copies, index: int) -> Shots:
         settings=settings,
         axes=np.eye(3)[own.settings.bases[examples]],
         bits=own.bits,
-        runs=own.settings.parts,
+        changes=np.zeros(0, bool),
         correction=correction,
-        planned=Planned(own.draws, own.chances),
+        planned=Planned(own.settings.parts, own.draws, own.chances),
     )
 
 

@@ -117,6 +117,8 @@ class Task[Data: RunData, Result](ABC):
             return ["function"]
         mine = {**self.description.inputs, **self.description.arguments}
         theirs = {**other.inputs, **other.arguments}
+        if mine.get("test") != theirs.get("test"):  # Another scheme's task has other fields too.
+            return ["test"]
         defaults = {each.name: each.default for each in fields(self)}
         return [
             name

@@ -107,9 +107,10 @@ def random_settings(
 def least_draws(weights: FloatArray, k: int) -> int:
     """Return the fewest draws by weight in which enough labels come up k times in each half."""
     half = k * _LEAST_SETS
+    distinct, counts = np.unique(weights, return_counts=True)
     while True:
-        chances = chance_of_at_least(k, half, weights)
-        if chances.sum() >= _ENOUGH_LABELS or chances @ weights >= _ENOUGH_WEIGHT:
+        labels = counts * chance_of_at_least(k, half, distinct)
+        if labels.sum() >= _ENOUGH_LABELS or labels @ distinct >= _ENOUGH_WEIGHT:
             return 2 * half
         half = int(half * _SEARCH_GROWTH)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -76,8 +77,7 @@ def from_snapshots(
     if bases.shape not in (ones.shape, (*ones.shape, 3)):
         raise ValueError(f"bases must have the shape of bits, {ones.shape}, not {bases.shape}.")
     # A run goes on until any qubit's basis changes, kept or not.
-    changes = (bases[1:] != bases[:-1]).reshape(count - 1, bases[0].size).any(1)
-    runs = np.append(0, np.cumsum(changes))
+    changes = reduce(np.logical_or, (bases[1:] != bases[:-1]).reshape(count - 1, bases[0].size).T)
     if bases.ndim == 2:
         axes, settings = _of_paulis(bases[:, kept])
         ones = ones[:, kept]
@@ -87,7 +87,7 @@ def from_snapshots(
         if reversed_axes.any() and readout is not None:
             raise ValueError("readout needs axes that never point along -X, -Y or -Z.")
     side, states = _states(labels, weights, count)
-    shots = Shots(side, states, settings, axes, ones, runs)
+    shots = Shots(side, states, settings, axes, ones, changes)
     if readout is None:
         if readout_shots is not None:
             raise ValueError("readout_shots applies to readout, and none is given.")
@@ -128,7 +128,7 @@ def _kept(qubits: Iterable[int] | None, width: int) -> list[int]:
 
 def _of_paulis(bases: np.ndarray) -> tuple[FloatArray, IntArray]:
     """Return the axes of each distinct setting, and each shot's setting."""
-    names = np.arange(3)
+    names = np.arange(3, dtype=np.int8)
     if bases.dtype.kind in "OSU":
         bases = np.strings.upper(bases.astype(str))
         names = names.astype(str) if bases[0, 0].isdecimal() else _LETTERS
@@ -165,6 +165,8 @@ def _of_vectors(bases: np.ndarray) -> tuple[FloatArray, IntArray, BoolArray]:
 
 def _states(labels: ArrayLike | None, weights: Weights, count: int) -> tuple[Side, IntArray]:
     """Return the ensemble's labels and weights, and each shot's state."""
+    if labels is None and weights is None:
+        return named_side({"0": 1}, pure=False, counted=False), np.zeros(count, int)
     texts, kinds = _distinct_labels(labels, count)
     if weights is None:
         shares = dict(zip(texts, np.bincount(kinds).tolist(), strict=True))

@@ -105,3 +105,19 @@ def test_transport_between_near_duplicates_ends_at_the_optimum():
     dense = ot.emd2(a.weights, b.weights, 1 - reference.overlaps(a, b), numItermax=10**8)
     assert qs.wasserstein(a, b) == pytest.approx(dense, abs=1e-8)
     assert dense == pytest.approx(0.009864, abs=1e-6)
+
+
+def test_repeated_states_are_moved_as_one():
+    rng = np.random.default_rng(0)
+    a, b = qs.ensembles.haar(7, rng=rng), qs.ensembles.haar(40, rng=rng)
+    rows, columns = rng.integers(7, size=900), rng.integers(40, size=700)
+    many = qs.Ensemble(a.states[rows], rng.random(900)), qs.Ensemble(b.states[columns])
+    few = (
+        qs.Ensemble(a.states, np.bincount(rows, many[0].weights)),
+        qs.Ensemble(b.states, np.bincount(columns)),
+    )
+    plan = qs.transport_plan(*many)
+    np.testing.assert_allclose(plan.sum(1), many[0].weights, atol=1e-12)
+    np.testing.assert_allclose(plan.sum(0), many[1].weights, atol=1e-12)
+    assert np.vdot(plan, 1 - qs.overlaps(*many)) == pytest.approx(qs.wasserstein(*few))
+    assert qs.wasserstein(*many) == pytest.approx(qs.wasserstein(*few))

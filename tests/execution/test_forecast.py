@@ -89,15 +89,15 @@ def test_the_shots_needed_on_a_device_suffice(cli):
     device = RoughDevice(angle=0.02, readout=(0.015, 0.015), trajectories=64)
     needed = qs.shots_needed(A, B, 0.03, backend=device)
     assert needed == needed.by_test["cswap"].shots > qs.shots_needed(A, B, 0.03)
-    for test in ("cswap", "bell"):
+    for test in ("cswap", "bell", "shadow"):
         need = needed.by_test[test]
         error = qs.estimate_mmd(A, B, 2, need.shots, backend=device, test=test, rng=0).error()
         assert 0.02 < error < 0.035
-    assert needed.cheaper == "bell" and '"bell" is cheaper' in repr(
+    assert needed.cheaper != "cswap" and f'"{needed.cheaper}" is cheapest' in repr(
         pickle.loads(pickle.dumps(needed))
     )
     code, out, _ = cli("shots", "cluster:5", "haar:5", "--backend", "fake_manila")
-    assert code == 0 and "Cheaper here" in out and "s of QPU time" in out
+    assert code == 0 and "Cheapest" in out and "s of QPU time" in out
     with pytest.raises(ValueError, match="states no error rates"):
         qs.shots_needed(A, B, 0.03, backend=noise())
 

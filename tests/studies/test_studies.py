@@ -100,7 +100,7 @@ def test_a_damaged_result_is_named_and_deleting_it_mends_the_study(damage, tmp_p
 @pytest.mark.parametrize(
     ("name", "digest"),
     [
-        ("sample-complexity", "72cb13ca5c40"),
+        ("sample-complexity", "ae16d55bee7a"),
         ("hierarchy", "bbec2a06e749"),
         ("quddpm", "cc6230895250"),
         ("clifford-moments", "5264fa98ee65"),
@@ -178,6 +178,9 @@ def test_the_papers_slopes(tmp_path):
     gaps = np.subtract(*(list(record[key].values()) for key in ("slopes", "paper_slopes")))
     print(record)
     assert (abs(gaps) <= [0.2] * 7 + [0.3]).all()
+    copies = record["single_copy_slopes"]
+    assert all(abs(copies[f"mmd-{k}"] - (1 - 1 / k)) <= 0.12 for k in (2, 3, 4))
+    assert copies["wasserstein"] <= 1.2
 
 
 @pytest.mark.acceptance

@@ -13,6 +13,8 @@ from qswap.analysis.snapshots.schedules import Schedule
 from qswap.analysis.snapshots.shots import Planned, Shots, numbered
 
 GROUPS_A_HALF = 16
+# With this many shots of a basis for each factor, chance leaves no factor without one.
+_AMPLE_SHOTS = 128
 # Axes are known to a millionth, so a sum of them times numbers of this size has a random remainder.
 _SCRAMBLING = 10**8
 
@@ -53,6 +55,8 @@ class _Places(NamedTuple):
 def dealt(shots: Shots, schedule: Schedule, k: int, count: int) -> list[Cells]:
     """Deal the shots into `count` halves. Settings that two ensembles share go to the same group."""
     rng = np.random.default_rng(0)
+    if schedule is Schedule.TOMOGRAPHY and shots.visits.counts.min() >= _AMPLE_SHOTS * k:
+        return _by_counts(shots, k, count, rng)
     if shots.planned is not None:
         places = _as_planned(shots, shots.planned, k, count, rng)
     elif schedule is Schedule.TOMOGRAPHY:
@@ -74,6 +78,25 @@ def dealt(shots: Shots, schedule: Schedule, k: int, count: int) -> list[Cells]:
     counts = np.bincount(kinds, places.shares).astype(float)
     cells = Cells(states, factors, groups, settings, outcomes, counts)
     return [cells.take(places.halves[examples] == half) for half in range(count)]
+
+
+def _by_counts(shots: Shots, k: int, count: int, rng: np.random.Generator) -> list[Cells]:
+    """Deal the counts of each outcome at random, with no further pass over the shots."""
+    size = 2**shots.num_qubits
+    keys = shots.visits.of_shots * size
+    keys += shots.outcomes
+    tallies = np.bincount(keys)
+    (kinds,) = np.nonzero(tallies)
+    places = count * k * GROUPS_A_HALF
+    table = rng.multinomial(tallies[kinds], np.full(places, 1 / places))
+    halves = []
+    for counts in table.reshape(len(kinds), count, k, GROUPS_A_HALF).swapaxes(0, 1):
+        rows, factors, groups = np.nonzero(counts)
+        visits, outcomes = np.divmod(kinds[rows], size)
+        states, settings = shots.visits.states[visits], shots.visits.settings[visits]
+        found = counts[rows, factors, groups].astype(float)
+        halves.append(Cells(states, factors, groups, settings, outcomes, found))
+    return halves
 
 
 def _as_planned(
@@ -99,7 +122,7 @@ def _as_planned(
 
 def _basis_by_basis(shots: Shots, k: int, count: int, rng: np.random.Generator) -> _Places:
     """Deal each state's shots of each basis evenly."""
-    cells = shots.states * len(shots.axes) + shots.settings
+    cells = shots.visits.of_shots
     starts = rng.integers(count * k * GROUPS_A_HALF, size=cells.max() + 1)
     rest, halves = np.divmod(starts[cells] + _ranks(cells, rng), count)
     rest, factors = np.divmod(rest, k)

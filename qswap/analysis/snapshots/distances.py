@@ -146,8 +146,13 @@ def half_trace_norm(sides: Sequence[SplitMoments], known: Moment | None) -> Valu
     crossed = error_of(sides, [of_second, of_first])
     # Each half chooses the other's measurement, so their errors may be one.
     low_error = SamplingError(2 * crossed.variance, crossed.freedom)
-    # Each of the k copies may be off by its relative error.
-    noise = first.ndim * sum(map(relative_error, sides))
+    # Each of the k copies may be off by its relative error. And a trace norm is at most the root of
+    # the dimension times the length.
+    k = first.ndim
+    noise = sum(
+        min(k * relative_error(side), 2 ** (num_qubits * k / 2 - 1) * reach(side).distance)
+        for side in sides
+    )
     bound = noise + sum(side.unseen_weight for side in sides)
     limits = Bracket(low - bound, high + bound, low_error, error_of(sides, [of_both] * 2))
     return ValueAndLimits(float(np.clip((max(low, 0) + high) / 2, 0, 1)), limits, noise)

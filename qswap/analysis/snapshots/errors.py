@@ -79,7 +79,7 @@ class SplitMoments:
         draws = {
             Schedule.PLANNED: len(self.shots),
             Schedule.RANDOM_SHOTS: len(self.shots),
-            Schedule.RANDOM_RUNS: self.shots.runs[-1] + 1,
+            Schedule.RANDOM_RUNS: np.count_nonzero(self.shots.changes) + 1,
             Schedule.RANDOM_AXES: len(self.shots.axes),
         }
         return float(draws.get(self.schedule, math.inf)) / 2 / 3**self.shots.num_qubits

@@ -20,7 +20,7 @@ def relative_error(side: SplitMoments) -> float:
     """Bound the relative error that is left in any Pauli of a state."""
     if side.correction is None or not side.correction.residual:
         return 0.0
-    return side.correction.residual + _impurity(side)
+    return max(side.correction.residual, _impurity(side))
 
 
 def _impurity(side: SplitMoments) -> float:

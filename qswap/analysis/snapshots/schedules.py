@@ -87,9 +87,8 @@ def _weight_in_every_basis(shots: Shots, least: int) -> float:
     bases = 3**shots.num_qubits
     if len(shots.axes) < bases or len(shots) < 2 * least * _FEWEST_SETTINGS:
         return 0.0
-    examples, cells = numbered(shots.states * bases + shots.settings)
     weights = shots.side.weights
-    full_cells = np.bincount(shots.states[examples], np.bincount(cells) >= least, len(weights))
+    full_cells = np.bincount(shots.visits.states, shots.visits.counts >= least, len(weights))
     return float(weights[full_cells == bases].sum())
 
 

@@ -13,18 +13,31 @@ from qswap.planning.plans import Side
 X, Y, Z = range(3)
 # An assumption is dropped if the counts lie this many standard deviations from what it implies.
 REFUTING_Z = 5
+# A matter of speed: so many keys are looked at first.
+_FIRST_FEW = 2**13
 
 
 class Planned(NamedTuple):
-    """How a run met its states. Its `runs` are then independent sets, odd ones in the second half.
+    """How a run met its states.
 
     Attributes:
+        sets: Each shot's independent set. Odd ones make up the second half.
         draws: How often a state was drawn by weight; 0 if the states were chosen.
         chances: If only some were chosen, each one's chance to be in one half.
     """
 
+    sets: IntArray
     draws: int
     chances: FloatArray | None
+
+
+class Visits(NamedTuple):
+    """The pairs of a state and a setting that have shots, with their counts; and each shot's pair."""
+
+    states: IntArray
+    settings: IntArray
+    counts: IntArray
+    of_shots: IntArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +51,7 @@ class Shots:
         axes: For each distinct setting and each qubit, the Bloch vector that reads as 0. Those along
             X, Y or Z point the positive way.
         bits: What each shot read, with qubit j in column j.
-        runs: Each shot's run: the stretch of shots for which a setting was drawn once.
+        changes: For each shot but the first, whether any qubit's basis changes there.
         correction: What undoes the device's noise, if anything does.
         planned: How a run chose its shots; None if they were taken elsewhere.
     """
@@ -48,7 +61,7 @@ class Shots:
     settings: IntArray
     axes: FloatArray
     bits: BoolArray
-    runs: IntArray
+    changes: BoolArray
     correction: Correction | None = None
     planned: Planned | None = None
 
@@ -64,6 +77,20 @@ class Shots:
     def are_paulis(self) -> bool:
         """Whether every axis is X, Y or Z."""
         return bool((self.axes.max(-1) == 1).all())
+
+    @cached_property
+    def visits(self) -> Visits:
+        """The shots by state and setting."""
+        keys = self.settings
+        if len(self.side.weights) > 1:
+            keys = self.states * len(self.axes) + keys
+        examples, kinds = numbered(keys)
+        return Visits(self.states[examples], self.settings[examples], np.bincount(kinds), kinds)
+
+    @cached_property
+    def runs(self) -> IntArray:
+        """Each shot's run: the shots for which a setting was drawn once, or a plan's set."""
+        return np.append(0, np.cumsum(self.changes)) if self.planned is None else self.planned.sets
 
     @cached_property
     def outcomes(self) -> IntArray:
@@ -100,22 +127,28 @@ class Shots:
 
 def distinct_rows(table: np.ndarray, base: int) -> tuple[IntArray, IntArray]:
     """Return one row of each kind in a table of digits, and each row's kind."""
-    kinds = np.zeros(len(table), int)
-    count = 1
-    for column in table.T:
+    kinds = table[:, 0].astype(int)
+    count = base
+    for column in table.T[1:]:
         if count > len(table):  # Numbering the kinds afresh keeps wide rows from overflowing.
             examples, kinds = numbered(kinds)
             count = len(examples)
-        kinds = kinds * base + column
+        kinds *= base
+        kinds += column
         count *= base
     return numbered(kinds)
 
 
 def numbered(keys: IntArray) -> tuple[IntArray, IntArray]:
     """Return any one position of each distinct key, in increasing order, and each key's place among those."""
-    if keys.min() < 0 or keys.max() > len(keys):
+    largest = keys.max()
+    if keys.min() < 0 or largest > len(keys):
         _, examples, places = np.unique(keys, return_index=True, return_inverse=True)
         return examples, places
-    positions = np.full(keys.max() + 1, -1)  # Small keys need no sort.
-    positions[keys] = np.arange(len(keys))
+    # Small keys need no sort; and if the first few hold them all, they are their own places.
+    positions = np.full(largest + 1, -1)
+    for some in (keys[:_FIRST_FEW], keys):
+        positions[some] = np.arange(len(some))
+        if positions.min() >= 0:
+            return positions, keys
     return positions[positions >= 0], (np.cumsum(positions >= 0) - 1)[keys]

@@ -64,6 +64,8 @@ class Weighting:
 def _chances(shots: Shots, k: int, share: float) -> FloatArray | None:
     """Return each state's chance to have k of a share of the shots; None if that is not known."""
     planned = shots.planned
+    if len(shots.side.weights) < _FEWEST_SAMPLED:
+        return None
     if planned is not None and not planned.draws:
         return planned.chances
     if shots.side.counted or (planned is None and not _fell_evenly(shots)):
