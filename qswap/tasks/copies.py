@@ -103,10 +103,12 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
     def start(self, scheme: Shadow, conditions: Conditions) -> CopyData:
         """Return no shots."""
         self.check(conditions)
-        sides = [
-            Snapshots.none(self.side(ensemble), source.num_qubits, np.array(source.groups))
-            for ensemble, source in zip(self.ensembles, scheme.sources, strict=True)
-        ]
+        sides = []
+        for ensemble, source in zip(self.ensembles, scheme.sources, strict=True):
+            side = self.side(ensemble)
+            if conditions.noisy and not self.mitigate:  # What such a device makes is mixed.
+                side = replace(side, pure=False)
+            sides.append(Snapshots.none(side, source.num_qubits, np.array(source.groups)))
         return CopyData(
             tuple(sides),
             self.a.dimension,

@@ -31,8 +31,8 @@ class ReconstructionTask(CopyTask[Ensemble]):
         shots = shots_of(data, 0)
         (whole,) = Half.all_of(shots, 1, count=1)
         moment = whole.seen(shots.correction).moment
-        vectors = nearest_states(moment.factors[0], self.a.dimension, shots.side.pure)
-        if shots.side.pure:
+        vectors = nearest_states(moment.factors[0], self.a.dimension, self.a.is_pure)
+        if self.a.is_pure:
             return Ensemble(vectors[:, 0], moment.coefficients)
         matrices = vectors.swapaxes(1, 2) @ vectors.conj()
         return Ensemble.from_density_matrices(matrices, moment.coefficients)

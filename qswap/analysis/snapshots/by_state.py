@@ -7,9 +7,9 @@ import numpy as np
 
 from qswap._internal.arguments import BoolArray, ComplexArray, FloatArray
 from qswap._internal.simplex import nearest_distribution
-from qswap.analysis.snapshots.errors import SplitMoments
+from qswap.analysis.snapshots.errors import SplitMoments, are_symmetric
 from qswap.analysis.snapshots.halves import HalfMoment
-from qswap.analysis.snapshots.moments import Moment, Products, matrices
+from qswap.analysis.snapshots.moments import Dense, Moment, Products, matrices, symmetric_part
 from qswap.analysis.snapshots.residuals import reach, relative_error
 from qswap.planning.population import check_pairs
 from qswap.planning.repeats import TooFewRepeats
@@ -37,7 +37,9 @@ def parts_of_mmd(sides: Sequence[SplitMoments]) -> list[Values]:
         found = np.zeros(len(weights))
         for half in (0, 1):
             a, b = (own[1 - half].moment for own in seen)
-            difference = Products.signed_sum([a, b])
+            difference: Moment = Products.signed_sum([a, b])
+            if are_symmetric(sides):
+                difference = Dense(symmetric_part(difference.tensor))
             found[:size_a] += _weighted(seen[0][half], difference, size_a) / 2
             found[size_a:] -= _weighted(seen[1][half], difference, len(weights) - size_a) / 2
         return np.concatenate(balanced(*np.split(found, [size_a]), *np.split(weights, [size_a])))

@@ -9,8 +9,15 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, z_score
 from qswap.analysis.estimate import Limits
-from qswap.analysis.snapshots.errors import SplitMoments, error_of, inner
-from qswap.analysis.snapshots.moments import Dense, Moment, Products, operator_of, tensor_of
+from qswap.analysis.snapshots.errors import SplitMoments, are_symmetric, error_of, inner
+from qswap.analysis.snapshots.moments import (
+    Dense,
+    Moment,
+    Products,
+    operator_of,
+    symmetric_part,
+    tensor_of,
+)
 from qswap.analysis.snapshots.residuals import reach, relative_error
 from qswap.analysis.snapshots.samples import off_diagonal
 from qswap.sampling_error import SamplingError
@@ -93,13 +100,17 @@ def square_length(
 ) -> ValueAndLimits:
     """Estimate a frame potential; or an MMD, to a second ensemble or to a known moment."""
     first, second = _differences(sides, known)
+    # A known ensemble may be mixed.
+    projected = diagonal and are_symmetric(sides) and not isinstance(known, Products)
+    if projected:
+        first, second = (Dense(symmetric_part(each.tensor)) for each in (first, second))
     if isinstance(first, Products):
         value = inner(first, second)
     else:
         value = float(np.vdot(first.tensor, second.tensor))
     sampling_error = 0.0
     if diagonal:
-        error = error_of(sides, [second, first], is_product=True)
+        error = error_of(sides, [second, first], is_product=True, projected=projected)
     else:
         change, error, of_states = off_diagonal(sides, [second, first])
         value += change

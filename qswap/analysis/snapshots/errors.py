@@ -12,7 +12,7 @@ from qswap._internal.arguments import FloatArray, IntArray
 from qswap.analysis.snapshots.correction import Correction
 from qswap.analysis.snapshots.dealing import GROUPS_A_HALF
 from qswap.analysis.snapshots.halves import Half, HalfMoment
-from qswap.analysis.snapshots.moments import Moment, Products
+from qswap.analysis.snapshots.moments import Moment, Products, symmetric_part
 from qswap.analysis.snapshots.schedules import Schedule
 from qswap.analysis.snapshots.shots import Shots
 from qswap.sampling_error import SamplingError
@@ -21,6 +21,8 @@ from qswap.sampling_error import SamplingError
 _MANY_STATES = 30
 # A memory limit: the jackknife's moments are held side by side up to this many entries each.
 _MOST_HELD_ENTRIES = 2**16
+# A limit on time: moments of pure states are projected up to this many entries.
+_MOST_PROJECTED_ENTRIES = 2**12
 
 
 class Twins(NamedTuple):
@@ -76,10 +78,10 @@ class SplitMoments:
     @property
     def rarest_matches(self) -> float:
         """How many of a half's random settings measure a Pauli of full weight, on average."""
-        draws = {
+        draws: dict[Schedule, float] = {
             Schedule.PLANNED: len(self.shots),
             Schedule.RANDOM_SHOTS: len(self.shots),
-            Schedule.RANDOM_RUNS: np.count_nonzero(self.shots.changes) + 1,
+            Schedule.RANDOM_RUNS: int(np.count_nonzero(self.shots.changes)) + 1,
             Schedule.RANDOM_AXES: len(self.shots.axes),
         }
         return float(draws.get(self.schedule, math.inf)) / 2 / 3**self.shots.num_qubits
@@ -105,13 +107,23 @@ class SplitMoments:
         return sum(int(np.count_nonzero(np.bincount(h.cells.groups))) - 1 for h in self.halves)
 
 
+def are_symmetric(sides: Sequence[SplitMoments]) -> bool:
+    """Say whether the moments are to be projected on the symmetric subspace, which leaves less noise."""
+    k, _, size = sides[0].seen[0].moment.factors.shape
+    is_small = size**k <= _MOST_PROJECTED_ENTRIES
+    return k > 1 and is_small and all(side.shots.side.pure for side in sides)
+
+
 def inner(moment: Products, other: Moment) -> float:
     """Return the inner product of two operators."""
     return float(moment.coefficients @ other.expectations(moment.factors))
 
 
 def error_of(
-    sides: Sequence[SplitMoments], gradients: Sequence[Moment], is_product: bool = False
+    sides: Sequence[SplitMoments],
+    gradients: Sequence[Moment],
+    is_product: bool = False,
+    projected: bool = False,
 ) -> SamplingError:
     """Return the error of a sum over both halves, of each one's inner product with its gradient.
 
@@ -120,6 +132,7 @@ def error_of(
         gradients: One operator for each half.
         is_product: Whether the number is the inner product of the halves, so that each one's
             gradient is the other. Both terms then hold the product of their noise.
+        projected: Whether that product is one of their symmetric parts.
 
     Returns:
         The error from the shots, from counted weights, and from the calibration.
@@ -128,13 +141,13 @@ def error_of(
         [gradient.expectations(own.moment.factors) for own, gradient in _by_half(side, gradients)]
         for side in sides
     ]
-    jackknife, of_both = _jackknife(sides, gradients)
+    jackknife, of_both = _jackknife(sides, gradients, projected)
     # Both overstate the variance: the jackknife where states have few shots, and the spread
     # between states where they have many.
     variance = min(jackknife, sum(map(_between_states, sides, values, strict=True)))
     if is_product and variance:
         of_both *= (variance / jackknife) ** 2
-        variance = max(variance - of_both, of_both)
+        variance = max(variance - of_both, variance / 2)
     for side, own in zip(sides, values, strict=True):
         variance += _of_counted_weights(side, own) + calibration_variance(side, gradients)
     return SamplingError(variance, max(1, min(side.freedom for side in sides)))
@@ -144,7 +157,9 @@ def _by_half(side: SplitMoments, gradients: Sequence[Moment]) -> list[tuple[Half
     return list(zip(side.seen, gradients, strict=True))
 
 
-def _jackknife(sides: Sequence[SplitMoments], gradients: Sequence[Moment]) -> tuple[float, float]:
+def _jackknife(
+    sides: Sequence[SplitMoments], gradients: Sequence[Moment], projected: bool
+) -> tuple[float, float]:
     """Return the variance; and that of the product of the halves' noise, or 0 if that is too large."""
 
     def shifts(half: int, read: Callable[[HalfMoment], FloatArray | float]) -> FloatArray:
@@ -159,6 +174,8 @@ def _jackknife(sides: Sequence[SplitMoments], gradients: Sequence[Moment]) -> tu
         return float(first @ first + second @ second), 0.0
     tensors = [shifts(half, lambda seen: seen.moment.tensor.ravel()) for half in (0, 1)]
     along = np.array([x @ g.tensor.ravel() for x, g in zip(tensors, gradients, strict=True)])
+    if projected:
+        tensors[0] = np.array([symmetric_part(x.reshape((size,) * k)).ravel() for x in tensors[0]])
     across = tensors[0] @ tensors[1].T
     return float(np.vdot(along, along)), float(np.vdot(across, across))
 

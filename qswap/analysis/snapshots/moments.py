@@ -179,6 +179,16 @@ def _on_each_axis(tensor: np.ndarray, matrix: ComplexArray) -> ComplexArray:
     return tensor
 
 
+def symmetric_part(tensor: FloatArray) -> FloatArray:
+    """Project onto the symmetric subspace, in which every moment of pure states lies."""
+    num_qubits = len(tensor).bit_length() // 2
+    projector = _projector(2**num_qubits, tensor.ndim)
+    return tensor_of(projector @ operator_of(tensor) @ projector, num_qubits, tensor.ndim)
+
+
+_projector = cache(symmetric_projector)
+
+
 def padded(operators: ComplexArray) -> ComplexArray:
     """Fill some matrices up with zeros, to the dimension of a number of qubits."""
     dimension = operators.shape[-1]
