@@ -13,7 +13,7 @@ from qswap.cli.common import Json, count, option
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-_CIRCUIT = "An OpenQASM or QPY file, or brickwork:QUBITS:DEPTH."
+_CIRCUIT = "An OpenQASM, QPY or Stim file, or brickwork:QUBITS:DEPTH."
 
 
 def _circuit(source: str, seed: int) -> QuantumCircuit:

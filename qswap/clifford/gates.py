@@ -6,42 +6,49 @@ from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit import BoxOp, CircuitInstruction, Clbit, ControlFlowOp, ForLoopOp, Gate, Qubit
-from qiskit.circuit.library import RZGate
+from qiskit.circuit import BoxOp, CircuitInstruction, Clbit, ControlFlowOp, ForLoopOp, Qubit
+from qiskit.circuit.library import Initialize, RZGate, StatePreparation
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import Clifford, Operator
+from qiskit.quantum_info import Statevector
 
 from qswap._internal.arguments import MAX_QUBITS, whole
 from qswap._internal.private_api import append_unchecked
 from qswap._internal.walk import synthesized, walk
+from qswap.clifford.from_stim import MAX_GATES, from_stim, is_stim
+from qswap.clifford.leftovers import TOLERANCE, Leftovers
+from qswap.clifford.states import stabilizer_circuit
 
 PAULIS = {"id", "x", "y", "z"}
 GATES = PAULIS | {"h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "ecr"}
 _NOT_GATES = {"measure", "reset", "barrier", "delay", "store", "break_loop", "continue_loop"}
-_LONG_NAMES = {"t": "t (the T gate)", "tdg": "tdg (the inverse T gate)"}
-# How far a gate may be from a Clifford. This accepts an angle that is written to seven digits.
-_TOLERANCE = 1e-6
-# Cost limits: on the gates once loops are unrolled, and on a gate that is judged by its matrix.
-MAX_GATES = 10**7
-_MAX_MATRIX_QUBITS = 3
+# What Qiskit calls gates that make a state from zeros, also after a trip through a file.
+_PREPARATIONS = ("initialize", "state_preparation")
+# A cost limit on such a gate, whose state is simulated.
+_MAX_PREPARED_QUBITS = 20
+
+
+def as_qiskit(circuit: Any) -> QuantumCircuit:
+    """Return a circuit of Qiskit's as it is, and convert one of Stim's."""
+    if is_stim(circuit):
+        return from_stim(circuit)
+    if not isinstance(circuit, QuantumCircuit):
+        raise TypeError(f"Expected a QuantumCircuit, not a {type(circuit).__name__}.")
+    return circuit
 
 
 def plain(circuit: QuantumCircuit) -> QuantumCircuit:
     """Rewrite a circuit in `GATES` and quarter turns of rz.
 
     Args:
-        circuit: Any circuit whose gates are Clifford. It is left as it is.
+        circuit: Any circuit whose gates are Clifford, alone or in small blocks. It is left as it is.
 
     Returns:
         An equivalent circuit, which may be the same object. If the given one measures nothing,
         this measures every qubit.
 
     Raises:
-        TypeError: If `circuit` is no QuantumCircuit.
         ValueError: If it is not Clifford, is too large, or has parameters or variables.
     """
-    if not isinstance(circuit, QuantumCircuit):
-        raise TypeError(f"Expected a QuantumCircuit, not a {type(circuit).__name__}.")
     whole("A circuit's number of qubits", circuit.num_qubits, 1, MAX_QUBITS)
     if circuit.parameters:
         raise ValueError(f"The circuit has unbound parameters, such as {circuit.parameters[0]}.")
@@ -49,20 +56,14 @@ def plain(circuit: QuantumCircuit) -> QuantumCircuit:
         raise ValueError(
             "The circuit has classical variables. Write its conditions on bits instead."
         )
-    try:
-        result = _rewritten(circuit)
-    except ValueError as error:
-        message = str(error)
-        if circuit.layout:
-            message += (
-                " The transpiler's levels 2 and 3 do this; give the circuit as it was before."
-            )
-        raise ValueError(message) from None
-    if _measures(result):
-        return result
+    rewriter = _Rewriter.of(circuit, starts_at_zero=True)
+    if _measures(rewriter.result):
+        return rewriter.result
     # A transpiled circuit leaves its qubits in other places, and may have idle ones beside them.
     places = circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
-    return _with_measurements(result, places)
+    for place in places:
+        rewriter.leftovers.before_measuring(circuit.qubits[place])
+    return _with_measurements(rewriter.result, places)
 
 
 def _measures(circuit: QuantumCircuit) -> bool:
@@ -86,12 +87,10 @@ def _with_measurements(circuit: QuantumCircuit, places: Sequence[int]) -> Quantu
     return result
 
 
-def _rewritten(circuit: QuantumCircuit) -> QuantumCircuit:
-    if _is_plain(circuit):
-        return circuit
-    result = circuit.copy_empty_like()
-    _Rewriter(result).add_circuit(circuit, result.qubits, result.clbits)
-    return result
+def _rewritten_block(block: QuantumCircuit) -> QuantumCircuit:
+    rewriter = _Rewriter.of(block, starts_at_zero=False)
+    rewriter.leftovers.settle()
+    return rewriter.result
 
 
 def _is_plain(circuit: QuantumCircuit) -> bool:
@@ -109,12 +108,27 @@ def _is_no_gate(operation: Any) -> bool:
 
 
 class _Rewriter:
-    """Appends the plain equivalent of each instruction to `result`."""
+    """Appends the plain equivalent of each instruction to `result`.
 
-    def __init__(self, result: QuantumCircuit) -> None:
+    Attributes:
+        leftovers: The gates that are held back.
+        at_zero: The qubits that are known to be in |0>.
+    """
+
+    def __init__(self, result: QuantumCircuit, at_zero: set[Qubit]) -> None:
         self.result = result
-        # The plain gates for each standard gate met so far, by its name and angles.
-        self._equivalents: dict[tuple[Any, ...], QuantumCircuit] = {}
+        self.leftovers = Leftovers(self._add_plain)
+        self.at_zero = at_zero
+        self._inside: list[str] = []
+
+    @classmethod
+    def of(cls, circuit: QuantumCircuit, starts_at_zero: bool) -> _Rewriter:
+        """Rewrite a whole circuit, or a block of one."""
+        if _is_plain(circuit):
+            return cls(circuit, set())
+        rewriter = cls(circuit.copy_empty_like(), set(circuit.qubits if starts_at_zero else ()))
+        rewriter.add_circuit(circuit, circuit.qubits, circuit.clbits)
+        return rewriter
 
     def add_circuit(
         self, circuit: QuantumCircuit, qubits: Sequence[Qubit], clbits: Sequence[Clbit]
@@ -126,31 +140,67 @@ class _Rewriter:
                 self._add_other(instruction.operation, own_qubits, own_clbits)
         whole("The number of gates", len(self.result), 0, MAX_GATES)
 
+    def _add_plain(self, gates: QuantumCircuit, qubits: Sequence[Any]) -> None:
+        for instruction, own_qubits, _ in walk(gates, qubits):
+            append_unchecked(self.result, instruction.replace(qubits=own_qubits))
+
     def _add_standard(self, instruction: CircuitInstruction, qubits: list[Qubit]) -> None:
         name = instruction.name
-        gate = instruction.operation
-        if name in GATES:
-            append_unchecked(self.result, CircuitInstruction(gate, qubits))
-        elif name == "rz":
-            append_unchecked(self.result, CircuitInstruction(_rounded_rz(gate), qubits))
-        else:
-            key = (name, *map(float, gate.params))
-            if key not in self._equivalents:
-                self._equivalents[key] = _from_matrix(gate, _refusal(gate))
-            self.add_circuit(self._equivalents[key], qubits, [])
+        if not qubits:  # A global phase.
+            return
+        self.at_zero.difference_update(qubits)
+        if not self.leftovers.touch(qubits):
+            if name in GATES:
+                append_unchecked(self.result, instruction.replace(qubits=qubits))
+                return
+            if name == "rz" and (rounded := _rounded_rz(float(instruction.params[0]))) is not None:
+                append_unchecked(self.result, CircuitInstruction(rounded, qubits))
+                return
+        where = f"on qubit {self.result.find_bit(qubits[0]).index}"
+        self.leftovers.add(instruction.operation, qubits, "".join([where, *self._inside]))
 
     def _add_other(self, operation: Any, qubits: list[Qubit], clbits: list[Clbit]) -> None:
         if _is_no_gate(operation):
-            append_unchecked(self.result, CircuitInstruction(operation, qubits, clbits))
+            self._add_no_gate(operation, qubits, clbits)
         elif isinstance(operation, BoxOp):
             self.add_circuit(operation.body, qubits, clbits)
         elif isinstance(operation, ForLoopOp) and _can_unroll(operation):
             self._add_unrolled(operation, qubits, clbits)
         elif isinstance(operation, ControlFlowOp):
-            rewritten = operation.replace_blocks([_rewritten(block) for block in operation.blocks])
+            self.leftovers.settle(qubits)
+            self.at_zero.difference_update(qubits)
+            rewritten = operation.replace_blocks(list(map(_rewritten_block, operation.blocks)))
             append_unchecked(self.result, CircuitInstruction(rewritten, qubits, clbits))
-        else:
-            self._add_composite(operation, qubits, clbits)
+        elif not self._add_preparation(operation, qubits):
+            self._inside.insert(0, f", in gate {operation.name}")
+            self.add_circuit(_definition(operation), qubits, clbits)
+            del self._inside[0]
+
+    def _add_no_gate(self, operation: Any, qubits: list[Qubit], clbits: list[Clbit]) -> None:
+        if operation.name == "measure":
+            self.leftovers.before_measuring(qubits[0])
+        elif operation.name == "reset":
+            self.leftovers.before_resetting(qubits[0])
+            self.at_zero.add(qubits[0])
+        elif operation.name.endswith("_loop"):
+            self.leftovers.settle()
+        append_unchecked(self.result, CircuitInstruction(operation, qubits, clbits))
+
+    def _add_preparation(self, operation: Any, qubits: list[Qubit]) -> bool:
+        """Add Clifford gates for a gate that makes a stabilizer state. Say whether it is one."""
+        # The resets of an Initialize come first, and its StatePreparation then finds zeros.
+        is_candidate = operation.name.startswith(_PREPARATIONS) and not operation.num_clbits
+        if not is_candidate or len(qubits) > _MAX_PREPARED_QUBITS:
+            return False
+        if isinstance(operation, Initialize) or not self.at_zero.issuperset(qubits):
+            return False
+        gates = stabilizer_circuit(_prepared_state(operation))
+        if gates is None:
+            raise ValueError(
+                f"The circuit is not Clifford, because {operation.name} makes no stabilizer state."
+            )
+        self.add_circuit(gates, qubits, [])
+        return True
 
     def _add_unrolled(self, loop: ForLoopOp, qubits: list[Qubit], clbits: list[Clbit]) -> None:
         values, parameter, body = loop.params
@@ -159,15 +209,13 @@ class _Rewriter:
             binding = {parameter: value} if parameter else {}
             self.add_circuit(body.assign_parameters(binding, strict=False), qubits, clbits)
 
-    def _add_composite(self, operation: Any, qubits: list[Qubit], clbits: list[Clbit]) -> None:
-        start = len(self.result)
-        try:
-            self.add_circuit(_definition(operation), qubits, clbits)
-        except ValueError as error:
-            # The whole may be a Clifford though its parts are not, as T twice is.
-            del self.result.data[start:]
-            refusal = ValueError(f"In gate {operation.name}: {error}")
-            self.add_circuit(_from_matrix(operation, refusal), qubits, [])
+
+def _prepared_state(operation: Any) -> np.ndarray:
+    """Return what a gate makes of zeros. Amplitudes that it was given need no synthesis."""
+    is_forward = isinstance(operation, StatePreparation) and not operation.name.endswith("_dg")
+    if is_forward and len(operation.params) == 2**operation.num_qubits:
+        return np.array(operation.params, complex)
+    return Statevector(_definition(operation)).data
 
 
 def _can_unroll(loop: ForLoopOp) -> bool:
@@ -187,33 +235,9 @@ def _definition(operation: Any) -> QuantumCircuit:
         raise ValueError(f"{operation.name} has no definition in terms of gates.") from None
 
 
-def _rounded_rz(gate: RZGate) -> RZGate:
-    """Return the rotation by 0 to 3 quarter turns that equals a gate, up to a phase."""
-    turns = float(gate.params[0]) / (math.pi / 2)
-    if not (math.isfinite(turns) and abs(turns - round(turns)) < _TOLERANCE):
-        raise _refusal(gate)
+def _rounded_rz(angle: float) -> RZGate | None:
+    """Return the rotation by 0 to 3 quarter turns that equals one by `angle`, if there is one."""
+    turns = angle / (math.pi / 2)
+    if not (math.isfinite(turns) and abs(turns - round(turns)) < TOLERANCE):
+        return None
     return RZGate(round(turns) % 4 * math.pi / 2)
-
-
-def _refusal(gate: Gate) -> ValueError:
-    label = _LONG_NAMES.get(gate.name, gate.name)
-    if gate.params:
-        angles = ", ".join(f"{float(angle):.8g}" for angle in gate.params)
-        label += f"({angles})"
-    return ValueError(f"The circuit is not Clifford, because of {label}.")
-
-
-def _from_matrix(operation: Any, refusal: ValueError) -> QuantumCircuit:
-    """Return plain gates with a small operation's matrix, or raise `refusal` if there are none."""
-    if operation.num_qubits > _MAX_MATRIX_QUBITS:
-        raise refusal
-    try:
-        matrix = Operator(operation)
-        if not np.isfinite(matrix.data).all():
-            raise refusal
-        clifford = Clifford.from_matrix(matrix.data)
-    except QiskitError:
-        raise refusal from None
-    if not clifford.to_operator().equiv(matrix, rtol=0, atol=_TOLERANCE):
-        raise refusal
-    return clifford.to_circuit()

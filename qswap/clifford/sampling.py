@@ -4,11 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import whole
-from qswap.clifford.gates import plain
+from qswap.clifford.gates import as_qiskit, plain
 from qswap.clifford.shots import MAX_BYTES
 from qswap.clifford.support import NotAffine, support
 from qswap.execution.options import OptionsButBackend
@@ -33,7 +32,7 @@ class _Sampling(Call[BitArray]):
 
 @runs_circuits
 def sample(
-    circuit: QuantumCircuit,
+    circuit: Any,
     shots: int = 1024,
     backend: Any = None,
     **run: Unpack[OptionsButBackend],
@@ -45,7 +44,8 @@ def sample(
     device, the circuit is placed as `measure_circuit` places it.
 
     Args:
-        circuit: A Clifford circuit. One without measurements has all its qubits measured.
+        circuit: A Clifford circuit, Qiskit's or Stim's. One without measurements has all its
+            qubits measured.
         shots: The number of shots.
         backend: Where to measure them, as below.
         **run: The keywords below.
@@ -64,6 +64,7 @@ def sample(
         >>> sorted(qs.clifford.sample(bell, 100, rng=1).get_counts())
         ['00', '11']
     """
+    circuit = as_qiskit(circuit)
     gates = plain(circuit).copy()  # The task must not change when the user's circuit does.
     shots = whole("shots", shots, 1, MAX_BYTES // ((gates.num_clbits + 7) // 8))
     task = CliffordTask(circuit=gates, shots=shots, laid_out=circuit.layout is not None)

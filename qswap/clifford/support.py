@@ -6,6 +6,7 @@ reset takes a new wire, and a Pauli under a parity condition is a controlled Pau
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -18,7 +19,7 @@ from qswap._internal.walk import walk
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace, NotAffine
 from qswap.clifford.conditions import Condition
-from qswap.clifford.gates import GATES, PAULIS, plain
+from qswap.clifford.gates import GATES, PAULIS, as_qiskit, plain
 
 __all__ = ["NotAffine", "born_distribution", "support"]
 
@@ -29,7 +30,7 @@ _QUARTER_TURNS = ("id", "s", "z", "sdg")
 _PAULIS_AND_BARRIER = PAULIS | {"barrier"}
 
 
-def born_distribution(circuit: QuantumCircuit) -> AffineSubspace:
+def born_distribution(circuit: Any) -> AffineSubspace:
     """Return the exact distribution of a Clifford circuit's classical bits.
 
     It is uniform on an affine subspace (Hinsche et al., arXiv:2110.05517, Lemma 12), which comes
@@ -38,12 +39,13 @@ def born_distribution(circuit: QuantumCircuit) -> AffineSubspace:
     Args:
         circuit: Clifford gates, measurements, resets, and conditions that are constant, or are
             parities and govern only Pauli gates. If it measures nothing, every qubit is measured.
+            It may be Qiskit's, transpiled at any level, or Stim's.
 
     Returns:
         The subspace. Bits that are never written read 0.
 
     Raises:
-        TypeError: If `circuit` is no QuantumCircuit.
+        TypeError: If `circuit` is no circuit.
         ValueError: If a gate is not Clifford, or a parameter is unbound.
         NotAffine: If the circuit has any other control flow.
 
@@ -55,7 +57,7 @@ def born_distribution(circuit: QuantumCircuit) -> AffineSubspace:
         >>> qs.clifford.born_distribution(bell).checks
         [((0, 1), 0)]
     """
-    return support(plain(circuit))
+    return support(plain(as_qiskit(circuit)))
 
 
 def support(circuit: QuantumCircuit) -> AffineSubspace:

@@ -1,4 +1,4 @@
-"""Circuits from OpenQASM 2, OpenQASM 3 and QPY files."""
+"""Circuits from OpenQASM 2, OpenQASM 3, QPY and Stim files."""
 
 import re
 from pathlib import Path
@@ -22,10 +22,15 @@ _REGISTER = re.compile(r"\b(?:[qc]reg\s+\w+|(?:qu)?bit)\s*\[\s*(\d+)\s*\]|\$(\d+
 
 
 def read_circuits(path: Path) -> list[QuantumCircuit]:
-    """Return the circuits in a QPY file, or the one in an OpenQASM file."""
+    """Return the circuits in a QPY file, or the one in an OpenQASM or Stim file."""
     if path.suffix.lower() == ".qpy":
         with storage.reading(path, "QPY") as file:
             return list(qpy.load(file))
+    if path.suffix.lower() == ".stim":
+        from qswap.clifford.from_stim import parse_stim
+
+        with storage.reading(path, "Stim") as file:
+            return [parse_stim(read_text(file, path, MAX_QASM_BYTES))]
     with storage.reading(path, "OpenQASM") as file:
         circuit = _parse(read_text(file, path, MAX_QASM_BYTES), path.parent)
     circuit.name = path.name
