@@ -17,6 +17,7 @@ from qswap._internal.arguments import FloatArray, IntArray, Seed, generator, who
 from qswap._internal.bits import from_words, to_words
 from qswap.clifford import drawing, f2
 from qswap.clifford.f2 import Words
+from qswap.clifford.light import lightest
 from qswap.clifford.shots import MAX_BYTES, as_bits
 
 # Cost limits: the checks' null space takes a byte for each pair of bits, and a list 2^m rows.
@@ -24,6 +25,9 @@ _MAX_CHECKED_BITS = 10**5
 _MAX_LISTED_DIMENSION = 24
 # The smallest float is 2^-1074.
 _MAX_FLOAT_DIMENSION = 1074
+
+# The indices of some bits, and their sum modulo 2.
+type Parity = tuple[tuple[int, ...], int]
 
 
 class NotAffine(ValueError):
@@ -158,11 +162,29 @@ class AffineSubspace:
         return [f"{row:0{self.num_bits}b}" for row in f2.to_integers(self._basis)]
 
     @property
-    def checks(self) -> list[tuple[tuple[int, ...], int]]:
+    def checks(self) -> list[Parity]:
         """Independent parity checks that define the subspace, each as (bit indices, parity)."""
         offset = int(self.offset, 2)
         masks = f2.shortest_spans(f2.to_integers(self._dual.masks))
         return [(f2.indices(mask), (mask & offset).bit_count() % 2) for mask in masks]
+
+    @cached_property
+    def light_checks(self) -> list[Parity]:
+        """The same, chosen to have few bits each."""
+        offset = int(self.offset, 2)
+        masks = lightest(f2.to_integers(self._dual.masks), self.num_bits)
+        return [(f2.indices(mask), (mask & offset).bit_count() % 2) for mask in masks]
+
+    @cached_property
+    def _short_basis(self) -> Words:
+        """A basis whose strings each have their ones close together."""
+        return f2.from_integers(f2.shortest_spans(f2.to_integers(self._basis)), self.num_bits)
+
+    def _twins(self) -> IntArray:
+        """Give one number to bits that always agree or always differ, and -1 to constant ones."""
+        numbers = {0: -1}
+        columns = f2.to_integers(f2.transpose(self._basis, self.num_bits))
+        return np.array([numbers.setdefault(column, len(numbers) - 1) for column in columns])
 
     def __repr__(self) -> str:
         return f"<AffineSubspace of dimension {self.dimension} in {self.num_bits} bits>"
@@ -339,8 +361,10 @@ class AffineSubspace:
         Raises:
             FileNotFoundError: If its folder does not exist.
         """
-        arrays = {"offset": self._offset, "basis": self._basis}
-        storage.save(path, "subspace", {"num_bits": self.num_bits}, arrays)
+        storage.save(path, "subspace", {"num_bits": self.num_bits}, self._arrays())
+
+    def _arrays(self) -> dict[str, Words]:
+        return {"offset": self._offset, "basis": self._basis}
 
     @classmethod
     def load(cls, path: storage.PathLike) -> AffineSubspace:

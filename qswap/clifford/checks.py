@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import bdtrc, xlogy
 
+from qswap._internal.arguments import FloatArray
 from qswap.clifford import f2
 from qswap.clifford.f2 import Words
 
@@ -57,14 +59,18 @@ class Check:
     @property
     def label(self) -> str:
         """The check as an equation, shortened if it is long."""
-        terms = [f"x{bit}" for bit in self.bits]
-        if len(terms) > _MAX_TERMS:
-            terms[3:-1] = [f"({len(terms) - 4} more)"]
-        return f"{' + '.join(terms)} = {self.parity}"
+        return f"{in_short([f'x{bit}' for bit in self.bits], ' + ')} = {self.parity}"
 
     def __str__(self) -> str:
         chance = f"p = {self.pvalue:.1g}" if self.pvalue > _TINY else f"p < {_TINY}"
         return f"{self.label:<40} bias {self.bias:.3f} ± {self.stderr:.3f}  {chance}"
+
+
+def in_short(terms: list[str], joint: str) -> str:
+    """Join some terms, and leave out the middle of many."""
+    if len(terms) > _MAX_TERMS:
+        terms = [*terms[:3], f"({len(terms) - 4} more)", terms[-1]]
+    return joint.join(terms)
 
 
 def listed(checks: Sequence[Check]) -> list[str]:
@@ -82,6 +88,21 @@ class Evidence:
         self.shots = len(words)
         self.num_bits = num_bits
         self.columns = f2.transpose(words, num_bits)
+
+    @cached_property
+    def bit_means(self) -> FloatArray:
+        """The mean sign of each bit."""
+        return 1 - 2 * np.bitwise_count(self.columns).sum(1) / self.shots
+
+    def failures(self, checks: Sequence[tuple[Sequence[int], int]]) -> Words:
+        """Mark in a row the shots that fail each check, which is given as its bits and their parity."""
+        every_shot = f2.pack(np.ones((1, self.shots), bool))[0]
+        rows = np.empty((len(checks), len(every_shot)), every_shot.dtype)
+        for row, (bits, parity) in zip(rows, checks, strict=True):
+            np.bitwise_xor.reduce(self.columns[list(bits)], axis=0, out=row)
+            if parity:
+                row ^= every_shot
+        return rows
 
     def mean(self, mask: int) -> float:
         """Return the mean of (-1)^parity."""

@@ -1,9 +1,8 @@
 """Learning an affine distribution from samples, clean or noisy. docs/clifford.md has the method."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,13 @@ from qswap._internal.arguments import fraction, one_of, whole
 from qswap._internal.bits import to_words
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
-from qswap.clifford.checks import FALSE_ALARM_SHARES, MIN_BIAS, Check, Evidence, listed
-from qswap.clifford.search import find_checks
+from qswap.clifford.checks import FALSE_ALARM_SHARES, MIN_BIAS, Check, Evidence, in_short, listed
+from qswap.clifford.cumulants import strength_of
+from qswap.clifford.decay import is_of_decay
+from qswap.clifford.fitting import fitted_model
+from qswap.clifford.model import Model, Rate
+from qswap.clifford.scoring import Score, scored
+from qswap.clifford.search import find_checks, shuffled
 from qswap.clifford.shots import as_bits
 
 METHODS = ("auto", "exact")
@@ -31,7 +35,7 @@ _NOISE_SEARCH_BITS = 128
 _NOISE_SEARCH_SHOTS_PER_BIT = 4
 _NOISE_SEARCH_EXTRA_SHOTS = 200
 
-# The thresholds of the verdict are conventions, and follow from no model of the noise.
+# The next five are conventions.
 # Samples are called noisy only at a false-alarm rate this many times below `delta`.
 _NOISE_STRICTNESS = 100
 # The samples must be able to show a check of this bias.
@@ -40,20 +44,15 @@ _STRONG_BIAS = 0.5
 _SENSITIVITY_STDERRS = 2
 # Ten times the shots show a bias about three times smaller.
 _ADVISED_FACTOR = 10
-# The weakest check must be this many times stronger than any weak parity. Where there is no
-# check, the gap is measured from the second value.
-_GAP_FACTOR = 4
-_GAP_WITHOUT_CHECKS = 0.25
-# No bit is taken to be so noisy that it alone leaves less than this of a check's bias. A check
-# may fall short of that by some standard errors.
-_MIN_BIAS_PER_BIT = 0.5
-_BIAS_PER_BIT_STDERRS = 3
-# How far the sum of two checks may fall below the product of their biases: a fixed slack for
-# correlated errors, and some standard errors.
-_PRODUCT_SLACK = 0.1
-_PRODUCT_STDERRS = 5
-# A cost limit on the pairs of checks that are compared, weakest first.
-_MAX_CHECK_PAIRS = 2000
+# The most noise that the model allows: the chance that one bit flips, or one set of several bits.
+_MOST_BIT_RATE = 0.25
+_MOST_SET_RATE = 0.1
+# One shot in this many is held out of the fit, to judge it.
+_HELD_OUT_PART = 4
+# Fewer shots than this are too few to part, or to show any misfit.
+_LEAST_JUDGED_SHOTS = 32
+# A cost limit on the parities outside the model that it is judged by.
+_MOST_SUSPECTS = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,10 +65,12 @@ class Learned:
         shots: The number of samples.
         method: "auto" or "exact".
         problems: The ways in which the samples are too few, or fit no noisy affine distribution.
-        weak: Parities that are significant, but too weak to count as checks.
+        weak: Parities that are significant, and that neither decay nor a check explains.
         searched: The families of parities that were tried. A check outside them can be missed.
         sensitivity: About the least bias that these samples can show.
         reach: About the least bias at which a check of any shape is found; 1 if only exact ones are.
+        model: The subspace with its noise, which samples like the device.
+        score: How well that fits the shots that were held out; None if they are too few.
     """
 
     subspace: AffineSubspace
@@ -81,6 +82,8 @@ class Learned:
     searched: tuple[str, ...]
     sensitivity: float
     reach: float
+    model: Model
+    score: Score | None = None
 
     @property
     def ok(self) -> bool:
@@ -105,6 +108,8 @@ class Learned:
             "reach": self.reach,
             "checks": [check.to_dict() for check in self.checks],
             "weak": [check.to_dict() for check in self.weak],
+            "model": self.model.to_dict(),
+            "score": None if self.score is None else self.score.to_dict(),
         }
 
     def __repr__(self) -> str:
@@ -123,6 +128,8 @@ class Learned:
                 f"Left out as the device's own bias: {len(self.weak)} weak parities, up to "
                 f"{self.weak[0].label} at {self.weak[0].bias:.2f}."
             )
+        if self.method == "auto":
+            lines.append(repr(self.model))
         lines.append(f"Searched: {'; '.join(self.searched)}.")
         return "\n".join(lines)
 
@@ -163,7 +170,9 @@ def learn(
 
     Clean samples span it (Hinsche et al., arXiv:2110.05517, Algorithm 3). Noisy ones span every
     string, so the default method searches for the parities s whose bias, |E (-1)^(s . x)|, is
-    too large for chance. Beyond 24 bits it cannot try them all, and says which it tried.
+    too large for chance. Beyond 24 bits it cannot try them all, and says which it tried. A
+    parity is no check if decay explains it. The noise is then fitted to three quarters of the shots,
+    and the rest judge the fit.
 
     Args:
         samples: A BitArray, counts, probabilities or strings, with bit 0 on the right; or an
@@ -173,10 +182,10 @@ def learn(
             oracle is asked for 20,000, or for `samples_needed` by the exact method.
         num_bits: The width of integer or hexadecimal outcomes.
         delta: The chance allowed that random bits give a check.
-        min_bias: Significant parities below this are put down to the device, and left out.
+        min_bias: The least bias that the model lets noise leave of a check.
 
     Returns:
-        The subspace, its checks with their biases, and whether it can be relied on.
+        The subspace, its checks with their biases, a model of the noise, and whether they can be relied on.
 
     Raises:
         ValueError: If the samples cannot be read, or an argument is out of range.
@@ -233,6 +242,12 @@ def _learn_exactly(bits: BitArray, delta: float) -> Learned:
             f"The samples are noisy: {noisy.label} has bias {noisy.bias:.2f}, and clean ones "
             'give only 0 or 1. Use method="auto".'
         )
+    model = Model(hull, tuple((c.bits, c.parity) for c in checks), (), (Rate(0.0, 0.0, 0.0),) * n)
+    score = None
+    # Few shots are spent on spanning the subspace, and only more can show repeats in it.
+    if not problems and shots >= max(_LEAST_JUDGED_SHOTS, 2 * needed):
+        score = model.score(bits)
+        problems += _poor_fits(score.problems)
     return Learned(
         subspace=hull,
         checks=tuple(checks),
@@ -243,6 +258,8 @@ def _learn_exactly(bits: BitArray, delta: float) -> Learned:
         searched=(_EXACT_FAMILY,),
         sensitivity=1.0,
         reach=1.0,
+        model=model,
+        score=score,
     )
 
 
@@ -254,6 +271,7 @@ def _sign_of_noise(bits: BitArray, exact: Sequence[Check], delta: float) -> Chec
     suspects = [evidence.check(_most_biased_neighbours(evidence))]
     many_shots = _NOISE_SEARCH_SHOTS_PER_BIT * n + _NOISE_SEARCH_EXTRA_SHOTS
     if n <= _NOISE_SEARCH_BITS and evidence.shots > many_shots:
+        words = shuffled(words, np.random.default_rng(0))
         suspects += find_checks(words, evidence, exact, delta, MIN_BIAS).checks
     return next((check for check in suspects if check.pvalue < delta and check.bias < 1), None)
 
@@ -278,38 +296,73 @@ def _learn_by_search(bits: BitArray, delta: float, min_bias: float) -> Learned:
     hull_is_significant = pvalue <= delta
     exact = _exact_checks(hull, shots, pvalue) if hull_is_significant else []
 
-    words = to_words(bits)
+    rng = np.random.default_rng(0)
+    words = shuffled(to_words(bits), rng)
     evidence = Evidence(words, n)
     findings = find_checks(words, evidence, exact, delta, min_bias)
     ranked = sorted(findings.checks, key=lambda check: (-check.bias, len(check.bits)))
-    basis = _independent(exact + ranked)
-    checks = tuple(check for check in basis if check.bias >= min_bias)
+    checks, weak = _needed(exact + ranked, evidence, min_bias)
+    subspace = AffineSubspace.from_checks(n, [(check.bits, check.parity) for check in checks])
 
+    held_out = shots // _HELD_OUT_PART if shots >= _LEAST_JUDGED_SHOTS else 0
+    model = fitted_model(words[held_out:], subspace, rng)
+    score = None
+    if held_out:
+        suspects = [check.mask for check in [*weak, *ranked][:_MOST_SUSPECTS]]
+        score = scored(words, words[:held_out], model._words(shots, rng), n, model.checks, suspects)
     sensitivity = _sensitivity(n, shots, delta)
     result = Learned(
-        subspace=AffineSubspace.from_checks(n, [(check.bits, check.parity) for check in checks]),
-        checks=checks,
+        subspace=subspace,
+        checks=tuple(checks),
         shots=shots,
         method="auto",
-        problems=(),
-        weak=tuple(basis[len(checks) :]),
+        problems=(*_poor_fits(_too_noisy(model)), *_poor_fits(score.problems if score else ())),
+        weak=tuple(weak),
         searched=findings.searched if findings.complete else (*findings.searched, _EXACT_FAMILY),
         sensitivity=sensitivity,
         reach=max(sensitivity, findings.reach),
+        model=model,
+        score=score,
     )
-    problems = [
-        f"Poor fit to a noisy affine distribution: {misfit}"
-        for misfit in _misfits(result, evidence, ranked)
-    ]
     if shortage := _shortage(result, hull_is_significant):
-        problems.append(shortage)
-    return replace(result, problems=tuple(problems))
+        return replace(result, problems=(*result.problems, shortage))
+    return result
 
 
-def _independent(checks: Sequence[Check]) -> list[Check]:
-    """Keep each check that is no sum of earlier ones."""
+def _needed(
+    ranked: Sequence[Check], evidence: Evidence, min_bias: float
+) -> tuple[list[Check], list[Check]]:
+    """Return the parities that neither stronger ones nor decay explain: the checks, and the weak ones."""
     span = f2.Span()
-    return [check for check in checks if span.add(check.mask)]
+    checks, weak = [], []
+    for check in ranked:
+        if check.mask in span:
+            continue
+        is_strong = check.bias >= min_bias
+        is_needed = check.bias == 1 or not is_of_decay(check, evidence)
+        if is_needed:
+            (checks if is_strong else weak).append(check)
+        if is_needed or not is_strong:
+            span.add(check.mask)
+    return checks, weak
+
+
+def _poor_fits(misfits: Sequence[str]) -> list[str]:
+    return [f"Poor fit to a noisy affine distribution: {misfit}" for misfit in misfits]
+
+
+def _too_noisy(model: Model) -> list[str]:
+    """Name a flip that is too likely to be noise, given how many sets of bits it may stand for."""
+    checks = model.checks
+    for flip in model.flips:
+        most, ways = _MOST_BIT_RATE, 1 + len(flip.alike)
+        if len(flip.bits) > 1:
+            most, ways = _MOST_SET_RATE, min(len(checks[place][0]) for place in flip.checks)
+        found, allowed = strength_of(np.array([flip.rate.low, most]))
+        if found > ways * allowed:
+            bits = in_short([f"x{bit}" for bit in flip.bits], " and ")
+            return [f"{bits} would have to flip in {flip.rate.value:.0%} of the shots."]
+    return []
 
 
 def _sensitivity(num_bits: int, shots: int, delta: float) -> float:
@@ -342,49 +395,3 @@ def _shortage(result: Learned, hull_is_significant: bool) -> str | None:
         f"Too few samples: a check with a bias under {result.sensitivity:.2f} would be missed. "
         f"{advice}."
     )
-
-
-def _misfits(result: Learned, evidence: Evidence, found: Sequence[Check]) -> Iterator[str]:
-    """Yield the ways in which the samples differ from an affine distribution with bit flips."""
-    weakest = result.checks[-1].bias if result.checks else _GAP_WITHOUT_CHECKS
-    if result.weak and result.weak[0].bias > weakest / _GAP_FACTOR:
-        yield (
-            "no clear gap parts checks from weak parities, such as "
-            f"{result.weak[0].label} with bias {result.weak[0].bias:.2f}."
-        )
-    if first_misfit := (
-        _too_weak(result.checks)
-        or _contradiction(result, found)
-        or _anticorrelation(result.checks, evidence)
-    ):
-        yield first_misfit
-
-
-def _too_weak(checks: Sequence[Check]) -> str | None:
-    """Name a check that is weaker than flips of its few bits could make it."""
-    for check in checks:
-        if check.bias + _BIAS_PER_BIT_STDERRS * check.stderr < _MIN_BIAS_PER_BIT ** len(check.bits):
-            return f"{check.label} has bias {check.bias:.2f}, too weak for so few bits."
-    return None
-
-
-def _contradiction(result: Learned, found: Sequence[Check]) -> str | None:
-    """Name a significant sum of checks whose parity is not the sum of theirs."""
-    span = f2.Span(check.mask for check in result.checks)
-    offset = int(result.subspace.offset, 2)
-    for check in found:
-        if check.mask in span and (check.mask & offset).bit_count() % 2 != check.parity:
-            return f"{check.label} has bias {check.bias:.2f}, against the other checks."
-    return None
-
-
-def _anticorrelation(checks: Sequence[Check], evidence: Evidence) -> str | None:
-    """Name two checks whose sum has less than the product of their biases, as no independent flips give."""
-    if not checks or checks[-1].bias == 1:
-        return None
-    shot_noise = _PRODUCT_STDERRS / math.sqrt(evidence.shots)
-    for first, second in islice(combinations(reversed(checks), 2), _MAX_CHECK_PAIRS):
-        bias = evidence.mean(first.mask ^ second.mask) * (-1) ** (first.parity + second.parity)
-        if bias < first.bias * second.bias - _PRODUCT_SLACK - shot_noise:
-            return f"{first.label} and {second.label} hold together too rarely."
-    return None

@@ -100,14 +100,14 @@ def find_checks(
     """Search samples for biased parities.
 
     Args:
-        words: The shots, one a row.
+        words: The shots, one a row, in random order.
         evidence: The same shots, by column.
         exact: The checks that every shot is known to pass.
         delta: The largest p-value that is significant.
         min_bias: The least bias of a strong check. Sums with strong checks are not sought again.
 
     Returns:
-        The checks, which depend on the counts alone and not on the order of the shots.
+        The checks.
     """
     search = _Search(words, evidence, exact, delta, min_bias)
     free = search.free_bits()
@@ -147,7 +147,7 @@ class _Search:
         self.min_bias = min_bias
         self.num_bits = evidence.num_bits
         self.rng = np.random.default_rng(0)
-        self.columns = _proposing_shots(words, self.num_bits, self.rng)
+        self.columns = _proposing_shots(words, self.num_bits)
         self.shots = self.columns.shape[1]
         self.found: dict[int, Check] = {}
         self.strong = f2.Span(check.mask for check in exact)
@@ -334,12 +334,17 @@ class _Search:
         self.test(mask)
 
 
-def _proposing_shots(words: Words, num_bits: int, rng: np.random.Generator) -> BoolArray:
-    """Return the shots in a random order, or as many as the limits allow, with one row a bit."""
+def shuffled(words: Words, rng: np.random.Generator) -> Words:
+    """Return shots in a random order. Sorting first makes that depend on their counts alone."""
+    if words.shape[1] == 1:
+        return rng.permutation(np.sort(words[:, 0]))[:, None]
+    return words[rng.permutation(np.lexsort(words.T))]
+
+
+def _proposing_shots(words: Words, num_bits: int) -> BoolArray:
+    """Return as many shots as the limits allow, with one row a bit."""
     count = min(MAX_PROPOSING_SHOTS, MAX_PROPOSING_BITS // num_bits)
-    # Sorting first makes the result depend on the counts alone, not on the shots' order.
-    chosen = np.lexsort(words.T)[rng.permutation(len(words))[:count]]
-    return np.ascontiguousarray(f2.unpack(words[chosen], num_bits).T)
+    return np.ascontiguousarray(f2.unpack(words[:count], num_bits).T)
 
 
 def _placed(parity: int, bits: Sequence[int]) -> int:

@@ -1,0 +1,170 @@
+"""The independent causes that break checks, each known by the set of checks that it breaks.
+
+Their strengths are fitted to the cumulants of small sets of checks. Where two checks fail together more
+often than the causes so far explain, the set grows by the checks that fail with them, into a new cause.
+"""
+
+from collections.abc import Iterable
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from qswap._internal.arguments import BoolArray, FloatArray, IntArray
+from qswap.clifford.cumulants import Cumulants, Failures
+
+type Checks = tuple[int, ...]
+
+# A cause is added for a cumulant that is this many standard errors above what is explained. One
+# random pair in 75,000 is. Checks are tried as its members from the next on.
+_NEW_CAUSE_STDERRS = 4.2
+_NEIGHBOUR_STDERRS = 2
+# Cost limits: on the checks of one cumulant, on the rounds of adding causes, on the causes that a round
+# adds for each check, and on the checks of a cause whose pairs are all fitted.
+_HIGHEST_ORDER = 4
+_MOST_ROUNDS = 6
+_CAUSES_A_CHECK = 3
+_MOST_PAIRED = 24
+# For rounding: this share of its diagonal keeps a matrix invertible.
+_RIDGE = 1e-9
+
+
+class Cause(NamedTuple):
+    """The checks that something breaks, its strength, and the standard error of that."""
+
+    checks: Checks
+    strength: float
+    stderr: float
+
+
+def fitted_causes(failures: Failures, expected: Iterable[Checks]) -> list[Cause]:
+    """Find the causes behind some checks' failures, starting from those that are expected anyway."""
+    fit = _Fit(failures)
+    fit.add({*expected, *((check,) for check in range(len(failures.rows)))})
+    for _ in range(_MOST_ROUNDS):
+        new = fit.unexplained()
+        if not new:
+            break
+        fit.add(new)
+    return fit.result()
+
+
+class _Fit:
+    """Causes, the sets of checks that they are fitted to, and their strengths."""
+
+    def __init__(self, failures: Failures) -> None:
+        self.failures = failures
+        self.count = len(failures.rows)
+        self.causes: list[Checks] = []
+        self.breaks = np.zeros((0, self.count), bool)
+        self.strengths = np.zeros(0)
+        self._sets: set[Checks] = set()
+        self._measured: list[tuple[IntArray, Cumulants]] = []
+        self._solution = np.zeros((0, 0))
+        self.pairs = np.transpose(np.triu_indices(self.count, 1))
+        self.of_pairs = failures.cumulants(self.pairs)
+
+    def add(self, causes: set[Checks]) -> None:
+        """Add causes, with the sets of checks that tell them from others, and fit all again."""
+        new = sorted(causes)
+        breaks = np.zeros((len(new), self.count), bool)
+        sets = set()
+        for row, checks in zip(breaks, new, strict=True):
+            row[list(checks)] = True
+            sets.update(
+                combinations(checks, 2) if len(checks) <= _MOST_PAIRED else pairwise(checks)
+            )
+            sets.update((checks[:3], checks[:_HIGHEST_ORDER]))
+        self.causes += new
+        self.breaks = np.vstack([self.breaks, breaks])
+        for members in _by_order(sets - self._sets):
+            self._measured.append((members, self.failures.cumulants(members)))
+        self._sets |= sets
+        self._solve()
+
+    def _design(self, members: IntArray) -> BoolArray:
+        """Say for each cause and each set whether it breaks all of that."""
+        return np.logical_and.reduce([self.breaks[:, column] for column in members.T])
+
+    def _solve(self) -> None:
+        """Fit by weighted least squares, and drop the causes that come out negative until none does."""
+        from scipy.sparse import csr_array, diags_array
+        from scipy.sparse.linalg import splu
+
+        design = csr_array(np.hstack([self._design(members) for members, _ in self._measured]))
+        values, replicas, variances = (
+            np.concatenate(each) for each in zip(*(own for _, own in self._measured), strict=True)
+        )
+        weighted = design @ diags_array(1 / variances)
+        normal = weighted @ design.T
+        normal = (normal + diags_array(_RIDGE * normal.diagonal())).tocsc()
+        targets = weighted @ np.column_stack([values, replicas])
+        kept = np.arange(len(self.causes))
+        while True:
+            solution = splu(normal[kept][:, kept]).solve(targets[kept])
+            if solution[:, 0].min() >= 0:
+                break
+            kept = kept[solution[:, 0] >= 0]
+        self._solution = np.zeros_like(targets)
+        self._solution[kept] = solution
+        self.strengths = self._solution[:, 0]
+
+    def unexplained(self) -> set[Checks]:
+        """Grow new causes from the pairs that fail together too often."""
+        if not len(self.pairs):
+            return set()
+        first, second = self.pairs.T
+        weighted = self.breaks.T * self.strengths.astype(np.float32)
+        excess = self.of_pairs.values - (weighted @ self.breaks)[first, second]
+        scores = excess / np.sqrt(self.of_pairs.variances)
+        are_near = np.zeros((self.count, self.count), bool)
+        are_near[first, second] = are_near[second, first] = scores > _NEIGHBOUR_STDERRS
+        order = np.argsort(-scores)[: _CAUSES_A_CHECK * self.count]
+        seeds = order[scores[order] > _NEW_CAUSE_STDERRS]
+        growing = {(int(first[at]), int(second[at])): float(excess[at]) for at in seeds}
+        found = set(growing)
+        while growing:
+            growing = self._grown(growing, are_near, found)
+        return found - set(self.causes)
+
+    def _grown(
+        self, growing: dict[Checks, float], are_near: BoolArray, found: set[Checks]
+    ) -> dict[Checks, float]:
+        """Add a check to each of some sets, given what is unexplained of each. Return those to go on with."""
+        sets = np.array(list(growing))
+        owners, others = np.nonzero(are_near[sets].all(1))
+        if not len(owners):
+            return {}
+        members = np.column_stack([sets[owners], others])
+        measured = self.failures.cumulants(members)
+        excess = measured.values - self.strengths @ self._design(members)
+        scores = excess / np.sqrt(measured.variances)
+        grown = {}
+        for owner, (checks, own_excess) in enumerate(growing.items()):
+            tried = np.flatnonzero((owners == owner) & (scores > _NEIGHBOUR_STDERRS))
+            if not len(tried):
+                continue
+            # One cause may break them all; or only the likeliest, if several share the set.
+            found.add(
+                tuple(sorted([*checks, *others[tried[excess[tried] > own_excess / 2]].tolist()]))
+            )
+            best = tried[scores[tried].argmax()]
+            larger = tuple(sorted(members[best].tolist()))
+            found.add(larger)
+            if len(larger) < _HIGHEST_ORDER:
+                grown[larger] = float(excess[best])
+        return grown
+
+    def result(self) -> list[Cause]:
+        """List the causes that have any strength."""
+        replicas = self._solution[:, 1:]
+        variances = (replicas.shape[1] - 1) * replicas.var(1)
+        shots = self.failures.shots
+        stderr: FloatArray = np.sqrt(np.maximum(variances, (self.strengths + 1 / shots) / shots))
+        every = map(Cause, self.causes, self.strengths.tolist(), stderr.tolist(), strict=True)
+        return [cause for cause in every if cause.strength > 0]
+
+
+def _by_order(sets: set[Checks]) -> list[IntArray]:
+    orders = sorted({len(each) for each in sets})
+    return [np.array(sorted(each for each in sets if len(each) == order)) for order in orders]

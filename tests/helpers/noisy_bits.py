@@ -1,0 +1,42 @@
+"""Noisy shots of Clifford circuits from Stim and NumPy, with no code of qswap's."""
+
+import numpy as np
+import stim
+from qiskit import QuantumCircuit
+
+NAMES = {"sx": "SQRT_X", "sxdg": "SQRT_X_DAG", "sdg": "S_DAG", "id": "I", "reset": "R"}
+
+
+def ghz(n, order=None):
+    """A chain of CXs, along some order of the qubits."""
+    order = list(range(n) if order is None else order)
+    circuit = QuantumCircuit(n)
+    circuit.h(order[0])
+    circuit.cx(order[:-1], order[1:])
+    return circuit
+
+
+def noisy_shots(circuit, shots, seed, couplers=0.0, readout=0.0, decay=0.0, worse=None):
+    """Return a row for each shot, with bit 0 last.
+
+    `couplers` is each two-qubit gate's chance of a Pauli, or `worse` that of some pairs. `readout` and
+    `decay` are one chance, or one for each qubit and for each bit.
+    """
+    if not circuit.num_clbits:
+        circuit = circuit.measure_all(inplace=False)
+    readout = np.broadcast_to(readout, circuit.num_qubits)
+    lines, clbits = [], []
+    for step in circuit.data:
+        qubits = [circuit.find_bit(qubit).index for qubit in step.qubits]
+        targets = " ".join(map(str, qubits))
+        if step.name == "measure":
+            lines.append(f"M({readout[qubits[0]]}) {targets}")
+            clbits.append(circuit.find_bit(step.clbits[0]).index)
+        elif step.name != "barrier":
+            lines.append(f"{NAMES.get(step.name, step.name)} {targets}")
+            if len(qubits) == 2:
+                chance = (worse or {}).get(tuple(sorted(qubits)), couplers)
+                lines.append(f"DEPOLARIZE2({chance}) {targets}")
+    bits = stim.Circuit("\n".join(lines)).compile_sampler(seed=seed).sample(shots)
+    bits = bits[:, np.argsort(clbits)]
+    return (bits & (np.random.default_rng(seed).random(bits.shape) >= decay))[:, ::-1]
