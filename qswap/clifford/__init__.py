@@ -9,6 +9,7 @@ from qswap.clifford.report import Report, report
 from qswap.clifford.sampling import sample
 from qswap.clifford.scoring import Score
 from qswap.clifford.support import NotAffine, born_distribution
+from qswap.clifford.suspects import Suspect
 
 __all__ = [
     "AffineSubspace",
@@ -20,6 +21,7 @@ __all__ = [
     "Rate",
     "Report",
     "Score",
+    "Suspect",
     "born_distribution",
     "brickwork",
     "learn",

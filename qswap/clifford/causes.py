@@ -25,6 +25,8 @@ _HIGHEST_ORDER = 4
 _MOST_ROUNDS = 6
 _CAUSES_A_CHECK = 3
 _MOST_PAIRED = 24
+# A cost limit on the passes in which causes that were dropped may come back.
+_MOST_RETURNS = 5
 # For rounding: this share of its diagonal keeps a matrix invertible.
 _RIDGE = 1e-9
 
@@ -37,9 +39,20 @@ class Cause(NamedTuple):
     stderr: float
 
 
-def fitted_causes(failures: Failures, expected: Iterable[Checks]) -> list[Cause]:
-    """Find the causes behind some checks' failures, starting from those that are expected anyway."""
-    fit = _Fit(failures)
+def fitted_causes(
+    failures: Failures, expected: Iterable[Checks], stretches: IntArray
+) -> list[Cause]:
+    """Find the causes behind some checks' failures, starting from those that are expected anyway.
+
+    Args:
+        failures: The shots that fail each check.
+        expected: Causes to fit, whether or not they stand out.
+        stretches: Rows of a start and a stop. The sum of the checks between is fitted too.
+
+    Returns:
+        The causes that have any strength.
+    """
+    fit = _Fit(failures, stretches)
     fit.add({*expected, *((check,) for check in range(len(failures.rows)))})
     for _ in range(_MOST_ROUNDS):
         new = fit.unexplained()
@@ -52,7 +65,7 @@ def fitted_causes(failures: Failures, expected: Iterable[Checks]) -> list[Cause]
 class _Fit:
     """Causes, the sets of checks that they are fitted to, and their strengths."""
 
-    def __init__(self, failures: Failures) -> None:
+    def __init__(self, failures: Failures, stretches: IntArray) -> None:
         self.failures = failures
         self.count = len(failures.rows)
         self.causes: list[Checks] = []
@@ -61,8 +74,9 @@ class _Fit:
         self._sets: set[Checks] = set()
         self._measured: list[tuple[IntArray, Cumulants]] = []
         self._solution = np.zeros((0, 0))
-        self.pairs = np.transpose(np.triu_indices(self.count, 1))
-        self.of_pairs = failures.cumulants(self.pairs)
+        self._stretches = stretches
+        self._of_stretches = failures.stretches(stretches)
+        self._shared = failures.shared()
 
     def add(self, causes: set[Checks]) -> None:
         """Add causes, with the sets of checks that tell them from others, and fit all again."""
@@ -74,7 +88,7 @@ class _Fit:
             sets.update(
                 combinations(checks, 2) if len(checks) <= _MOST_PAIRED else pairwise(checks)
             )
-            sets.update((checks[:3], checks[:_HIGHEST_ORDER]))
+            sets.update((checks[:1], checks[:3], checks[:_HIGHEST_ORDER]))
         self.causes += new
         self.breaks = np.vstack([self.breaks, breaks])
         for members in _by_order(sets - self._sets):
@@ -87,36 +101,45 @@ class _Fit:
         return np.logical_and.reduce([self.breaks[:, column] for column in members.T])
 
     def _solve(self) -> None:
-        """Fit by weighted least squares, and drop the causes that come out negative until none does."""
+        """Fit by weighted least squares, with no strength below 0."""
         from scipy.sparse import csr_array, diags_array
         from scipy.sparse.linalg import splu
 
-        design = csr_array(np.hstack([self._design(members) for members, _ in self._measured]))
-        values, replicas, variances = (
-            np.concatenate(each) for each in zip(*(own for _, own in self._measured), strict=True)
-        )
+        starts, stops = self._stretches.T
+        flipped = np.logical_xor.accumulate(np.pad(self.breaks, ((0, 0), (1, 0))), axis=1)
+        designs = [self._design(members) for members, _ in self._measured]
+        design = csr_array(np.hstack([*designs, flipped[:, starts] ^ flipped[:, stops]]))
+        measured = [*(own for _, own in self._measured), self._of_stretches]
+        values, replicas, variances = map(np.concatenate, zip(*measured, strict=True))
         weighted = design @ diags_array(1 / variances)
         normal = weighted @ design.T
         normal = (normal + diags_array(_RIDGE * normal.diagonal())).tocsc()
         targets = weighted @ np.column_stack([values, replicas])
         kept = np.arange(len(self.causes))
-        while True:
-            solution = splu(normal[kept][:, kept]).solve(targets[kept])
-            if solution[:, 0].min() >= 0:
+        for _ in range(_MOST_RETURNS):
+            while (solution := splu(normal[kept][:, kept]).solve(targets[kept]))[:, 0].min() < 0:
+                kept = kept[solution[:, 0] >= 0]
+            solved = kept
+            # A dropped cause returns if it would gain half a standard error.
+            slopes = targets[:, 0] - normal[:, kept] @ solution[:, 0]
+            kept = np.union1d(kept, np.flatnonzero(slopes > np.sqrt(normal.diagonal()) / 2))
+            if len(kept) == len(solved):
                 break
-            kept = kept[solution[:, 0] >= 0]
+        kept = solved
         self._solution = np.zeros_like(targets)
         self._solution[kept] = solution
         self.strengths = self._solution[:, 0]
 
     def unexplained(self) -> set[Checks]:
         """Grow new causes from the pairs that fail together too often."""
-        if not len(self.pairs):
-            return set()
-        first, second = self.pairs.T
+        first, second = np.triu_indices(self.count, 1)
         weighted = self.breaks.T * self.strengths.astype(np.float32)
-        excess = self.of_pairs.values - (weighted @ self.breaks)[first, second]
-        scores = excess / np.sqrt(self.of_pairs.variances)
+        shared = self._shared[first, second]
+        excess = shared - (weighted @ self.breaks)[first, second]
+        inflations = np.exp(4 * np.diag(self._shared))
+        x, y = inflations[first], inflations[second]
+        variances = shared.clip(0) * x * y + (x - 1) * (y - 1) / 16 + 1 / self.failures.shots
+        scores = excess / np.sqrt(variances / self.failures.shots)
         are_near = np.zeros((self.count, self.count), bool)
         are_near[first, second] = are_near[second, first] = scores > _NEIGHBOUR_STDERRS
         order = np.argsort(-scores)[: _CAUSES_A_CHECK * self.count]

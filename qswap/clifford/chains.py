@@ -4,9 +4,11 @@ Bits that copy each other did so along a tree of gates, and an error flips a who
 in the order of that tree's leaves, a branch breaks only the two checks at its ends.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from qswap._internal.arguments import IntArray
+from qswap._internal.arguments import FloatArray, IntArray
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace, Parity
 from qswap.clifford.checks import Evidence
@@ -14,40 +16,81 @@ from qswap.clifford.cumulants import Failures
 
 # So few copies have no branch that is worth an order.
 _FEWEST_COPIES = 4
+# A cost limit: each bit is compared with this many that it differs from least.
+_NEAREST = 4
 
 
-def fitting_checks(subspace: AffineSubspace, evidence: Evidence) -> list[Parity]:
+class Basis(NamedTuple):
+    """Checks, and what their order suggests.
+
+    Attributes:
+        checks: They define the subspace.
+        branches: For each branch, the places of the checks that its flip breaks.
+        stretches: Rows of a start and a stop. The checks between sum to a parity of two bits, which
+            the model should match too: small errors would add up along a chain.
+    """
+
+    checks: list[Parity]
+    branches: list[tuple[int, ...]]
+    stretches: IntArray
+
+
+def fitting_basis(subspace: AffineSubspace, evidence: Evidence) -> Basis:
     """Return light checks, with each family of copies as a chain. Constant bits are one family."""
     kinds = subspace._twins()
     offset = int(subspace.offset, 2)
-    chains = []
+    chains: list[int] = []
+    branches = []
+    stretches = [np.zeros((0, 2), int)]
     for kind in np.flatnonzero(np.bincount(kinds + 1) >= _FEWEST_COPIES) - 1:
-        bits = np.flatnonzero(kinds == kind).tolist()
-        root = 0 if kind < 0 else 1 << bits.pop(0)
-        against_root = [_with_parity(root | 1 << bit, offset) for bit in bits]
-        rows = evidence.failures(against_root)
+        masks = [1 << bit for bit in np.flatnonzero(kinds == kind).tolist()]
+        root = 0 if kind < 0 else masks.pop(0)
+        rows = evidence.failures([_with_parity(root | mask, offset) for mask in masks])
         # Bits that never differ from the root keep their own checks, which show that they are exact.
+        chains += [root | masks[place] for place in np.flatnonzero(~rows.any(1))]
         noisy = np.flatnonzero(rows.any(1))
-        chains += [root | 1 << bits[place] for place in np.flatnonzero(~rows.any(1))]
-        leaves = [
-            1 << bits[place] for place in noisy[_leaf_order(Failures(rows[noisy], evidence.shots))]
-        ]
-        chains += [first | second for first, second in zip([root, *leaves], leaves, strict=False)]
+        if not len(noisy):
+            continue
+        shared = Failures(rows[noisy], evidence.shots).shared()
+        order, ranges = _leaf_order(shared)
+        first = len(chains)
+        branches += [tuple(first + end for end in ends if end < len(order)) for ends in ranges]
+        stretches.append(first + _stretches(shared[np.ix_(order, order)]))
+        leaves = [masks[place] for place in noisy[order]]
+        chains += [before | leaf for before, leaf in zip([root, *leaves], leaves, strict=False)]
     span = f2.Span(chains)
     others = [check for check in subspace.light_checks if span.add(f2.mask_of(check[0]))]
-    return [*(_with_parity(mask, offset) for mask in chains), *others]
+    checks = [*(_with_parity(mask, offset) for mask in chains), *others]
+    return Basis(checks, branches, np.vstack(stretches))
 
 
 def _with_parity(mask: int, offset: int) -> Parity:
     return f2.indices(mask), (mask & offset).bit_count() % 2
 
 
-def _leaf_order(failures: Failures) -> IntArray:
-    """Cluster bits by the errors that they share, which are those on their common path from the root."""
-    from scipy.cluster.hierarchy import leaves_list, linkage
+def _leaf_order(shared: FloatArray) -> tuple[list[int], list[tuple[int, int]]]:
+    """Cluster bits by the errors that they share on their way from the root. Also list each branch."""
+    from scipy.cluster.hierarchy import linkage
 
-    count = len(failures.rows)
-    if count < _FEWEST_COPIES - 1:
-        return np.arange(count)
-    shared = failures.cumulants(np.transpose(np.triu_indices(count, 1))).values
-    return leaves_list(linkage(shared.max() - shared, "average"))
+    count = len(shared)
+    clusters = [[leaf] for leaf in range(count)]
+    if count > 1:
+        pairs = shared[np.triu_indices(count, 1)]
+        for merged in linkage(pairs.max() - pairs, "average")[:, :2].astype(int):
+            # With the larger part last, a mere line of gates comes out in its own order.
+            smaller, larger = sorted((clusters[each] for each in merged), key=len)
+            clusters.append(smaller + larger)
+    place = np.argsort(clusters[-1]).tolist()
+    return clusters[-1], [(place[each[0]], place[each[-1]] + 1) for each in clusters[count:]]
+
+
+def _stretches(shared: FloatArray) -> IntArray:
+    """Pair each bit with the root, with its nearest, and with those 2, 4, 8, ... places on."""
+    shared = np.pad(shared, (1, 0))
+    own = np.diag(shared)
+    nearest = np.argsort(own[:, None] + own - 2 * shared)[:, : _NEAREST + 1]
+    places = np.arange(len(shared))[:, None]
+    farther = np.minimum(places + 2 ** np.arange(1, len(shared).bit_length()), len(shared) - 1)
+    partners = np.hstack([0 * places, nearest, farther])
+    pairs = np.sort(np.stack(np.broadcast_arrays(places, partners), -1).reshape(-1, 2))
+    return np.unique(pairs[pairs[:, 1] - pairs[:, 0] > 1], axis=0)

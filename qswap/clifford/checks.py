@@ -35,6 +35,9 @@ class Check:
         bias: The share of shots that pass the check, less the share that fail.
         stderr: The standard error of `bias`.
         pvalue: A bound on the chance that random bits give such a bias, corrected for the search.
+        names: In a report on a circuit, what its registers call those bits.
+        qubits: There, the qubit that each was read from; None for a bit that is never written.
+        predicted: There, the bias that a device's figures lead to, if one was given.
     """
 
     bits: tuple[int, ...]
@@ -42,6 +45,9 @@ class Check:
     bias: float
     stderr: float
     pvalue: float
+    names: tuple[str, ...] = ()
+    qubits: tuple[int | None, ...] = ()
+    predicted: float | None = None
 
     @property
     def mask(self) -> int:
@@ -59,11 +65,18 @@ class Check:
     @property
     def label(self) -> str:
         """The check as an equation, shortened if it is long."""
-        return f"{in_short([f'x{bit}' for bit in self.bits], ' + ')} = {self.parity}"
+        terms = list(self.names) or [f"x{bit}" for bit in self.bits]
+        return f"{in_short(terms, ' + ')} = {self.parity}"
 
     def __str__(self) -> str:
         chance = f"p = {self.pvalue:.1g}" if self.pvalue > _TINY else f"p < {_TINY}"
-        return f"{self.label:<40} bias {self.bias:.3f} ± {self.stderr:.3f}  {chance}"
+        line = f"{self.label:<40} bias {self.bias:.3f} ± {self.stderr:.3f}"
+        if self.predicted is not None:
+            line += f", for {self.predicted:.3f} predicted"
+        if not self.qubits:
+            return f"{line}  {chance}"
+        qubits = [str(qubit) for qubit in dict.fromkeys(self.qubits) if qubit is not None]
+        return f"{line}  (qubits {in_short(qubits, ', ') or 'none'})"
 
 
 def in_short(terms: list[str], joint: str) -> str:

@@ -76,17 +76,38 @@ class Failures:
             total[:, 0], total[:, 1:], (variances[subsets[-1]] + 1 / self.shots) / self.shots
         )
 
-    def _strengths(self, sets: IntArray) -> FloatArray:
+    def shared(self) -> FloatArray:
+        """Return the cumulant of each two checks as a matrix, with each one's own on the diagonal."""
+        count = len(self.rows)
+        first, second = np.triu_indices(count, 1)
+        own = self._strengths(np.arange(count)[:, None], by_group=False)[:, 0]
+        of_sums = self._strengths(np.column_stack([first, second]), by_group=False)[:, 0]
+        matrix = np.diag(own)
+        matrix[first, second] = matrix[second, first] = (own[first] + own[second] - of_sums) / 2
+        return matrix
+
+    def stretches(self, ends: IntArray) -> Cumulants:
+        """Measure the strength of all that flips the sum of the checks from each start to its stop."""
+        sums = np.bitwise_xor.accumulate(np.vstack([0 * self.rows[0], self.rows]))
+        strengths = Failures(sums, self.shots)._strengths(ends)
+        variances = (np.expm1(4 * strengths[:, 0]) / 4 + 1 / self.shots) / self.shots
+        return Cumulants(strengths[:, 0], strengths[:, 1:], variances)
+
+    def _strengths(self, sets: IntArray, by_group: bool = True) -> FloatArray:
         """Return the strength of all that flips each set's sum: from all shots, and without each group."""
-        failed = np.zeros((len(sets), 1 + len(self._starts)))
+        starts = self._starts if by_group else self._starts[:1]
+        failed = np.zeros((len(sets), 1 + len(starts)))
         step = max(1, _BLOCK_WORDS // self.rows.shape[1])
         for start in range(0, len(sets), step):
             first, *others = sets[start : start + step].T
             sums = self.rows[first]
             for other in others:
                 sums ^= self.rows[other]
-            counts = np.add.reduceat(np.bitwise_count(sums), self._starts, axis=1, dtype=np.int32)
+            counts = np.add.reduceat(np.bitwise_count(sums), starts, axis=1, dtype=np.int32)
             failed[start : start + step, 1:] = counts
         failed = failed.sum(1, keepdims=True) - failed
         # A bias that is lost in the noise counts as that noise.
-        return -np.log(np.maximum(1 - 2 * failed / self._kept, self.shots**-0.5)) / 2
+        return (
+            -np.log(np.maximum(1 - 2 * failed / self._kept[: 1 + len(starts)], self.shots**-0.5))
+            / 2
+        )

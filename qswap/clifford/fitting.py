@@ -9,7 +9,7 @@ from qswap._internal.arguments import FloatArray
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
 from qswap.clifford.causes import Cause, Checks, fitted_causes
-from qswap.clifford.chains import fitting_checks
+from qswap.clifford.chains import fitting_basis
 from qswap.clifford.checks import Evidence
 from qswap.clifford.cumulants import Failures, rate_of
 from qswap.clifford.decay import Decay, decayed, evening_rates, measured_decay
@@ -24,7 +24,8 @@ def fitted_model(words: Words, subspace: AffineSubspace, rng: np.random.Generato
     """Fit flips and decay to some shots, which are in random order."""
     n = subspace.num_bits
     evidence = Evidence(words, n)
-    checks = tuple(fitting_checks(subspace, evidence))
+    basis = fitting_basis(subspace, evidence)
+    checks = tuple(basis.checks)
     masks = f2.from_integers([f2.mask_of(bits) for bits, _ in checks], n)
     holds_bit = f2.unpack(masks, n)
     is_noisy = evidence.failures(checks).any(1)
@@ -41,7 +42,13 @@ def fitted_model(words: Words, subspace: AffineSubspace, rng: np.random.Generato
     bits_of: dict[Checks, list[int]] = defaultdict(list)
     for bit in np.flatnonzero(holds_bit.any(0) & ~holds_bit[~is_noisy].any(0)).tolist():
         bits_of[tuple(np.flatnonzero(holds_bit[noisy, bit]).tolist())].append(bit)
-    causes = fitted_causes(Failures(failures, len(words)), bits_of)
+    places = np.append(0, np.cumsum(is_noisy))
+    branches = [
+        tuple(places[list(ends)].tolist()) for ends in basis.branches if is_noisy[list(ends)].all()
+    ]
+    causes = fitted_causes(
+        Failures(failures, len(words)), [*bits_of, *branches], places[basis.stretches]
+    )
 
     rates = decay.rates.copy()
     found = {cause.checks for cause in causes}
@@ -56,13 +63,8 @@ def fitted_model(words: Words, subspace: AffineSubspace, rng: np.random.Generato
             cause = _less_decay(cause, bits, rates, decay.stderr)
         ways = [(bit,) for bit in bits] or [_fewest_bits(broken, breakers, subspace)]
         flips.append(Flip(ways[0], broken, _rate(cause), tuple(ways[1:])))
-    flips.sort(key=lambda flip: -flip.rate.value)
-    return Model(
-        subspace,
-        checks,
-        tuple(flip for flip in flips if flip.rate.value > 0),
-        _as_rates(rates, decay),
-    )
+    flips = sorted((flip for flip in flips if flip.rate.value), key=lambda flip: -flip.rate.value)
+    return Model(subspace, checks, tuple(flips), _as_rates(rates, decay))
 
 
 def _less_decay(cause: Cause, bits: list[int], rates: FloatArray, stderr: FloatArray) -> Cause:

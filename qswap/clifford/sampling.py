@@ -8,6 +8,7 @@ from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import whole
 from qswap.clifford.gates import as_qiskit, plain
+from qswap.clifford.placing import for_a_device
 from qswap.clifford.shots import MAX_BYTES
 from qswap.clifford.support import NotAffine, support
 from qswap.execution.options import OptionsButBackend
@@ -65,7 +66,8 @@ def sample(
         ['00', '11']
     """
     circuit = as_qiskit(circuit)
-    gates = plain(circuit).copy()  # The task must not change when the user's circuit does.
+    gates = plain(circuit) if backend is None else for_a_device(circuit)
+    gates = gates.copy()  # The task must not change when the user's circuit does.
     shots = whole("shots", shots, 1, MAX_BYTES // ((gates.num_clbits + 7) // 8))
     task = CliffordTask(circuit=gates, shots=shots, laid_out=circuit.layout is not None)
     return _Sampling(task, {**run, "backend": backend})

@@ -63,12 +63,12 @@ def born_distribution(circuit: Any) -> AffineSubspace:
 def support(circuit: QuantumCircuit) -> AffineSubspace:
     """Return the distribution of a circuit that `plain` gave."""
     clbits = range(circuit.num_clbits)
-    deferred = _DeferredCircuit()
+    deferred = DeferredCircuit()
     deferred.run(circuit, range(circuit.num_qubits), clbits)
     return deferred.distribution(clbits)
 
 
-class _DeferredCircuit:
+class DeferredCircuit:
     """A unitary circuit on wires, and which of them holds each qubit and each classical bit.
 
     Attributes:
@@ -77,7 +77,8 @@ class _DeferredCircuit:
         pending: Later gates, each as its name and its wires.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, most_wires: float = MAX_QUBITS) -> None:
+        self.most_wires = most_wires
         self.num_wires = 1
         self.wire_of_qubit: dict[int, int] = {}
         self.wire_of_clbit: dict[int, int] = {}
@@ -90,11 +91,11 @@ class _DeferredCircuit:
         for instruction, own_qubits, own_clbits in walk(circuit, qubits, clbits):
             name = instruction.name
             if name in GATES:
-                self.pending.append((name, list(map(self._ready_wire, own_qubits))))
+                self.add_gate(name, list(map(self.ready_wire, own_qubits)), own_qubits)
             elif name == "rz":
-                self.pending.append((_gate_name(instruction), [self._ready_wire(own_qubits[0])]))
+                self.add_gate(_gate_name(instruction), [self.ready_wire(own_qubits[0])])
             elif name == "measure":
-                self._measure(own_qubits[0], own_clbits[0])
+                self.measure(own_qubits[0], own_clbits[0])
             elif name == "reset":
                 self.wire_of_qubit.pop(own_qubits[0], None)
             elif name == "if_else":
@@ -105,27 +106,33 @@ class _DeferredCircuit:
             elif name not in ("barrier", "delay"):
                 raise NotAffine(f"it uses {name}")
 
-    def _new_wire(self) -> int:
-        if self.num_wires > MAX_QUBITS:
+    def add_gate(self, name: str, wires: list[int], qubits: Sequence[int] = ()) -> None:
+        """Add a gate. If it is one of the circuit's own, `qubits` are those that it acts on."""
+        self.pending.append((name, wires))
+
+    def new_wire(self) -> int:
+        """Return a wire that is in |0>."""
+        if self.num_wires > self.most_wires:
             raise NotAffine(f"its qubits and measurements number over {MAX_QUBITS:,}")
         self.num_wires += 1
         return self.num_wires - 1
 
-    def _ready_wire(self, qubit: int) -> int:
+    def ready_wire(self, qubit: int) -> int:
         """Return a qubit's wire, ready for a gate."""
         wire = self.wire_of_qubit.get(qubit)
         if wire is None:
-            wire = self._new_wire()
+            wire = self.new_wire()
             self.wire_of_qubit[qubit] = wire
         elif wire in self.measured_into:
-            record = self._new_wire()
-            self.pending.append(("cx", [wire, record]))
+            record = self.new_wire()
+            self.add_gate("cx", [wire, record])
             for clbit in self.measured_into.pop(wire):
                 if self.wire_of_clbit[clbit] == wire:
                     self.wire_of_clbit[clbit] = record
         return wire
 
-    def _measure(self, qubit: int, clbit: int) -> None:
+    def measure(self, qubit: int, clbit: int) -> None:
+        """Let a classical bit stand for a qubit's wire."""
         wire = self.wire_of_qubit.get(qubit, _ZERO_WIRE)
         self.wire_of_clbit[clbit] = wire
         self.measured_into.setdefault(wire, []).append(clbit)
@@ -172,10 +179,10 @@ class _DeferredCircuit:
             pauli = _gate_name(instruction)
             if pauli in ("id", "barrier"):
                 continue
-            target = self._ready_wire(own_qubits[0])
+            target = self.ready_wire(own_qubits[0])
             for clbit in controls:
                 control = self.wire_of_clbit.get(clbit, _ZERO_WIRE)
-                self.pending.append((f"c{pauli}", [control, target]))
+                self.add_gate(f"c{pauli}", [control, target])
 
     def _clifford(self) -> Clifford:
         """Apply the pending gates, and return the whole circuit's tableau."""

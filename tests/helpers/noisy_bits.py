@@ -2,7 +2,7 @@
 
 import numpy as np
 import stim
-from qiskit import QuantumCircuit
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 
 NAMES = {"sx": "SQRT_X", "sxdg": "SQRT_X_DAG", "sdg": "S_DAG", "id": "I", "reset": "R"}
 
@@ -40,3 +40,20 @@ def noisy_shots(circuit, shots, seed, couplers=0.0, readout=0.0, decay=0.0, wors
     bits = stim.Circuit("\n".join(lines)).compile_sampler(seed=seed).sample(shots)
     bits = bits[:, np.argsort(clbits)]
     return (bits & (np.random.default_rng(seed).random(bits.shape) >= decay))[:, ::-1]
+
+
+def repetition_code(distance, rounds):
+    """Data on the even qubits, in |+>, so that the first round's parities are random."""
+    data, syndromes = ClassicalRegister(distance, "data"), []
+    circuit = QuantumCircuit(QuantumRegister(2 * distance - 1), data)
+    ancillas = range(1, 2 * distance - 1, 2)
+    circuit.h(range(0, 2 * distance, 2))
+    for number in range(rounds):
+        syndromes.append(ClassicalRegister(distance - 1, f"round{number}"))
+        circuit.add_register(syndromes[-1])
+        for step in -1, 1:
+            circuit.cx([ancilla + step for ancilla in ancillas], ancillas)
+        circuit.measure(ancillas, syndromes[-1])
+        circuit.reset(ancillas)
+    circuit.measure(range(0, 2 * distance, 2), data)
+    return circuit
