@@ -20,15 +20,16 @@ from qswap.clifford.model import Rate
 
 # The share of an operation's errors that flips a parity which it can flip at all.
 FLIPPING_SHARE = {Kind.COUPLER: 8 / 15, Kind.PULSE: 2 / 3, Kind.MEASUREMENT: 1.0}
-# The next five are conventions.
-# Parts scatter by this share of their usual rates, and a whole kind of them by the next.
-_PART_SCATTER = 1 / 3
+# All these are conventions.
+# Parts scatter by one of these shares of their usual rates, and a whole kind of them by the next.
+_SCATTERS = (0.1, 0.3, 0.6)
 _KIND_SCATTER = 1.0
 # A faulty part is expected to have this many times its usual rate on top of that.
 _USUAL_EXCESS = 4
-# A suspect's excess is this many standard errors. Others are alike if they are within the next
-# factor as likely to be at fault.
+# A suspect's excess is this many standard errors, and at a first look the next. Others are alike if
+# they are within the last factor as likely to be at fault.
 _SUSPECT_STDERRS = 3.5
+_DOUBTFUL_STDERRS = 2.5
 _ALIKE_ODDS = 10
 # Where no device is given, the kinds are taken to start in these proportions, as on IBM's chips. None
 # is fitted below this share of that.
@@ -38,8 +39,6 @@ _LEAST_SHARE = 0.2
 _MOST_SUSPECTS = 10
 _PARTNERS = 4
 _MOST_PARITIES = 2500
-# The usual rates are fitted again without the suspects, this many times in all.
-_PASSES = 2
 # A sum is left out if neither its checks nor the shots leave it this many standard errors of bias.
 _VISIBLE_STDERRS = 4
 
@@ -122,10 +121,12 @@ def find_suspects(
         The suspects.
     """
     fit = _Fit(faults, checks, offset, evidence, stated)
-    found: list[_Found] = []
-    for _ in range(_PASSES):
-        usual, rates = fit.usual_losses([each.part for each in found])
-        found = fit.select(usual, rates)
+    # A first look finds what could be suspects. The usual rates and their scatter then come from the rest.
+    usual, losses = fit.usual_losses([])
+    doubtful = [each.part for each in fit.select(usual, losses, _SCATTERS[1], _DOUBTFUL_STDERRS)]
+    usual, losses = fit.usual_losses(doubtful)
+    scatter = max(_SCATTERS, key=lambda each: fit.likelihood(usual, losses, each, doubtful[:1]))
+    found = fit.select(usual, losses, scatter, _SUSPECT_STDERRS)
     suspects = []
     for place, excess, stderr, alike in sorted(
         found, key=lambda each: -each.excess / usual[each.part]
@@ -186,7 +187,7 @@ class _Fit:
             [(self.of_kind * self.start) @ self.counts, self.counts[suspects].toarray()]
         )
         variances = (np.expm1(2 * self.losses) + 1 / self.shots) / self.shots
-        weights = 1 / np.sqrt(variances + (_PART_SCATTER * np.median(self.losses)) ** 2)
+        weights = 1 / np.sqrt(variances + (_SCATTERS[1] * np.median(self.losses)) ** 2)
         solution, _ = nnls((columns * weights).T, self.losses * weights)
         scales, excess = np.split(solution, [len(Kind)])
         usual = self.start
@@ -198,7 +199,7 @@ class _Fit:
         rates[suspects] += excess
         return usual, rates
 
-    def _covariance(self, usual: FloatArray, losses: FloatArray) -> FloatArray:
+    def _covariance(self, usual: FloatArray, losses: FloatArray, scatter: float) -> FloatArray:
         """Return that of the parities' losses: from the shots, and from the parts' scatter."""
         touched, by_pauli = self.exposure
         at_sites = losses[self.faults.part_of_site]
@@ -212,15 +213,26 @@ class _Fit:
         covariance = np.expm1(scale[:, None] * shared.toarray() * scale) / self.shots
         seen = np.expm1(2 * self.losses) / self.shots
         covariance += np.diag((seen - covariance.diagonal()).clip(0) + 1 / self.shots**2)
-        covariance += (
-            self.counts.T @ diags_array((_PART_SCATTER * usual) ** 2) @ self.counts
-        ).toarray()
+        covariance += (self.counts.T @ diags_array((scatter * usual) ** 2) @ self.counts).toarray()
         of_kinds = _KIND_SCATTER * (self.of_kind * usual) @ self.counts
         return covariance + of_kinds.T @ of_kinds
 
-    def select(self, usual: FloatArray, losses: FloatArray) -> list[_Found]:
+    def likelihood(
+        self, usual: FloatArray, losses: FloatArray, scatter: float, free: list[int]
+    ) -> float:
+        """Return the log likelihood of a scatter, where some parts may have any rate."""
+        root = cholesky(self._covariance(usual, losses, scatter), lower=True)
+        columns = solve_triangular(root, self.counts[free].toarray().T, lower=True)
+        residual = solve_triangular(root, self.losses - usual @ self.counts, lower=True)
+        axes, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+        misfit = residual @ residual - ((residual @ axes) ** 2).sum()
+        return float(-misfit / 2 - np.log(root.diagonal()).sum() - np.log(sizes).sum())
+
+    def select(
+        self, usual: FloatArray, losses: FloatArray, scatter: float, least_score: float
+    ) -> list[_Found]:
         """Add the likeliest part to blame, as long as one stands out."""
-        root = cholesky(self._covariance(usual, losses), lower=True)
+        root = cholesky(self._covariance(usual, losses, scatter), lower=True)
         columns = solve_triangular(root, self.counts.toarray().T, lower=True)
         residual = solve_triangular(root, self.losses - usual @ self.counts, lower=True)
         chosen: list[int] = []
@@ -238,7 +250,7 @@ class _Fit:
                 + np.log(stderr / expected)
                 - 2 * np.log1p(scores.clip(0) * stderr / expected)
             )
-            odds[(scores < _SUSPECT_STDERRS) | (precisions <= least_precision)] = -np.inf
+            odds[(scores < least_score) | (precisions <= least_precision)] = -np.inf
             best = int(odds.argmax())
             if np.isinf(odds[best]):
                 break
