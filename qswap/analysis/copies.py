@@ -1,7 +1,8 @@
 """The shots of a run on single copies."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from qswap.analysis.data import RunData
 from qswap.analysis.noise import NoiseError, may_reach_least_gain, usable_margin
 from qswap.analysis.snapshots.correction import Correction
 from qswap.analysis.snapshots.shots import Planned, Shots, distinct_rows
+from qswap.analysis.tiles import NO_TILES
 from qswap.planning.plans import Settings, Side
 
 
@@ -67,6 +69,20 @@ class Snapshots:
         )
 
     @property
+    def kind(self) -> Hashable:
+        """What two sets of shots must share, to be added."""
+        side = self.side
+        twirls = frozenset(each.twirled for each in self.known.values())
+        return (
+            side.fingerprint,
+            side.weights.tobytes(),
+            side.counted,
+            side.pure,
+            not self.draws,
+            twirls,
+        )
+
+    @property
     def counted_side(self) -> Side:
         """The ensemble, with any unknown weights counted from the labels."""
         if not (self.side.counted and len(self.bits)):
@@ -101,29 +117,54 @@ class Copies(RunData):
         known = sum(len(each.bits) for side in self.sides for each in side.known.values())
         return sum(len(side.bits) for side in self.sides) + known + self.other_shots
 
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, Copies):
+            return NotImplemented
+        if set(self.runs) & set(other.runs):
+            raise ValueError("These hold the same shots. Give each run its own rng.")
+        if [each.kind for each in self.sides] != [each.kind for each in other.sides]:
+            raise ValueError(
+                "Only single copies of the same ensembles add, with the same access and correction."
+            )
+        return replace(
+            self,
+            sides=tuple(x + y for x, y in zip(self.sides, other.sides, strict=True)),
+            source=" and ".join(dict.fromkeys([self.source, other.source])),
+            runs=self.runs + other.runs,
+            rounds=self.rounds + other.rounds,
+            other_shots=self.other_shots + other.other_shots,
+            notes=tuple(dict.fromkeys(self.notes + other.notes)),
+            tiles=NO_TILES,
+            folder=None,
+        )
+
     def __repr__(self) -> str:
         return f"<Single copies: {self.shots:,} shots from {self.source}>"
 
 
-def shots_of(copies: Copies, index: int) -> Shots:
-    """Return one ensemble's snapshots as the estimators take them, unless noise has spoiled them."""
+def shots_of(copies: Copies, index: int, mean_state: bool = False) -> Shots:
+    """Return one ensemble's snapshots as estimators take them; maybe only to find their mean state."""
     if index >= len(copies.sides):
         raise ValueError("These single copies are of one ensemble, and this takes two.")
     own = copies.sides[index]
-    correction = own.correction()
-    if correction is not None:
-        _check_usable(copies, correction)
+    if not own.settings.parts.any():  # The classical limit has no sets.
+        raise ValueError('These copies are all in the Z basis. Measure with test="shadow".')
     examples, settings = distinct_rows(own.settings.bases, 3)
-    return Shots(
+    shots = Shots(
         side=own.counted_side,
         states=own.settings.states,
         settings=settings,
         axes=np.eye(3)[own.settings.bases[examples]],
         bits=own.bits,
         changes=np.zeros(0, bool),
-        correction=correction,
+        correction=own.correction(),
         planned=Planned(own.settings.parts, own.draws, own.chances),
     )
+    if mean_state:
+        shots = shots.for_mean_state()
+    if shots.correction is not None:
+        _check_usable(copies, shots.correction)
+    return shots
 
 
 def may_become_usable(copies: Copies) -> bool:

@@ -59,10 +59,10 @@ class KnownCopies:
     def correction(self, num_qubits: int) -> Correction:
         """Return the correction of a state of this many qubits, with a jackknife's variations."""
         label_bits = self.bits.shape[1] - num_qubits
-        residual = self.unseen_share * self.error_chance()
+        label_residual = 0.0
         unmixes = self.twirled and 2**label_bits * 4**num_qubits <= _MOST_UNMIXED_ENTRIES
         if label_bits and not unmixes:
-            residual += _LABEL_REACH * self.error_chance(num_qubits)
+            label_residual = _LABEL_REACH * self.error_chance(num_qubits)
             label_bits = 0
         # Each group gets its share of both expected bits.
         ranks = np.argsort(np.argsort(self.expected, kind="stable"))
@@ -77,7 +77,12 @@ class KnownCopies:
         one_more_error = whole.gains * (1 - 2 / len(groups))
         one_more_error[:, 0, 0] = 1
         variations.append(replace(whole, gains=one_more_error))
-        return replace(whole, variations=tuple(variations), residual=residual)
+        return replace(
+            whole,
+            variations=tuple(variations),
+            residual=self.unseen_share * self.error_chance(),
+            label_residual=label_residual,
+        )
 
     @property
     def _wrong(self) -> BoolArray:

@@ -104,13 +104,14 @@ def random_settings(
     return Settings(rng.permutation(states), walks.bases, walks.parts)
 
 
-def least_draws(weights: FloatArray, k: int) -> int:
+def least_draws(weights: FloatArray, k: int, every_state: bool) -> int:
     """Return the fewest draws by weight in which enough labels come up k times in each half."""
     half = k * _LEAST_SETS
     distinct, counts = np.unique(weights, return_counts=True)
     while True:
         labels = counts * chance_of_at_least(k, half, distinct)
-        if labels.sum() >= _ENOUGH_LABELS or labels @ distinct >= _ENOUGH_WEIGHT:
+        is_a_sample = labels.sum() >= _ENOUGH_LABELS and not every_state
+        if is_a_sample or labels @ distinct >= _ENOUGH_WEIGHT:
             return 2 * half
         half = int(half * _SEARCH_GROWTH)
 

@@ -33,7 +33,7 @@ _SHOTS_TOLERANCE = 0.1
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CopyData(Copies):
-    """The shots of a run with `test="shadow"`. Its methods are those of `SwapData`.
+    """The shots of a run with `test="shadow"`. They add with `+`, and give `SwapData`'s estimates.
 
     Attributes:
         sides: For each ensemble, the `.bits` of each shot, and its `.settings.states` and
@@ -75,7 +75,8 @@ class CopyData(Copies):
     @property
     def snapshots(self) -> tuple[SnapshotData, ...]:
         """Each ensemble's shots alone, which can be compared with an ensemble that is known exactly."""
-        return tuple(SnapshotData(shots_of(self, index)) for index in range(len(self.sides)))
+        sides = (shots_of(self, index) for index in range(len(self.sides)))
+        return tuple(SnapshotData(shots, self.dimension, self.notes) for shots in sides)
 
     def mmd(self, k: int = 2, *, diagonal: bool = True) -> Estimate[Self]:
         """Estimate MMD-k from these shots.
@@ -298,14 +299,12 @@ class CopyData(Copies):
         self, name: str, k: int, count: int, estimator: Estimator, diagonal: bool = True
     ) -> Estimate[Self]:
         """Apply an estimator to the first `count` ensembles."""
-        shots = [shots_of(self, index) for index in range(count)]
+        shots = [shots_of(self, index, mean_state=diagonal and k == 1) for index in range(count)]
         sides = [each.side for each in shots]
         notes = self.notes
         if not diagonal:
             check_samples(*(side.weights for side in sides), equal=False)
             notes = (SAMPLES_NOTE, *notes)
-        elif k == 1:
-            shots = [each.for_mean_state() for each in shots]
         if k != 1:
             refuse_unlabelled(f"k = {k}", *sides)
         estimate = estimated(name, k, shots, estimator, self)

@@ -1,6 +1,6 @@
 """Snapshots as users get them: open to every estimate that single copies allow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,6 +38,8 @@ class SnapshotData:
     """
 
     _shots: Shots
+    _dimension: int | None = None
+    _notes: tuple[str, ...] = ()
 
     @property
     def shots(self) -> int:
@@ -204,7 +206,7 @@ class SnapshotData:
     def _exact_moment(self, other: SnapshotData | Ensemble | None, k: int) -> Moment | None:
         """Return the moment of an ensemble, or with None Haar's; None if it has to be measured."""
         if other is None:
-            return haar_moment(2**self.num_qubits, k)
+            return haar_moment(self._dimension or 2**self.num_qubits, k)
         if isinstance(other, SnapshotData):
             return None
         points = coordinates(padded(other.density_matrices))
@@ -214,7 +216,8 @@ class SnapshotData:
         self, name: str, k: int, other: SnapshotData | Ensemble | None, estimator: Estimator
     ) -> Estimate[Self]:
         shots = [each._shots for each in (self, other) if isinstance(each, SnapshotData)]
-        return estimated(name, k, shots, estimator, self)
+        estimate = estimated(name, k, shots, estimator, self)
+        return replace(estimate, notes=estimate.notes + self._notes)
 
 
 def most_overlap(x: FloatArray, p: FloatArray, y: FloatArray, q: FloatArray) -> Transport:

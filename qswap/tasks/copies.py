@@ -9,13 +9,13 @@ import numpy as np
 from qswap._internal.arguments import FloatArray, whole
 from qswap.analysis.copies import Snapshots, may_become_usable
 from qswap.analysis.snapshots.estimates import MAX_K
-from qswap.analysis.snapshots.halves import MAX_QUBITS
+from qswap.analysis.snapshots.halves import MAX_QUBITS, check_members
 from qswap.analysis.tallies import refuse_unlabelled
 from qswap.ensembles.ensemble import Ensemble, check_comparable, circuit_weights, source_of
 from qswap.planning import copies
 from qswap.planning.budget import Conditions
 from qswap.planning.copies import Chosen
-from qswap.planning.plans import CopyPlan, Side
+from qswap.planning.plans import CopyPlan, Settings, Side
 from qswap.planning.repeats import TooFewRepeats, round_up
 from qswap.planning.units import Grain, power_of_two
 from qswap.schemes.copy_data import CopyData
@@ -74,6 +74,10 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         """Whether the states of two samples are planned as one, so that a test may relabel them."""
         return False
 
+    def chooses(self, ensemble: Ensemble) -> bool:
+        """Say whether a plan chooses which of an ensemble's states each shot meets."""
+        return self.access == "chosen" and source_of(ensemble).chosen
+
     def side(self, ensemble: Ensemble) -> Side:
         """Return what estimators may know of an ensemble before any shot."""
         return side_of(ensemble, self.access == "unknown")
@@ -97,7 +101,7 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
             raise TooFewRepeats(
                 f"Too few states would get their shots from a budget of {self.shots:,}, so none was "
                 f"spent. Use at least {round_up(self._least_shots * self.shots / max(shots, 1)):,} "
-                "shots, or a lower k."
+                "shots in all."
             )
 
     def start(self, scheme: Shadow, conditions: Conditions) -> CopyData:
@@ -146,12 +150,12 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         k = self.highest_order
         needs = []
         for ensemble in self.ensembles:
-            if self.access == "chosen" and source_of(ensemble).chosen:
+            if self.chooses(ensemble):
                 size = int(np.count_nonzero(self.weights(ensemble)))
                 needs.append(copies.least_units(size, k, self.every_state))
             else:
                 weights = expected_weights(ensemble) if self.needs_labels else np.ones(1)
-                needs.append(copies.least_draws(weights, k))
+                needs.append(copies.least_draws(weights, k, self.every_state))
         if self.pools_states:  # The smaller sample gets only its share of the shots.
             sizes = [len(ensemble) for ensemble in self.ensembles]
             return -(-needs[np.argmin(sizes)] * sum(sizes) // min(sizes))
@@ -167,12 +171,24 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         else:
             units = shots // len(self.ensembles) // unit
             sides = [self.settings(each, units, unit, rng) for each in self.ensembles]
+        for ensemble, (settings, _) in zip(self.ensembles, sides, strict=True):
+            self.check_memory(ensemble, settings)
         return CopyPlan(
             tuple(copies.in_rows(each.settings, unit, rng) for each in sides),
             random_labels=self.access != "chosen",
             chances=tuple(each.chances for each in sides),
             unit=unit,
         )
+
+    def check_memory(self, ensemble: Ensemble, settings: Settings) -> None:
+        """Refuse a round whose states would be too many to estimate."""
+        k = self.highest_order
+        if source_of(ensemble).chosen:
+            members = np.count_nonzero(np.bincount(settings.states) >= k)
+        else:
+            members = min(len(self.side(ensemble).weights), len(settings) // k)
+        if self.needs_labels or not self.side(ensemble).counted:
+            check_members(int(members), k, ensemble.num_qubits)
 
     def grain(self, conditions: Conditions, shots: int) -> Grain:
         """Say how finely to cut a round with this many shots of data."""
@@ -198,8 +214,7 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         self, ensemble: Ensemble, units: int, unit: int, rng: np.random.Generator
     ) -> Chosen:
         """Say what each of an ensemble's units measures."""
-        is_chosen = self.access == "chosen" and source_of(ensemble).chosen
-        return self._spread(self.weights(ensemble), is_chosen, units, rng)
+        return self._spread(self.weights(ensemble), self.chooses(ensemble), units, rng)
 
     def _spread(
         self, weights: FloatArray, is_chosen: bool, units: int, rng: np.random.Generator

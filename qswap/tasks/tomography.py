@@ -13,7 +13,7 @@ from qswap.analysis.snapshots.halves import Half
 from qswap.ensembles.ensemble import Ensemble, source_of
 from qswap.planning.budget import Conditions
 from qswap.planning.copies import Chosen, computational_settings
-from qswap.planning.plans import CopyPlan
+from qswap.planning.plans import CopyPlan, Settings
 from qswap.planning.units import Grain, power_of_two
 from qswap.schemes.copy_data import CopyData
 from qswap.tasks.copies import CopyTask
@@ -70,6 +70,9 @@ class ClassicalMmdTask(CopyTask[Estimate[CopyData]]):
                 "The classical limit needs states that can be chosen. "
                 "Use Ensemble(ensemble.states, ensemble.weights)."
             )
+
+    def check_memory(self, ensemble: Ensemble, settings: Settings) -> None:
+        """Refuse nothing: only outcomes are counted."""
 
     def round_plan(
         self, data: CopyData, conditions: Conditions, shots: int, rng: np.random.Generator

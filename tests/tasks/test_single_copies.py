@@ -164,6 +164,31 @@ def test_stores_files_and_prepared_batches(tmp_path):
     assert found.value == pytest.approx(qs.mmd(A, B), abs=0.12)
 
 
+def test_runs_add_and_keep_their_dimension():
+    qutrits = qs.Ensemble(np.eye(3))
+    call = partial(qs.estimate_haar_distance, qutrits, 1, 5000, test="shadow")
+    first, second = call(rng=0).data, call(rng=1).data
+    (snapshots,) = (first + second).snapshots
+    assert snapshots.shots == first.shots + second.shots
+    assert abs(snapshots.haar_distance(1).value) < 0.01
+    with pytest.raises(ValueError, match="same shots"):
+        first + first
+    with pytest.raises(ValueError, match="same access"):
+        first + call(rng=1, access="random").data
+
+
+def test_the_least_budget_gives_an_estimate():
+    assert qs.estimate_frame_potential(haar(10, rng=0), 16, 320, **SHADOW).shots == 320
+
+
+def test_the_mean_state_ignores_wrong_labels():
+    noise = NoiseModel()
+    for qubit in 1, 2, 3:
+        noise.add_readout_error(ReadoutError([[0.7, 0.3], [0.3, 0.7]]), [qubit])
+    estimate = qs.estimate_frame_potential(PROJECTED, 1, 20_000, backend=noise, **SHADOW)
+    assert estimate.value == pytest.approx(qs.frame_potential(PROJECTED, 1), abs=0.03)
+
+
 def test_what_single_copies_cannot_do_is_refused_at_once():
     for call, cause in (
         (partial(qs.estimate_mmd, A, B, method="references"), "for SWAP tests"),
@@ -172,6 +197,8 @@ def test_what_single_copies_cannot_do_is_refused_at_once():
         (partial(qs.estimate_frame_potential, haar(2, 7)), "qubits"),
         (partial(qs.estimate_haar_distance, haar(2, 5), k=3), "whole moment"),
         (partial(qs.estimate_wasserstein, haar(900), B, 1000), "none was spent"),
+        (partial(qs.estimate_wasserstein, haar(2000), B, 200, "random"), "none was spent"),
+        (partial(qs.estimate_witness, haar(9000, 6), haar(2, 6), 4, 150_000), "up to 8,192 states"),
         (partial(qs.estimate_two_sample, A, B, access="unknown"), "known weights"),
     ):
         with pytest.raises(ValueError, match=cause):

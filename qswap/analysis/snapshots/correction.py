@@ -28,6 +28,7 @@ class Correction:
         circuits: Each state's circuit; None if there is only one.
         variations: Copies that are each a standard error off, in independent directions.
         residual: A bound on the relative error that the correction leaves in any Pauli.
+        label_residual: What wrong labels add to that, if they are not undone.
     """
 
     offsets: FloatArray
@@ -35,6 +36,7 @@ class Correction:
     circuits: IntArray | None = None
     variations: tuple[Correction, ...] = ()
     residual: float = 0.0
+    label_residual: float = 0.0
 
     @classmethod
     def of_readout(cls, errors: FloatArray, shots: int | None, along_paulis: bool) -> Correction:
@@ -58,7 +60,7 @@ class Correction:
     def without_labels(self) -> Correction:
         """Return the correction of the mean state."""
         variations = tuple(each.without_labels() for each in self.variations)
-        return replace(self, gains=self.gains[:, :1], variations=variations)
+        return replace(self, gains=self.gains[:, :1], variations=variations, label_residual=0.0)
 
     def applied(
         self, factors: FloatArray, states: IntArray, weights: FloatArray

@@ -108,14 +108,15 @@ def _as_planned(
     halves = sets % count
     turns = sets // count
     if not planned.draws:
-        # A state that might have been missed is left out whole, so the error includes that chance.
-        is_new = np.ones(len(states), bool)
+        # A state is left out whole if it might have been missed, so that the error includes that
+        # chance; and if it has no set to spare.
+        keys = count * states + halves
+        is_divisible = np.bincount(keys)[keys] >= 2 * k
+        if planned.chances is not None:
+            is_divisible &= planned.chances[states] == 1
         for half in range(count):
             own = np.flatnonzero(halves == half)
-            if planned.chances is not None:
-                is_certain = planned.chances[states[own]] == 1
-                is_new[own] = is_certain | (np.diff(states[own], prepend=-1) > 0)
-            turns[own] = np.cumsum(is_new[own])
+            turns[own] = np.cumsum(is_divisible[own] | (np.diff(states[own], prepend=-1) > 0))
     factors = _ranks(count * states + halves, rng) % k
     return _Places(halves[visits], factors[visits], (turns % GROUPS_A_HALF)[visits])
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray, IntArray, check_amplitudes, whole
+from qswap._internal.arguments import MAX_AMPLITUDES, FloatArray, IntArray, whole
 from qswap.analysis.snapshots.correction import Correction
 from qswap.analysis.snapshots.dealing import GROUPS_A_HALF, Cells, dealt
 from qswap.analysis.snapshots.moments import Products
@@ -72,7 +72,7 @@ class Half:
             has_factor[cells.factors, cells.states] = True
             is_member = has_factor.all(0) & (shots.side.weights > 0)
             members = np.flatnonzero(is_member)
-            check_amplitudes(k * len(members), 4**n, "Use fewer qubits, or merge labels.")
+            check_members(len(members), k, n)
             places: IntArray = np.cumsum(is_member) - 1
             own = cells._replace(states=places[cells.states]).take(is_member[cells.states])
             halves.append(cls(shots, schedule, k, weighting, members, own))
@@ -150,6 +150,16 @@ class Half:
         if self.schedule is Schedule.EVERY_BASIS:
             return matches.sum((0, 1)) / matches[..., 0].sum()
         return reduce(np.kron, [np.array([1, 1 / 3, 1 / 3, 1 / 3])] * self.shots.num_qubits)
+
+
+def check_members(count: int, k: int, num_qubits: int) -> None:
+    """Refuse more states than fit in memory, with k estimates of each."""
+    most = MAX_AMPLITUDES // (k * 4**num_qubits)
+    if count > most:
+        raise ValueError(
+            f"Single copies of {num_qubits} qubits at k = {k} take up to {most:,} states, and this "
+            f"has {count:,}. Use fewer states or qubits."
+        )
 
 
 def _spread(combine: np.ufunc, starts: np.ndarray, terms: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from functools import cache, cached_property, reduce
 
 import numpy as np
 
-from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes
+from qswap._internal.arguments import ComplexArray, FloatArray, IntArray
 from qswap._internal.operators import PAULIS, symmetric_projector
 from qswap.formulas import haar_frame_potential
 
@@ -86,8 +86,7 @@ class Products(Moment):
 
     def features(self) -> FloatArray:
         """Return a row of coordinates for each product."""
-        k, count, size = self.factors.shape
-        check_amplitudes(count, size**k, "Use a lower k, or fewer states.")
+        k, count, _ = self.factors.shape
         turned = (np.roll(self.factors, turn, 0) for turn in range(k))
         return sum(_row_products(list(each), slice(None), count) for each in turned) / k
 

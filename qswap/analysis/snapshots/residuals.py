@@ -18,9 +18,10 @@ class Reach(NamedTuple):
 
 def relative_error(side: SplitMoments) -> float:
     """Bound the relative error that is left in any Pauli of a state."""
-    if side.correction is None or not side.correction.residual:
+    if side.correction is None:
         return 0.0
-    return max(side.correction.residual, _impurity(side))
+    bound = side.correction.residual + side.correction.label_residual
+    return max(bound, _impurity(side)) if bound else 0.0
 
 
 def _impurity(side: SplitMoments) -> float:

@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray
+from qswap._internal.arguments import MAX_AMPLITUDES, FloatArray
 from qswap.analysis.snapshots.errors import SplitMoments, calibration_variance, inner
 from qswap.analysis.snapshots.halves import Half
 from qswap.analysis.snapshots.moments import Moment, Products
 from qswap.analysis.snapshots.shots import Shots
-from qswap.planning.population import check_pairs
 from qswap.planning.repeats import TooFewRepeats
 from qswap.sampling_error import Sample, SamplingError
 from qswap.verdicts import relabellings
 
 # The scatter between pairs is read from up to this many states.
 _SCATTER_STATES = 200
+# A memory limit: a test that goes by pairs takes this many states of each sample, at random.
+_MOST_PAIRED = 2500
 
 
 class OffDiagonal(NamedTuple):
@@ -86,16 +87,16 @@ def relabelled_mmd(a: Shots, b: Shots, k: int, count: int, rng: np.random.Genera
     size_a, size_b = (len(each.coefficients) for each in seen)
     if min(size_a, size_b) < 2:
         raise TooFewRepeats(f"The test needs two states a side with {k} shots. Use more shots.")
+    entries = seen[0].factors.shape[2] ** k
+    has_features = entries < size_a + size_b <= MAX_AMPLITUDES // entries
+    if not has_features:
+        seen = [each.take(rng.permutation(len(each.coefficients))[:_MOST_PAIRED]) for each in seen]
+        size_a, size_b = (len(each.coefficients) for each in seen)
     pooled = Products(np.ones(size_a + size_b), np.hstack([each.factors for each in seen]))
     squares = pooled.paired(pooled)
     # The Gram matrix is the product of these two. Features keep it linear in the states.
-    if pooled.factors.shape[2] ** k < len(squares):
-        left = pooled.features()
-        right = left.T
-    else:
-        check_pairs(len(squares) ** 2)
-        left = pooled.gram(pooled)
-        right = None
+    left = pooled.features() if has_features else pooled.gram(pooled)
+    right = left.T if has_features else None
 
     def times_gram(columns: FloatArray) -> FloatArray:
         return left @ (columns if right is None else right @ columns)
