@@ -30,14 +30,14 @@ class KnownCopies:
         expected: The bit that each row should give on every qubit.
         bits: What the shots read, row after row: the state's qubits, and then any of a label.
         twirled: Whether the readout was twirled, which makes it err alike on 0 and on 1.
-        unseen_share: How far real states may fare otherwise, as a share of the chance of an error.
+        gate_share: The share of its errors that may come from entangling gates or resets.
     """
 
     shots: IntArray
     expected: BoolArray
     bits: BoolArray
     twirled: bool
-    unseen_share: float
+    gate_share: float
 
     def __add__(self, other: KnownCopies) -> KnownCopies:
         return replace(
@@ -80,7 +80,7 @@ class KnownCopies:
         return replace(
             whole,
             variations=tuple(variations),
-            residual=self.unseen_share * self.error_chance(),
+            gate_error=self.gate_share * self.error_chance(),
             label_residual=label_residual,
         )
 
@@ -127,8 +127,8 @@ def joined(corrections: Sequence[Correction], circuits: IntArray) -> Correction:
     count = max(len(each.variations) for each in corrections)
     padded = [(*[each] * (count - len(each.variations)), *each.variations) for each in corrections]
     variations = tuple(map(stacked, zip(*padded, strict=True)))
-    residual = max(each.residual for each in corrections)
-    return replace(stacked(corrections), variations=variations, residual=residual)
+    gate_error = max(each.gate_error for each in corrections)
+    return replace(stacked(corrections), variations=variations, gate_error=gate_error)
 
 
 def gain_stderr(correction: Correction) -> FloatArray:

@@ -22,7 +22,7 @@ from qswap.schemes.copy_outcomes import TURNS, as_bits, invented_bits, with_nois
 from qswap.schemes.invented import can_invent
 from qswap.schemes.labels import MAX_LABEL_BITS
 from qswap.schemes.scheme import STORED_UNCORRECTED, Scheme, StatedNoise
-from qswap.schemes.steering import BASIS_STATES, steered, unseen_share
+from qswap.schemes.steering import BASIS_STATES, steered
 
 # Wider circuits than this suit a matrix product.
 _MOST_STATEVECTOR_QUBITS = 22
@@ -180,14 +180,13 @@ class Shadow(Scheme[CopyData]):
         rows = sweep.rows
         known = rows.roles != Role.DATA
         model = self._model(sweep)
-        # A reset can heal an error or spread it, so steered states say nothing of how real ones fare.
-        share = 1.0 if model.resets else unseen_share(model) * sweep.preparation_share
+        is_entangling = model.resets or any(len(step) == 2 for step in model.skeleton)
         return KnownCopies(
             shots=rows.shots[known],
             expected=rows.known_bits[known],
             bits=bits[np.repeat(known, rows.shots)],
             twirled=sweep.twirled,
-            unseen_share=share,
+            gate_share=sweep.preparation_share if is_entangling else 0.0,
         )
 
 

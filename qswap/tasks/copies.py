@@ -13,12 +13,13 @@ from qswap.analysis.snapshots.halves import MAX_QUBITS, check_members
 from qswap.analysis.tallies import refuse_unlabelled
 from qswap.ensembles.ensemble import Ensemble, check_comparable, circuit_weights, source_of
 from qswap.planning import copies
-from qswap.planning.budget import Conditions
+from qswap.planning.budget import Conditions, witness_shots
 from qswap.planning.copies import Chosen
 from qswap.planning.plans import CopyPlan, Settings, Side
 from qswap.planning.repeats import TooFewRepeats, round_up
 from qswap.planning.units import Grain, power_of_two
 from qswap.schemes.copy_data import CopyData
+from qswap.schemes.labels import labels_a_circuit
 from qswap.schemes.shadow import LEAST_KNOWN_SHOTS, Shadow
 from qswap.tasks.measured_labels import expected_weights
 from qswap.tasks.pair_tasks import side_of
@@ -96,12 +97,18 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         whole("The qubits of a state, for single copies,", self.a.num_qubits, 1, MAX_QUBITS)
         if self.needs_labels:
             refuse_unlabelled("This", *map(self.side, self.ensembles))
-        shots = self.for_data(self.shots, conditions)
-        if shots < self._least_shots:
+        needed = self._least_shots
+        if self.corrects(conditions):
+            needed = max(needed + self._least_known_shots, 2 * self._least_known_shots)
+            needed = max(
+                needed, self._least_shots * _CALIBRATION_PART // (_CALIBRATION_PART - 1) + 1
+            )
+        if conditions.witnessed:
+            needed += witness_shots(2 * needed)
+        if self.shots < needed:
             raise TooFewRepeats(
-                f"Too few states would get their shots from a budget of {self.shots:,}, so none was "
-                f"spent. Use at least {round_up(self._least_shots * self.shots / max(shots, 1)):,} "
-                "shots in all."
+                f"A budget of {self.shots:,} single copies is too small for these states, so none was "
+                f"spent. Use at least {round_up(needed):,} shots in all."
             )
 
     def start(self, scheme: Shadow, conditions: Conditions) -> CopyData:
@@ -125,17 +132,23 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
     def _circuits(self) -> int:
         return sum(int(source_of(each).groups.max()) + 1 for each in self.ensembles)
 
+    @cached_property
+    def _least_known_shots(self) -> int:
+        """The calibration of all circuits. Each qubit of a label lowers the gains, and needs more."""
+        label_bits = max(labels_a_circuit(source_of(e)) for e in self.ensembles).bit_length() - 1
+        return LEAST_KNOWN_SHOTS * self._circuits * (1 + 2 * label_bits)
+
     def for_data(self, budget: int, conditions: Conditions) -> int:
         """Return the part of a budget that a witness and the calibration leave."""
         usable = conditions.usable(budget)
         if not self.corrects(conditions):
             return usable
-        least = min(LEAST_KNOWN_SHOTS * self._circuits, usable // 2)
+        least = min(self._least_known_shots, usable // 2)
         return usable - max(usable // _CALIBRATION_PART, least)
 
     def calibrating_budget(self, data: CopyData) -> int:
         """Return a budget whose calibration suffices for all circuits."""
-        return LEAST_KNOWN_SHOTS * self._circuits * _CALIBRATION_PART
+        return self._least_known_shots * _CALIBRATION_PART
 
     def may_become_usable(self, data: CopyData) -> bool:
         """Say whether more shots could still show every gain to be enough."""

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from helpers import reference
 from helpers.inputs import scrambler
 from helpers.rough_device import RoughDevice
 from qiskit import QuantumCircuit
-from qiskit_aer.noise import NoiseModel, ReadoutError
+from qiskit_aer.noise import NoiseModel, ReadoutError, pauli_error
 from qiskit_aer.primitives import SamplerV2
 
 import qswap as qs
@@ -187,6 +188,22 @@ def test_the_mean_state_ignores_wrong_labels():
         noise.add_readout_error(ReadoutError([[0.7, 0.3], [0.3, 0.7]]), [qubit])
     estimate = qs.estimate_frame_potential(PROJECTED, 1, 20_000, backend=noise, **SHADOW)
     assert estimate.value == pytest.approx(qs.frame_potential(PROJECTED, 1), abs=0.03)
+
+
+def test_phase_errors_that_known_states_half_feel_are_allowed_for():
+    error = pauli_error([("Z", 0.01), ("I", 0.99)])
+    noise = NoiseModel()
+    noise.add_all_qubit_quantum_error(error.tensor(error), ["cx", "cz"])
+    mixed = qs.Ensemble([[1, 0]]).depolarized(0.1)
+    low, high = qs.estimate_frame_potential(mixed, 2, 500_000, backend=noise, **SHADOW).interval()
+    assert low < 0.905**2 < high < low + 0.1
+
+
+def test_the_advised_budget_runs():
+    call = partial(qs.estimate_wasserstein, A, B, backend=RoughDevice(), **SHADOW)
+    with pytest.raises(ValueError, match="at least") as refusal:
+        call(shots=10)
+    assert call(shots=int(re.search(r"least (\d+)", str(refusal.value))[1])).shots > 10
 
 
 def test_what_single_copies_cannot_do_is_refused_at_once():

@@ -27,15 +27,16 @@ class Correction:
             the mean product of their signs, once the offsets are taken away.
         circuits: Each state's circuit; None if there is only one.
         variations: Copies that are each a standard error off, in independent directions.
-        residual: A bound on the relative error that the correction leaves in any Pauli.
-        label_residual: What wrong labels add to that, if they are not undone.
+        gate_error: The chance of an error in entangling gates, under which real states can fare
+            otherwise than the known ones did.
+        label_residual: The relative error that wrong labels leave, if they are not undone.
     """
 
     offsets: FloatArray
     gains: FloatArray
     circuits: IntArray | None = None
     variations: tuple[Correction, ...] = ()
-    residual: float = 0.0
+    gate_error: float = 0.0
     label_residual: float = 0.0
 
     @classmethod

@@ -8,6 +8,14 @@ import numpy as np
 from qswap.analysis.snapshots.errors import SplitMoments, inner
 from qswap.analysis.snapshots.moments import Products
 
+# Under depolarising gates, an entangled state loses up to a quarter more than a product state does.
+_DEPOLARIZING_SHARE = 1 / 4
+# Steered states feel half of all phase errors, and real ones may feel all. Each costs a Pauli twice
+# its chance. Pure states show that as impurity; others must allow for it.
+_UNCHECKED_SHARE = 2
+# A convention: impurity is a mean over the Paulis, and those that matter may have lost more.
+_IMPURITY_MARGIN = 1.5
+
 
 class Reach(NamedTuple):
     """The most by which residual noise moves a moment, and changes that moment's own length."""
@@ -20,14 +28,17 @@ def relative_error(side: SplitMoments) -> float:
     """Bound the relative error that is left in any Pauli of a state."""
     if side.correction is None:
         return 0.0
-    bound = side.correction.residual + side.correction.label_residual
-    return max(bound, _impurity(side)) if bound else 0.0
+    chance, of_labels = side.correction.gate_error, side.correction.label_residual
+    if not side.shots.side.pure:
+        return _UNCHECKED_SHARE * chance + of_labels
+    bound = _DEPOLARIZING_SHARE * chance + of_labels
+    return max(bound, _IMPURITY_MARGIN * _impurity(side)) if bound else 0.0
 
 
 def _impurity(side: SplitMoments) -> float:
     """Return the share by which corrected states that should be pure are too short, or too long."""
     states, first, second, _ = side.twins
-    if not (side.shots.side.pure and len(states)):
+    if not len(states):
         return 0.0
     x, y = (own.factors[..., 1:].mean(0) for own in (first, second))
     excess = np.einsum("sp,sp->s", x, y) / (1 - 2.0**-side.shots.num_qubits) - 1
