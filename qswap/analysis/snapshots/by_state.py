@@ -1,6 +1,6 @@
 """Numbers for each state, or each pair, from snapshots: parts of an MMD, overlaps, and the states."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ def parts_of_mmd(sides: Sequence[SplitMoments]) -> list[Values]:
         def with_halves(halves: Sequence[HalfMoment], index: int = index) -> FloatArray:
             return parts([halves if at == index else own for at, own in enumerate(measured)])
 
-        variances += _variances(side, with_halves)
+        variances += side.variances(with_halves)
     # A state's value lies between -1 and 1, which is all that is known of one that has no shots.
     is_unseen = np.concatenate([~_is_seen(side) for side in sides])
     variances[is_unseen] += weights[is_unseen] ** 2
@@ -73,17 +73,6 @@ def _weighted(seen: HalfMoment, operator: Moment, size: int) -> FloatArray:
 
 def _is_seen(side: SplitMoments) -> BoolArray:
     return np.isin(np.arange(len(side.shots.side.weights)), side.twins.states)
-
-
-def _variances(
-    side: SplitMoments, read: Callable[[Sequence[HalfMoment]], FloatArray]
-) -> FloatArray:
-    """Return the variances that an ensemble's shots and calibration give numbers of its halves."""
-    first, second = side.seen
-    values = read(side.seen)
-    total = (side.shifts(0, lambda rest: read([rest, second])) ** 2).sum(0)
-    total += (side.shifts(1, lambda rest: read([first, rest])) ** 2).sum(0)
-    return total + sum((read(varied.seen) - values) ** 2 for varied in side.variations())
 
 
 def points_of(side: SplitMoments, halves: Sequence[HalfMoment] | None = None) -> FloatArray:

@@ -19,6 +19,8 @@ from qswap.sampling_error import SamplingError
 
 # The spread between states can stand in for the error once this many share the variance.
 _MANY_STATES = 30
+# A jackknife of 32 groups is seldom low by more than this factor.
+_CLOSE_CALL = 1.5
 # A memory limit: the jackknife's moments are held side by side up to this many entries each.
 _MOST_HELD_ENTRIES = 2**16
 # A limit on time: moments of pure states are projected up to this many entries.
@@ -101,6 +103,14 @@ class SplitMoments:
         shifts[list(by_group)] = (values - values.mean(0)) * math.sqrt(1 - 1 / len(values))
         return shifts
 
+    def variances(self, read: Callable[[Sequence[HalfMoment]], FloatArray]) -> FloatArray:
+        """Return the variances that the shots and the calibration give some numbers of the two halves."""
+        first, second = self.seen
+        values = read(self.seen)
+        total = (self.shifts(0, lambda rest: read([rest, second])) ** 2).sum(0)
+        total += (self.shifts(1, lambda rest: read([first, rest])) ** 2).sum(0)
+        return total + sum((read(varied.seen) - values) ** 2 for varied in self.variations())
+
     @property
     def freedom(self) -> int:
         """The degrees of freedom of the jackknife's variance."""
@@ -143,10 +153,11 @@ def error_of(
     ]
     jackknife, of_both = _jackknife(sides, gradients, projected)
     # Both overstate the variance: the jackknife where states have few shots, and the spread
-    # between states where they have many.
-    variance = min(jackknife, sum(map(_between_states, sides, values, strict=True)))
+    # between states where they have many. The spread is the steadier, so it wins a close call.
+    spread = sum(map(_between_states, sides, values, strict=True))
+    variance = spread if spread <= _CLOSE_CALL * jackknife else jackknife
     if is_product and variance:
-        of_both *= (variance / jackknife) ** 2
+        of_both *= min(variance / jackknife, 1) ** 2
         variance = max(variance - of_both, variance / 2)
     for side, own in zip(sides, values, strict=True):
         variance += _of_counted_weights(side, own) + calibration_variance(side, gradients)

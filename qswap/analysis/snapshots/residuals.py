@@ -1,11 +1,15 @@
 """Bounds on what a correction for noise leaves, where real states fare otherwise than known ones."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from qswap._internal.arguments import FloatArray
+from qswap.analysis.powers import TINY
 from qswap.analysis.snapshots.errors import SplitMoments, inner
+from qswap.analysis.snapshots.halves import HalfMoment
 from qswap.analysis.snapshots.moments import Products
 
 # Under depolarising gates, an entangled state loses up to a quarter more than a product state does.
@@ -37,16 +41,19 @@ def relative_error(side: SplitMoments) -> float:
 
 def _impurity(side: SplitMoments) -> float:
     """Return the share by which corrected states that should be pure are too short, or too long."""
-    states, first, second, _ = side.twins
-    if not len(states):
+    if not len(side.twins.states):
         return 0.0
-    x, y = (own.factors[..., 1:].mean(0) for own in (first, second))
-    excess = np.einsum("sp,sp->s", x, y) / (1 - 2.0**-side.shots.num_qubits) - 1
-    weights = first.coefficients
-    weights = weights / weights.sum()
-    mean = float(weights @ excess)
-    variance = float(weights**2 @ (excess - mean) ** 2)
-    return math.sqrt(max(mean**2 - variance, 0)) / 2
+
+    def excess(halves: Sequence[HalfMoment]) -> FloatArray:
+        """Return the mean of a square length's share above 1."""
+        first, second = halves
+        _, i, j = np.intersect1d(first.states, second.states, True, return_indices=True)
+        x, y = first.moment.factors[:, i, 1:].mean(0), second.moment.factors[:, j, 1:].mean(0)
+        weights = first.moment.coefficients[i]
+        square = weights @ np.einsum("sp,sp->s", x, y) / max(weights.sum(), TINY)
+        return square / (1 - 2.0**-side.shots.num_qubits) - 1
+
+    return math.sqrt(max(float(excess(side.seen) ** 2 - side.variances(excess)), 0)) / 2
 
 
 def reach(side: SplitMoments) -> Reach:
