@@ -30,14 +30,14 @@ class KnownCopies:
         expected: The bit that each row should give on every qubit.
         bits: What the shots read, row after row: the state's qubits, and then any of a label.
         twirled: Whether the readout was twirled, which makes it err alike on 0 and on 1.
-        unseen_share: How far real states may fare otherwise, as a share of the chance of an error.
+        gate_share: The share of its errors that may come from entangling gates or resets.
     """
 
     shots: IntArray
     expected: BoolArray
     bits: BoolArray
     twirled: bool
-    unseen_share: float
+    gate_share: float
 
     def __add__(self, other: KnownCopies) -> KnownCopies:
         return replace(
@@ -59,10 +59,10 @@ class KnownCopies:
     def correction(self, num_qubits: int) -> Correction:
         """Return the correction of a state of this many qubits, with a jackknife's variations."""
         label_bits = self.bits.shape[1] - num_qubits
-        residual = self.unseen_share * self.error_chance()
+        label_residual = 0.0
         unmixes = self.twirled and 2**label_bits * 4**num_qubits <= _MOST_UNMIXED_ENTRIES
         if label_bits and not unmixes:
-            residual += _LABEL_REACH * self.error_chance(num_qubits)
+            label_residual = _LABEL_REACH * self.error_chance(num_qubits)
             label_bits = 0
         # Each group gets its share of both expected bits.
         ranks = np.argsort(np.argsort(self.expected, kind="stable"))
@@ -77,7 +77,12 @@ class KnownCopies:
         one_more_error = whole.gains * (1 - 2 / len(groups))
         one_more_error[:, 0, 0] = 1
         variations.append(replace(whole, gains=one_more_error))
-        return replace(whole, variations=tuple(variations), residual=residual)
+        return replace(
+            whole,
+            variations=tuple(variations),
+            gate_error=self.gate_share * self.error_chance(),
+            label_residual=label_residual,
+        )
 
     @property
     def _wrong(self) -> BoolArray:
@@ -122,8 +127,8 @@ def joined(corrections: Sequence[Correction], circuits: IntArray) -> Correction:
     count = max(len(each.variations) for each in corrections)
     padded = [(*[each] * (count - len(each.variations)), *each.variations) for each in corrections]
     variations = tuple(map(stacked, zip(*padded, strict=True)))
-    residual = max(each.residual for each in corrections)
-    return replace(stacked(corrections), variations=variations, residual=residual)
+    gate_error = max(each.gate_error for each in corrections)
+    return replace(stacked(corrections), variations=variations, gate_error=gate_error)
 
 
 def gain_stderr(correction: Correction) -> FloatArray:

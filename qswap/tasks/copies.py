@@ -9,16 +9,17 @@ import numpy as np
 from qswap._internal.arguments import FloatArray, whole
 from qswap.analysis.copies import Snapshots, may_become_usable
 from qswap.analysis.snapshots.estimates import MAX_K
-from qswap.analysis.snapshots.halves import MAX_QUBITS
+from qswap.analysis.snapshots.halves import MAX_QUBITS, check_members
 from qswap.analysis.tallies import refuse_unlabelled
 from qswap.ensembles.ensemble import Ensemble, check_comparable, circuit_weights, source_of
 from qswap.planning import copies
-from qswap.planning.budget import Conditions
+from qswap.planning.budget import Conditions, witness_shots
 from qswap.planning.copies import Chosen
-from qswap.planning.plans import CopyPlan, Side
+from qswap.planning.plans import CopyPlan, Settings, Side
 from qswap.planning.repeats import TooFewRepeats, round_up
 from qswap.planning.units import Grain, power_of_two
 from qswap.schemes.copy_data import CopyData
+from qswap.schemes.labels import labels_a_circuit
 from qswap.schemes.shadow import LEAST_KNOWN_SHOTS, Shadow
 from qswap.tasks.measured_labels import expected_weights
 from qswap.tasks.pair_tasks import side_of
@@ -74,6 +75,10 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         """Whether the states of two samples are planned as one, so that a test may relabel them."""
         return False
 
+    def chooses(self, ensemble: Ensemble) -> bool:
+        """Say whether a plan chooses which of an ensemble's states each shot meets."""
+        return self.access == "chosen" and source_of(ensemble).chosen
+
     def side(self, ensemble: Ensemble) -> Side:
         """Return what estimators may know of an ensemble before any shot."""
         return side_of(ensemble, self.access == "unknown")
@@ -92,12 +97,18 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         whole("The qubits of a state, for single copies,", self.a.num_qubits, 1, MAX_QUBITS)
         if self.needs_labels:
             refuse_unlabelled("This", *map(self.side, self.ensembles))
-        shots = self.for_data(self.shots, conditions)
-        if shots < self._least_shots:
+        needed = self._least_shots
+        if self.corrects(conditions):
+            needed = max(needed + self._least_known_shots, 2 * self._least_known_shots)
+            needed = max(
+                needed, self._least_shots * _CALIBRATION_PART // (_CALIBRATION_PART - 1) + 1
+            )
+        if conditions.witnessed:
+            needed += witness_shots(2 * needed)
+        if self.shots < needed:
             raise TooFewRepeats(
-                f"Too few states would get their shots from a budget of {self.shots:,}, so none was "
-                f"spent. Use at least {round_up(self._least_shots * self.shots / max(shots, 1)):,} "
-                "shots, or a lower k."
+                f"A budget of {self.shots:,} single copies is too small for these states, so none was "
+                f"spent. Use at least {round_up(needed):,} shots in all."
             )
 
     def start(self, scheme: Shadow, conditions: Conditions) -> CopyData:
@@ -121,17 +132,23 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
     def _circuits(self) -> int:
         return sum(int(source_of(each).groups.max()) + 1 for each in self.ensembles)
 
+    @cached_property
+    def _least_known_shots(self) -> int:
+        """The calibration of all circuits. Each qubit of a label lowers the gains, and needs more."""
+        label_bits = max(labels_a_circuit(source_of(e)) for e in self.ensembles).bit_length() - 1
+        return LEAST_KNOWN_SHOTS * self._circuits * (1 + 2 * label_bits)
+
     def for_data(self, budget: int, conditions: Conditions) -> int:
         """Return the part of a budget that a witness and the calibration leave."""
         usable = conditions.usable(budget)
         if not self.corrects(conditions):
             return usable
-        least = min(LEAST_KNOWN_SHOTS * self._circuits, usable // 2)
+        least = min(self._least_known_shots, usable // 2)
         return usable - max(usable // _CALIBRATION_PART, least)
 
     def calibrating_budget(self, data: CopyData) -> int:
         """Return a budget whose calibration suffices for all circuits."""
-        return LEAST_KNOWN_SHOTS * self._circuits * _CALIBRATION_PART
+        return self._least_known_shots * _CALIBRATION_PART
 
     def may_become_usable(self, data: CopyData) -> bool:
         """Say whether more shots could still show every gain to be enough."""
@@ -146,12 +163,12 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         k = self.highest_order
         needs = []
         for ensemble in self.ensembles:
-            if self.access == "chosen" and source_of(ensemble).chosen:
+            if self.chooses(ensemble):
                 size = int(np.count_nonzero(self.weights(ensemble)))
                 needs.append(copies.least_units(size, k, self.every_state))
             else:
                 weights = expected_weights(ensemble) if self.needs_labels else np.ones(1)
-                needs.append(copies.least_draws(weights, k))
+                needs.append(copies.least_draws(weights, k, self.every_state))
         if self.pools_states:  # The smaller sample gets only its share of the shots.
             sizes = [len(ensemble) for ensemble in self.ensembles]
             return -(-needs[np.argmin(sizes)] * sum(sizes) // min(sizes))
@@ -167,12 +184,24 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         else:
             units = shots // len(self.ensembles) // unit
             sides = [self.settings(each, units, unit, rng) for each in self.ensembles]
+        for ensemble, (settings, _) in zip(self.ensembles, sides, strict=True):
+            self.check_memory(ensemble, settings)
         return CopyPlan(
             tuple(copies.in_rows(each.settings, unit, rng) for each in sides),
             random_labels=self.access != "chosen",
             chances=tuple(each.chances for each in sides),
             unit=unit,
         )
+
+    def check_memory(self, ensemble: Ensemble, settings: Settings) -> None:
+        """Refuse a round whose states would be too many to estimate."""
+        k = self.highest_order
+        if source_of(ensemble).chosen:
+            members = np.count_nonzero(np.bincount(settings.states) >= k)
+        else:
+            members = min(len(self.side(ensemble).weights), len(settings) // k)
+        if self.needs_labels or not self.side(ensemble).counted:
+            check_members(int(members), k, ensemble.num_qubits)
 
     def grain(self, conditions: Conditions, shots: int) -> Grain:
         """Say how finely to cut a round with this many shots of data."""
@@ -198,8 +227,7 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         self, ensemble: Ensemble, units: int, unit: int, rng: np.random.Generator
     ) -> Chosen:
         """Say what each of an ensemble's units measures."""
-        is_chosen = self.access == "chosen" and source_of(ensemble).chosen
-        return self._spread(self.weights(ensemble), is_chosen, units, rng)
+        return self._spread(self.weights(ensemble), self.chooses(ensemble), units, rng)
 
     def _spread(
         self, weights: FloatArray, is_chosen: bool, units: int, rng: np.random.Generator

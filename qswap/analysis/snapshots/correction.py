@@ -27,14 +27,17 @@ class Correction:
             the mean product of their signs, once the offsets are taken away.
         circuits: Each state's circuit; None if there is only one.
         variations: Copies that are each a standard error off, in independent directions.
-        residual: A bound on the relative error that the correction leaves in any Pauli.
+        gate_error: The chance of an error in entangling gates, under which real states can fare
+            otherwise than the known ones did.
+        label_residual: The relative error that wrong labels leave, if they are not undone.
     """
 
     offsets: FloatArray
     gains: FloatArray
     circuits: IntArray | None = None
     variations: tuple[Correction, ...] = ()
-    residual: float = 0.0
+    gate_error: float = 0.0
+    label_residual: float = 0.0
 
     @classmethod
     def of_readout(cls, errors: FloatArray, shots: int | None, along_paulis: bool) -> Correction:
@@ -58,7 +61,7 @@ class Correction:
     def without_labels(self) -> Correction:
         """Return the correction of the mean state."""
         variations = tuple(each.without_labels() for each in self.variations)
-        return replace(self, gains=self.gains[:, :1], variations=variations)
+        return replace(self, gains=self.gains[:, :1], variations=variations, label_residual=0.0)
 
     def applied(
         self, factors: FloatArray, states: IntArray, weights: FloatArray
