@@ -73,6 +73,15 @@ def test_an_ensemble_is_at_no_distance_from_its_own_snapshots():
     assert mirrored.mmd(a).interval()[0] > 0.05
 
 
+@pytest.mark.parametrize("shots", [300, 3000])
+def test_like_counts_in_sorted_order_keep_their_own_noise(shots):
+    def counted(seed):
+        labels, bases, bits = arrays(haar(1, 1, 0), shots, seed, "in turn")
+        return qs.from_snapshots(labels, bases, bits[np.lexsort([bits[:, 0], bases[:, 0]])])
+
+    check_honest([counted(seed).mmd(counted(seed + 100), 1) for seed in range(60)], 0)
+
+
 def test_pairs_of_states_and_the_tensor_give_one_number():
     rng = np.random.default_rng(0)
     moment = Products(rng.random(2), rng.normal(size=(3, 2, 16)))

@@ -4,6 +4,7 @@ A product of 2k estimates is unbiased only if they share no randomness. So the s
 halves, and each state's shots in a half into k factors. Groups of shots are left out for the error.
 """
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -54,9 +55,9 @@ class _Places(NamedTuple):
 
 def dealt(shots: Shots, schedule: Schedule, k: int, count: int) -> list[Cells]:
     """Deal the shots into `count` halves. Settings that two ensembles share go to the same group."""
-    rng = np.random.default_rng(0)
     if schedule is Schedule.TOMOGRAPHY and shots.visits.counts.min() >= _AMPLE_SHOTS * k:
-        return _by_counts(shots, k, count, rng)
+        return _by_counts(shots, k, count)
+    rng = _seeded_by(shots.outcomes)
     if shots.planned is not None:
         places = _as_planned(shots, shots.planned, k, count, rng)
     elif schedule is Schedule.TOMOGRAPHY:
@@ -80,7 +81,15 @@ def dealt(shots: Shots, schedule: Schedule, k: int, count: int) -> list[Cells]:
     return [cells.take(places.halves[examples] == half) for half in range(count)]
 
 
-def _by_counts(shots: Shots, k: int, count: int, rng: np.random.Generator) -> list[Cells]:
+def _seeded_by(data: IntArray) -> np.random.Generator:
+    """Return a generator that is the same for the same data, and unrelated for any other.
+
+    One seed for all would deal like counts alike, and two ensembles' noise would seem to cancel.
+    """
+    return np.random.default_rng(zlib.crc32(data.tobytes()))
+
+
+def _by_counts(shots: Shots, k: int, count: int) -> list[Cells]:
     """Deal the counts of each outcome at random, with no further pass over the shots."""
     size = 2**shots.num_qubits
     keys = shots.visits.of_shots * size
@@ -88,7 +97,7 @@ def _by_counts(shots: Shots, k: int, count: int, rng: np.random.Generator) -> li
     tallies = np.bincount(keys)
     (kinds,) = np.nonzero(tallies)
     places = count * k * GROUPS_A_HALF
-    table = rng.multinomial(tallies[kinds], np.full(places, 1 / places))
+    table = _seeded_by(tallies).multinomial(tallies[kinds], np.full(places, 1 / places))
     halves = []
     for counts in table.reshape(len(kinds), count, k, GROUPS_A_HALF).swapaxes(0, 1):
         rows, factors, groups = np.nonzero(counts)
@@ -134,13 +143,15 @@ def _by_draws(
     shots: Shots, schedule: Schedule, k: int, count: int, rng: np.random.Generator
 ) -> _Places:
     """Keep together the shots for which a setting was drawn once. A state counts each draw once."""
+    # Two ensembles may share random settings, which must then be dealt alike.
+    common = rng if schedule is Schedule.EVERY_BASIS else np.random.default_rng(0)
     if schedule is Schedule.RANDOM_AXES:
         draws = shots.settings
         flat = shots.axes.reshape(len(shots.axes), -1)
-        turns = (flat @ (_SCRAMBLING * rng.random(flat.shape[1]))).astype(int)[draws]
+        turns = (flat @ (_SCRAMBLING * common.random(flat.shape[1]))).astype(int)[draws]
     else:
         draws = shots.runs if schedule is Schedule.RANDOM_RUNS else np.arange(len(shots))
-        turns = rng.permutation(draws.max() + 1)[draws]
+        turns = common.permutation(draws.max() + 1)[draws]
     halves = turns % count
     examples, visits = numbered(shots.states * (draws.max() + 1) + draws)
     factors = _ranks(count * shots.states[examples] + halves[examples], rng)[visits] % k
