@@ -58,37 +58,55 @@ def learn(
     bits: Annotated[
         int | None, option("The width of integer keys.", "--bits", "--num-bits")
     ] = None,
-    circuit: Annotated[Path | None, option("Also report on this circuit's checks.")] = None,
+    circuit: Annotated[
+        Path | None, option("Also report on this circuit's checks, and name suspects.")
+    ] = None,
+    backend: Annotated[
+        str | None, option("The device that ran it, whose figures predict them.", metavar="NAME")
+    ] = None,
     min_bias: Annotated[float, option("Weaker parities are no checks.")] = 0.125,
     save: Annotated[Path | None, option("Write the subspace to this .npz file.")] = None,
+    save_model: Annotated[Path | None, option("Write it with its noise to this one.")] = None,
     plot: common.Plot = None,
+    chip: Annotated[
+        Path | None, option("Draw the suspects on the chip in this file.", metavar="FILE")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Learn the parity checks behind a Clifford circuit's samples, clean or noisy.
+    """Learn the parity checks and the noise behind a Clifford circuit's samples.
 
     \b
     Examples:
-      qswap learn counts.json --circuit ghz.qasm
+      qswap learn counts.json --circuit ghz.qasm --backend fake_fez --chip map.png
       qswap learn probabilities.txt --shots 8192 --bits 10 --json
     """
     from qswap.readers.circuits import read_circuit
 
-    common.check_out(save, keep=(str(file),))
-    common.check_plot(plot)
-    intended = qs.clifford.born_distribution(read_circuit(circuit)) if circuit else None
-    num_bits = bits if intended is None else intended.num_bits
+    if circuit is None and (backend or chip):
+        raise ValueError("--backend and --chip need --circuit.")
+    for path in save, save_model:
+        common.check_out(path, keep=(str(file), str(circuit)))
+    for path in plot, chip:
+        common.check_plot(path)
+    intended = read_circuit(circuit) if circuit else None
+    num_bits = bits if intended is None else qs.clifford.born_distribution(intended).num_bits
     samples = qs.load_samples(file, shots=shots, num_bits=num_bits)
     result = qs.clifford.learn(samples, method, min_bias=min_bias)
-    if plot:
-        qs.plot.save(qs.plot.checks(result), plot)
-    if save:
-        result.subspace.save(save)
-    if intended is None:
+    report = None
+    if intended is not None:
+        report = qs.clifford.report(samples, intended, backend=backend, min_bias=min_bias)
+
+    if report is None:
         common.report(result, as_json)
-        return
-    report = qs.clifford.report(samples, intended, min_bias=min_bias)
-    if as_json:
-        record = result.to_dict() | {"report": report.to_dict()}
-        print(json.dumps(record, indent=2))
+    elif as_json:
+        print(json.dumps(result.to_dict() | {"report": report.to_dict()}, indent=2))
     else:
         print(f"{result}\n\n{report}")
+    if save:
+        result.subspace.save(save)
+    if save_model:
+        result.model.save(save_model)
+    if plot:
+        qs.plot.save(qs.plot.checks(report or result), plot)
+    if report and chip:
+        qs.plot.save(qs.plot.suspects(report), chip)

@@ -25,6 +25,7 @@ _NOT_GATES = {"measure", "reset", "barrier", "delay", "store", "break_loop", "co
 _PREPARATIONS = ("initialize", "state_preparation")
 # A cost limit on such a gate, whose state is simulated.
 _MAX_PREPARED_QUBITS = 20
+_QUARTER_TURNS = [CircuitInstruction(RZGate(turns * math.pi / 2)) for turns in range(4)]
 
 
 def as_qiskit(circuit: Any) -> QuantumCircuit:
@@ -154,7 +155,7 @@ class _Rewriter:
                 append_unchecked(self.result, instruction.replace(qubits=qubits))
                 return
             if name == "rz" and (rounded := _rounded_rz(float(instruction.params[0]))) is not None:
-                append_unchecked(self.result, CircuitInstruction(rounded, qubits))
+                append_unchecked(self.result, rounded.replace(qubits=qubits))
                 return
         where = f"on qubit {self.result.find_bit(qubits[0]).index}"
         self.leftovers.add(instruction.operation, qubits, "".join([where, *self._inside]))
@@ -235,9 +236,9 @@ def _definition(operation: Any) -> QuantumCircuit:
         raise ValueError(f"{operation.name} has no definition in terms of gates.") from None
 
 
-def _rounded_rz(angle: float) -> RZGate | None:
+def _rounded_rz(angle: float) -> CircuitInstruction | None:
     """Return the rotation by 0 to 3 quarter turns that equals one by `angle`, if there is one."""
     turns = angle / (math.pi / 2)
     if not (math.isfinite(turns) and abs(turns - round(turns)) < TOLERANCE):
         return None
-    return RZGate(round(turns) % 4 * math.pi / 2)
+    return _QUARTER_TURNS[round(turns) % 4]

@@ -8,18 +8,17 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
-from qiskit.quantum_info import Clifford
 
-from qswap._internal.arguments import MAX_QUBITS, BoolArray, IntArray
-from qswap._internal.private_api import apply_gates
+from qswap._internal.arguments import MAX_QUBITS
 from qswap._internal.walk import walk
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace, NotAffine
 from qswap.clifford.conditions import Condition
 from qswap.clifford.gates import GATES, PAULIS, as_qiskit, plain
+from qswap.clifford.merging import Gate
+from qswap.clifford.tableau import Tableaux
 
 __all__ = ["NotAffine", "born_distribution", "support"]
 
@@ -73,7 +72,7 @@ class DeferredCircuit:
 
     Attributes:
         measured_into: For each wire that was measured after its last gate, the bits it was read to.
-        tableau: The gates applied so far.
+        state: What the gates that were applied so far make.
         pending: Later gates, each as its name and its wires.
     """
 
@@ -83,8 +82,8 @@ class DeferredCircuit:
         self.wire_of_qubit: dict[int, int] = {}
         self.wire_of_clbit: dict[int, int] = {}
         self.measured_into: dict[int, list[int]] = {}
-        self.tableau = _identity(self.num_wires)
-        self.pending: list[tuple[str, list[int]]] = []
+        self.state = Tableaux()
+        self.pending: list[Gate] = []
 
     def run(self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int]) -> None:
         """Add a circuit, or a block of one, on the given qubits and classical bits."""
@@ -184,68 +183,12 @@ class DeferredCircuit:
                 control = self.wire_of_clbit.get(clbit, _ZERO_WIRE)
                 self.add_gate(f"c{pauli}", [control, target])
 
-    def _clifford(self) -> Clifford:
-        """Apply the pending gates, and return the whole circuit's tableau."""
-        n = self.num_wires
-        old = len(self.tableau) // 2
-        if n > old:
-            rows = np.r_[:old, n : n + old]
-            wider = _identity(n)
-            wider[np.ix_(rows, np.append(rows, 2 * n))] = self.tableau
-            self.tableau = wider
-        clifford = Clifford(self.tableau, validate=False, copy=False)
-        apply_gates(clifford, self.pending)
-        self.tableau = clifford.tableau
-        self.pending = []
-        return clifford
-
     def distribution(self, clbits: Sequence[int]) -> AffineSubspace:
         """Return the distribution that some classical bits have now. None give a single 0."""
-        clifford = self._clifford()
-        wires = [self.wire_of_clbit.get(clbit, _ZERO_WIRE) for clbit in clbits] or [_ZERO_WIRE]
-        # The stabilizers' X parts lead from one outcome to all the others.
-        basis, pivots = f2.row_reduce(f2.pack(clifford.stab_x[:, wires]))
-        checks, own_bits = f2.null_space(basis, pivots, len(wires))
-        # Each check is a product of Zs, and so of the stabilizers whose destabilizers it flips.
-        factors = f2.multiply(checks, f2.pack(clifford.destab_x[:, wires].T))
-        outcome = np.zeros((1, len(wires)), bool)
-        outcome[0, own_bits] = _sign_bits(clifford, f2.unpack(factors, self.num_wires))
-        return AffineSubspace._spanned(len(wires), f2.pack(outcome)[0], basis)
-
-
-def _identity(num_wires: int) -> BoolArray:
-    """Return the empty circuit's tableau. Gates act on columns, so those are kept contiguous."""
-    return np.eye(2 * num_wires, 2 * num_wires + 1, dtype=bool, order="F")
-
-
-def _sign_bits(clifford: Clifford, factors: BoolArray) -> IntArray:
-    """Return the signs of products of stabilizers that have no X part.
-
-    Each stabilizer is i^k X^x Z^z. A product gathers those powers of i, and a factor -1 each time
-    that an X is moved past a Z on the same wire.
-
-    Args:
-        clifford: The tableau.
-        factors: For each product, a row that says which stabilizers it has.
-
-    Returns:
-        For each product, 1 if it is minus a string of Zs, and 0 if it is plus.
-    """
-    used = np.flatnonzero(factors.any(0))
-    x = clifford.stab_x[used]
-    z = clifford.stab_z[used]
-    chosen = f2.pack(factors[:, used])
-
-    def count_chosen(among: f2.Words) -> IntArray:
-        return np.bitwise_count(chosen & among).sum(1)
-
-    # Y is i X Z, and the tableau's own sign is i^2.
-    powers = (np.count_nonzero(x & z, axis=1) + 2 * clifford.stab_phase[used]) % 4
-    factors_of_i = count_chosen(f2.pack(powers[None] & 1))
-    factors_of_minus_one = count_chosen(f2.pack(powers[None] & 2))
-    z_meets_x = f2.unpack(f2.multiply(f2.pack(z), f2.pack(x.T)), len(used))
-    exchanges = count_chosen(f2.multiply(chosen, f2.pack(np.triu(z_meets_x, 1))))
-    return (factors_of_i // 2 + factors_of_minus_one + exchanges) % 2
+        self.state.apply(self.pending, self.num_wires)
+        self.pending = []
+        wires = [self.wire_of_clbit.get(clbit, _ZERO_WIRE) for clbit in clbits]
+        return self.state.distribution(wires or [_ZERO_WIRE])
 
 
 def _gate_name(instruction: CircuitInstruction) -> str:

@@ -31,6 +31,8 @@ _USUAL_EXCESS = 4
 _SUSPECT_STDERRS = 3.5
 _DOUBTFUL_STDERRS = 2.5
 _ALIKE_ODDS = 10
+# Its excess is also this many times its usual rate, since a smaller one is nothing to act on.
+_LEAST_EXCESS = 1.5
 # Where no device is given, the kinds are taken to start in these proportions, as on IBM's chips. None
 # is fitted below this share of that.
 _TYPICAL_RATES = {Kind.COUPLER: 0.005, Kind.PULSE: 0.0004, Kind.MEASUREMENT: 0.015}
@@ -64,6 +66,11 @@ class Suspect:
     usual: float
     alike: tuple[Part, ...] = ()
 
+    @property
+    def name(self) -> str:
+        """The part, in words."""
+        return _name(Part(Kind(self.kind), self.qubits))
+
     def to_dict(self) -> dict[str, Any]:
         """Return the suspect as plain values, ready for JSON.
 
@@ -73,8 +80,7 @@ class Suspect:
         return vars(self) | {"alike": [part._asdict() for part in self.alike]}
 
     def __repr__(self) -> str:
-        name = _name(Part(Kind(self.kind), self.qubits))
-        line = f"{name}: {Rate(self.rate, *self.interval)}, where {self.usual:.2%} is usual"
+        line = f"{self.name}: {Rate(self.rate, *self.interval)}, where {self.usual:.2%} is usual"
         if self.alike:
             line += f"; or {in_short(list(map(_name, self.alike)), ', ')}"
         return line
@@ -127,10 +133,10 @@ def find_suspects(
     usual, losses = fit.usual_losses(doubtful)
     scatter = max(_SCATTERS, key=lambda each: fit.likelihood(usual, losses, each, doubtful[:1]))
     found = fit.select(usual, losses, scatter, _SUSPECT_STDERRS)
+    found = [each for each in found if each.excess >= _LEAST_EXCESS * usual[each.part]]
+    found.sort(key=lambda each: -each.excess / usual[each.part])
     suspects = []
-    for place, excess, stderr, alike in sorted(
-        found, key=lambda each: -each.excess / usual[each.part]
-    ):
+    for place, excess, stderr, alike in found:
         part = faults.parts[place]
         loss = usual[place] + excess
         reach = z_score(0.95) * stderr

@@ -2,7 +2,8 @@
 
 from qswap.plot.canvas import save
 from qswap.plot.chip import tiles
-from qswap.plot.results import checks, convergence, hierarchy, scaling, training, witness
+from qswap.plot.clifford import checks, suspects
+from qswap.plot.results import convergence, hierarchy, scaling, training, witness
 from qswap.plot.states import diffusion, ensembles, expressibility, overlaps, transport
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "overlaps",
     "save",
     "scaling",
+    "suspects",
     "tiles",
     "training",
     "transport",

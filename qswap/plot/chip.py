@@ -8,31 +8,19 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, extra
 from qswap.analysis.tiles import Tile, TileMap
-from qswap.plot.canvas import axes, legend
+from qswap.plot.canvas import legend
+from qswap.plot.chip_map import DOT_DIAMETER, THICK_LINE, THIN_LINE, ChipMap
 from qswap.plot.layout import positions
 
 with extra("plot", "Plots"):
     from matplotlib.cm import ScalarMappable
-    from matplotlib.collections import LineCollection
-    from matplotlib.colors import Normalize, to_rgb
+    from matplotlib.colors import Normalize
     from matplotlib.lines import Line2D
 
 Positions = Mapping[int, FloatArray]
 
-# For legibility: at this length of a coupler, a number of three digits fits its qubit's dot.
-_COUPLER_INCHES = 0.42
-# A new figure has this much more width and height than its map, for the colour bar and the title.
-_FRAME_INCHES = (1.25, 0.7)
-# The least width and height of a map, which hold the title and a readable colour bar.
-_LEAST_MAP = (8.0, 4.0)
-_POINTS_PER_INCH = 72
-# These sizes are a matter of taste. They are in couplers, so that the map scales as a whole.
-_MARGIN = 1.1
-_DOT_DIAMETER = 0.48
-_NUMBER_HEIGHT = 0.2
+# In couplers, as a matter of taste.
 _GAIN_HEIGHT = 0.26
-_TILE_LINE_WIDTH = 0.16
-_THIN_LINE_WIDTH = 0.04
 # Half the width and half the height of a printed gain, with some air around it.
 _GAIN_BOX = np.array([0.38, 0.17])
 # A gain may be printed at any of these offsets from a qubit of its tile.
@@ -47,11 +35,8 @@ _SCALE_REACH = 4
 _LEAST_REACH = 0.1
 # The least span of the scale, so that gains which print alike look alike.
 _LEAST_SPAN = 0.02
-_IDLE_COLOUR = "0.8"
 _DROPPED_COLOUR = "tab:red"
 _OFF_SCALE_COLOUR = "tab:orange"
-# The shares of red, green and blue in a colour's brightness, by ITU-R BT.601.
-_LUMA = (0.299, 0.587, 0.114)
 
 
 def tiles(source: Any, ax: Any = None) -> Any:
@@ -82,13 +67,12 @@ def tiles(source: Any, ax: Any = None) -> Any:
     """
     tile_map = _tile_map(source)
     places = positions((qubit for tile in tile_map for qubit in tile.qubits), tile_map.couplers)
-    ax, unit = _map_axes(ax, places)
+    chip = ChipMap.on(ax, places)
     scale = _colour_scale(tile_map)
-    _draw_couplers(ax, tile_map, places, scale, unit)
-    _draw_qubits(ax, tile_map, places, scale, unit)
-    _print_gains(ax, tile_map, places, unit)
-    _explain(ax, tile_map, scale)
-    return ax
+    _draw_tiles(chip, tile_map, scale)
+    _print_gains(chip, tile_map)
+    _explain(chip, tile_map, scale)
+    return chip.ax
 
 
 def _tile_map(source: Any) -> TileMap:
@@ -116,29 +100,6 @@ def _gain(tile: Tile) -> float:
     return tile.gain if tile.gain is not None and _is_measured(tile) else tile.stated_gain
 
 
-def _map_axes(ax: Any, places: Positions) -> tuple[Any, float]:
-    """Return bare Axes that hold the map, and the length of a coupler on them, in points."""
-    points = np.array(list(places.values()))
-    centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    size = np.maximum(np.ptp(points, axis=0) + 2 * _MARGIN, _LEAST_MAP)
-    if ax is None:
-        ax = axes(None)
-        width, height = size * _COUPLER_INCHES + _FRAME_INCHES
-        ax.figure.set_size_inches(width, height)
-        # An automatic layout would cut the colour bar's label off a map of fixed aspect.
-        ax.figure.set_layout_engine("none")
-        map_width, map_height = size * _COUPLER_INCHES / (width, height)
-        ax.set_position((0, (1 - map_height) / 2, map_width, map_height))
-        inches = _COUPLER_INCHES
-    else:
-        inches = min(ax.bbox.size / ax.figure.dpi / size)
-    left, top = centre - size / 2
-    right, bottom = centre + size / 2
-    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
-    ax.set_axis_off()
-    return ax, inches * _POINTS_PER_INCH
-
-
 def _colour_scale(tile_map: TileMap) -> ScalarMappable:
     """Spread the colours over the gains of the tiles that work."""
     kept = [tile for tile in tile_map if not tile.dropped] or list(tile_map)
@@ -156,58 +117,29 @@ def _colour(tile: Tile, scale: ScalarMappable) -> Any:
     return _DROPPED_COLOUR if tile.dropped else scale.to_rgba(np.array([_gain(tile)]))[0]
 
 
-def _draw_couplers(
-    ax: Any, tile_map: TileMap, places: Positions, scale: ScalarMappable, unit: float
-) -> None:
-    segments = {(a, b): (places[a], places[b]) for a, b in tile_map.couplers}
-    thin = _THIN_LINE_WIDTH * unit
-    ax.add_collection(LineCollection([*segments.values()], colors=_IDLE_COLOUR, linewidths=thin))
+def _draw_tiles(chip: ChipMap, tile_map: TileMap, scale: ScalarMappable) -> None:
+    chip.couplers(tile_map.couplers)
+    faces, edges = {}, {}
     for tile in tile_map:
-        inner = [ends for pair, ends in segments.items() if set(pair) <= set(tile.qubits)]
-        lines = LineCollection(inner, colors=[_colour(tile, scale)])
+        colour = _colour(tile, scale)
+        inner = [pair for pair in tile_map.couplers if set(pair) <= set(tile.qubits)]
+        edges |= dict.fromkeys(tile.qubits, colour)
         if tile.dropped:
-            lines.set(linewidth=2 * thin, linestyle=(0, (1, 1)))
+            chip.couplers(inner, colour, 2 * THIN_LINE, linestyle=(0, (1, 1)))
         else:
-            lines.set(linewidth=_TILE_LINE_WIDTH * unit)
-        ax.add_collection(lines)
+            chip.couplers(inner, colour, THICK_LINE)
+            faces |= dict.fromkeys(tile.qubits, colour)
+    chip.qubits(faces, edges)
 
 
-def _draw_qubits(
-    ax: Any, tile_map: TileMap, places: Positions, scale: ScalarMappable, unit: float
-) -> None:
-    faces = dict.fromkeys(places, to_rgb("white"))
-    edges = dict.fromkeys(places, to_rgb(_IDLE_COLOUR))
-    for tile in tile_map:
-        colours = dict.fromkeys(tile.qubits, to_rgb(_colour(tile, scale)))
-        edges |= colours
-        if not tile.dropped:
-            faces |= colours
-    ax.scatter(
-        *np.transpose(list(places.values())),
-        s=(_DOT_DIAMETER * unit) ** 2,
-        facecolors=list(faces.values()),
-        edgecolors=list(edges.values()),
-        linewidths=_THIN_LINE_WIDTH * unit,
-        zorder=3,
-    )
-    for qubit, place in places.items():
-        is_dark = np.dot(_LUMA, faces[qubit]) < 0.5
-        ink = "white" if is_dark else "0.2"
-        _write(ax, place, str(qubit), fontsize=_NUMBER_HEIGHT * unit, color=ink)
-
-
-def _write(ax: Any, place: FloatArray, text: str, **style: Any) -> None:
-    ax.text(*place, text, ha="center", va="center_baseline", zorder=4, **style)
-
-
-def _print_gains(ax: Any, tile_map: TileMap, places: Positions, unit: float) -> None:
+def _print_gains(chip: ChipMap, tile_map: TileMap) -> None:
     any_measured = any(map(_is_measured, tile_map))
-    for tile, spot in zip(tile_map, _gain_spots(tile_map, places), strict=True):
+    for tile, spot in zip(tile_map, _gain_spots(tile_map, chip.places), strict=True):
         text = f"{_gain(tile):.2f}"
         if any_measured and not _is_measured(tile):
             text = f"({text})"
         ink = _DROPPED_COLOUR if tile.dropped else "black"
-        _write(ax, spot, text, fontsize=_GAIN_HEIGHT * unit, color=ink, fontweight="bold")
+        chip.write(spot, text, _GAIN_HEIGHT, color=ink, fontweight="bold")
 
 
 def _gain_spots(tile_map: TileMap, places: Positions) -> list[FloatArray]:
@@ -224,7 +156,7 @@ def _gain_spots(tile_map: TileMap, places: Positions) -> list[FloatArray]:
         others = [places[qubit] for other in tile_map if other != tile for qubit in other.qubits]
         options = (own[:, None] + _OFFSETS).reshape(-1, 2)
         covered = (
-            _covered(options, dots, _GAIN_BOX + _DOT_DIAMETER / 2)
+            _covered(options, dots, _GAIN_BOX + DOT_DIAMETER / 2)
             + _covered(options, lines, _GAIN_BOX)
             + _covered(options, spots, 2 * _GAIN_BOX)
         )
@@ -246,8 +178,9 @@ def _covered(
     return (_distances(spots / radii, np.reshape(points, (-1, 2)) / radii) < 1).sum(axis=1)
 
 
-def _explain(ax: Any, tile_map: TileMap, scale: ScalarMappable) -> None:
+def _explain(chip: ChipMap, tile_map: TileMap, scale: ScalarMappable) -> None:
     """Add the title, the colour bar and, for dropped tiles, a legend."""
+    ax = chip.ax
     measured = sum(map(_is_measured, tile_map))
     kind = "measured" if measured else "stated"
     noun = "tile" if len(tile_map) == 1 else "tiles"
@@ -259,12 +192,7 @@ def _explain(ax: Any, tile_map: TileMap, scale: ScalarMappable) -> None:
     ax.set_title(title, fontsize="medium")
     lowest, _ = scale.get_clim()
     off_scale = any(_gain(tile) < lowest for tile in tile_map if not tile.dropped)
-    ax.figure.colorbar(
-        scale,
-        cax=ax.inset_axes((1.01, 0.15, 0.025, 0.7)),
-        label=f"{kind} gain",
-        extend="min" if off_scale else "neither",
-    )
+    chip.colour_bar(scale, label=f"{kind} gain", extend="min" if off_scale else "neither")
     if dropped := sum(tile.dropped for tile in tile_map):
         sample = Line2D([], [], color=_DROPPED_COLOUR, linestyle=":", marker="o", mfc="white")
         legend(ax, [sample], [f"{dropped} dropped"], loc="upper center", bbox_to_anchor=(0.5, 0.02))

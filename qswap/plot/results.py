@@ -10,12 +10,8 @@ from qswap.witnesses import Witness
 
 # The half-width of a normal 95% interval, in standard errors.
 _Z_95 = 1.96
-# For legibility: with more bars than this, their labels would overlap.
-_MOST_LABELLED_CHECKS = 20
-# Likewise, a witness names this many states.
+# For legibility, a witness names this many states.
 _NAMED_STATES = 3
-# The colour of each group of checks that a result may have, by the name of its attribute.
-_CHECK_COLOURS = {"checks": "C0", "held": "C0", "weak": "0.6", "unclear": "0.6", "broken": "C3"}
 
 
 def _error_bars(ax: Any, places: Any, estimates: Sequence[Any], exact: Any) -> None:
@@ -180,45 +176,4 @@ def training(model: Any, ax: Any = None) -> Any:
         start = stop
     yscale = "log" if min(max(losses) for losses in steps) > 0 else "linear"
     ax.set(xlabel="iteration", ylabel="loss", yscale=yscale)
-    return ax
-
-
-def checks(result: Any, ax: Any = None) -> Any:
-    """Draw the bias of each parity check as a bar, with its 95% interval.
-
-    Args:
-        result: What `clifford.learn` or `clifford.report` returned.
-        ax: The matplotlib Axes to draw on; by default, those of a new figure.
-
-    Returns:
-        The Axes. Up to 20 checks are labelled with their equations.
-
-    Raises:
-        TypeError: If `result` is anything else.
-    """
-    if not hasattr(result, "ok"):
-        raise TypeError(
-            f"Expected the result of clifford.learn or clifford.report, not {result!r:.60}."
-        )
-    ax = axes(ax)
-    labels: list[str] = []
-    for name, colour in _CHECK_COLOURS.items():
-        group = getattr(result, name, ())
-        if not group:
-            continue
-        places = len(labels) + np.arange(len(group))
-        biases = [check.bias for check in group]
-        errors = [_Z_95 * check.stderr for check in group]
-        ax.barh(places, biases, xerr=errors, color=colour, label=name)
-        labels.extend(check.label for check in group)
-    if len(labels) <= _MOST_LABELLED_CHECKS:
-        ax.set_yticks(range(len(labels)), labels, fontsize="small")
-    left, _ = ax.get_xlim()
-    title = "" if labels else "No check was found"
-    ax.set(xlabel="bias", xlim=(min(0, left), 1.05), title=title)
-    ax.invert_yaxis()
-    if labels:
-        ax.legend(
-            frameon=False, fontsize="small", ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1)
-        )
     return ax
