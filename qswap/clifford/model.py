@@ -61,7 +61,7 @@ class Flip(NamedTuple):
     alike: tuple[tuple[int, ...], ...] = ()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, repr=False)
 class Model:
     """What `learn` takes a device to do: draw from a subspace, flip sets of bits, and let bits decay.
 

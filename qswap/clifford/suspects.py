@@ -54,7 +54,8 @@ class Suspect:
         qubits: Its qubits.
         rate: The chance of an error each time that it acts: a wrong bit, or any Pauli. For a two-qubit
             gate that is 5/4 of the error that IBM would state, and for one on one qubit 3/2.
-        interval: The 95% interval of `rate`, if this part and none that is alike is at fault.
+        interval: The 95% interval of `rate`, if this part and none that is alike is at fault. It
+            reaches 1 if the part leaves no bias to measure.
         usual: The rate to expect of it.
         alike: The kinds and qubits of other parts that explain the shots about as well.
     """
@@ -140,12 +141,13 @@ def find_suspects(
         part = faults.parts[place]
         loss = usual[place] + excess
         reach = z_score(0.95) * stderr
+        high = 1.0 if fit.erases_all(place) else _rate_of(part, loss + reach)
         suspects.append(
             Suspect(
                 kind=part.kind.value,
                 qubits=part.qubits,
                 rate=_rate_of(part, loss),
-                interval=(_rate_of(part, loss - reach), _rate_of(part, loss + reach)),
+                interval=(_rate_of(part, loss - reach), high),
                 usual=_rate_of(part, usual[place]),
                 alike=tuple(faults.parts[other] for other in alike),
             )
@@ -186,6 +188,11 @@ class _Fit:
         self.start = losses_of(
             faults.parts, typical if stated is None else np.where(stated, stated, typical)
         )
+
+    def erases_all(self, part: int) -> bool:
+        """Say whether no parity that a part can flip shows a bias, so that any higher rate fits too."""
+        own = self.losses[self.counts[[part]].nonzero()[1]]
+        return bool(np.exp(-own.min()) < _VISIBLE_STDERRS / self.shots**0.5)
 
     def usual_losses(self, suspects: list[int]) -> tuple[FloatArray, FloatArray]:
         """Return each part's usual loss, and that with the suspects' excess."""
