@@ -73,7 +73,7 @@ def test_what_is_not_affine_or_not_clean_is_said():
 
 
 def test_checks_that_never_fail_together_are_a_poor_fit():
-    assert "together too rarely" in repr(learn({"00": 6000, "01": 2000, "10": 2000}))
+    assert "together too rarely" in repr(learn({"00": 60_000, "01": 20_000, "10": 20_000}))
 
 
 @pytest.mark.parametrize("kind", [QuasiDistribution, ProbDistribution])

@@ -43,7 +43,10 @@ def drawn(chances, shots, seed):
     return learn(outcomes, num_bits=len(chances).bit_length() - 1)
 
 
-@pytest.mark.parametrize(("bits", "decay"), [(8, 0.03), (12, 0.02), (100, 0.01)])
+@pytest.mark.parametrize(
+    ("bits", "decay"),
+    [(8, 0.03), (12, 0.02), pytest.param(100, 0.01, marks=pytest.mark.acceptance)],
+)
 def test_decay_is_no_check(bits, decay):
     learned = learn(noisy_shots(ghz(bits), 20_000, 0, decay=decay))
     assert learned.ok and learned.subspace == born_distribution(ghz(bits))

@@ -84,7 +84,8 @@ def test_the_command_reports_saves_and_draws(tmp_path, cli):
     qasm2.dump(ghz(6), circuit)
     np.save(shots, noisy_shots(ghz(6), 5000, 0, 0.005, [0.01, 0.01, 0.1, 0.01, 0.01, 0.01]))
     files = ["--save-model", tmp_path / "model.npz", "--chip", tmp_path / "chip.png"]
-    record = json.loads(cli("learn", shots, "--circuit", circuit, *files, "--json"))
+    _, output, _ = cli("learn", shots, "--circuit", circuit, *files, "--json")
+    record = json.loads(output)
     assert record["report"]["suspects"][0]["qubits"] == [2]
     assert Model.load(tmp_path / "model.npz").flips[0].bits == (2,)
     assert (tmp_path / "chip.png").read_bytes().startswith(b"\x89PNG")
