@@ -82,7 +82,7 @@ class _Fit:
         """Add causes, with the sets of checks that tell them from others, and fit all again."""
         new = sorted(causes)
         breaks = np.zeros((len(new), self.count), bool)
-        sets = set()
+        sets: set[Checks] = set()
         for row, checks in zip(breaks, new, strict=True):
             row[list(checks)] = True
             sets.update(
@@ -144,7 +144,9 @@ class _Fit:
         are_near[first, second] = are_near[second, first] = scores > _NEIGHBOUR_STDERRS
         order = np.argsort(-scores)[: _CAUSES_A_CHECK * self.count]
         seeds = order[scores[order] > _NEW_CAUSE_STDERRS]
-        growing = {(int(first[at]), int(second[at])): float(excess[at]) for at in seeds}
+        growing: dict[Checks, float] = {
+            (int(first[at]), int(second[at])): float(excess[at]) for at in seeds
+        }
         found = set(growing)
         while growing:
             growing = self._grown(growing, are_near, found)

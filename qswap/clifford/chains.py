@@ -18,6 +18,9 @@ from qswap.clifford.cumulants import Failures
 _FEWEST_COPIES = 4
 # A cost limit: each bit is compared with this many that it differs from least.
 _NEAREST = 4
+# Cost limits on the search for other checks: its passes, and the sums that each check offers in one.
+_MOST_SWEEPS = 8
+_PARTNERS = 3
 
 
 class Basis(NamedTuple):
@@ -36,15 +39,14 @@ class Basis(NamedTuple):
 
 
 def fitting_basis(subspace: AffineSubspace, evidence: Evidence) -> Basis:
-    """Return light checks, with each family of copies as a chain. Constant bits are one family."""
+    """Return each family of copies as a chain, and then checks that fail seldom."""
     kinds = subspace._twins()
     offset = int(subspace.offset, 2)
     chains: list[int] = []
     branches = []
     stretches = [np.zeros((0, 2), int)]
-    for kind in np.flatnonzero(np.bincount(kinds + 1) >= _FEWEST_COPIES) - 1:
-        masks = [1 << bit for bit in np.flatnonzero(kinds == kind).tolist()]
-        root = 0 if kind < 0 else masks.pop(0)
+    for kind in np.flatnonzero(np.bincount(kinds[kinds >= 0]) >= _FEWEST_COPIES):
+        root, *masks = [1 << bit for bit in np.flatnonzero(kinds == kind).tolist()]
         rows = evidence.failures([_with_parity(root | mask, offset) for mask in masks])
         # Bits that never differ from the root keep their own checks, which show that they are exact.
         chains += [root | masks[place] for place in np.flatnonzero(~rows.any(1))]
@@ -58,10 +60,48 @@ def fitting_basis(subspace: AffineSubspace, evidence: Evidence) -> Basis:
         stretches.append(first + _stretches(shared[np.ix_(order, order)]))
         leaves = [masks[place] for place in noisy[order]]
         chains += [before | leaf for before, leaf in zip([root, *leaves], leaves, strict=False)]
-    span = f2.Span(chains)
-    others = [check for check in subspace.light_checks if span.add(f2.mask_of(check[0]))]
-    checks = [*(_with_parity(mask, offset) for mask in chains), *others]
+    light = [f2.mask_of(bits) for bits, _ in subspace.light_checks]
+    others = _quietest(chains, light, offset, evidence)
+    checks = [_with_parity(mask, offset) for mask in (*chains, *others)]
     return Basis(checks, branches, np.vstack(stretches))
+
+
+def _quietest(fixed: list[int], light: list[int], offset: int, evidence: Evidence) -> list[int]:
+    """Complete a basis with checks that few shots fail, such as a code's detectors.
+
+    Args:
+        fixed: The masks of the checks that it has.
+        light: Those of a whole basis. Better ones are sought among sums of two, again and again.
+        offset: A string that passes them all.
+        evidence: The shots.
+
+    Returns:
+        The masks of the other checks.
+    """
+
+    def failures(masks: list[int]) -> f2.Words:
+        return evidence.failures([_with_parity(mask, offset) for mask in masks])
+
+    def best_among(masks: list[int]) -> list[int]:
+        span = f2.Span(fixed)
+        order = np.argsort(np.bitwise_count(failures(masks)).sum(1), kind="stable")
+        return sorted(masks[place] for place in order if span.add(masks[place]))
+
+    chosen = best_among(light)
+    for _ in range(_MOST_SWEEPS):
+        known = list(dict.fromkeys([*fixed, *light, *chosen]))
+        rows = failures(known)
+        sums = []
+        for mask, row in zip(chosen, failures(chosen), strict=True):
+            counts = np.bitwise_count(rows ^ row).sum(1)
+            # The very best partner is the check itself.
+            partners = np.argsort(counts)[: _PARTNERS + 1]
+            partners = partners[counts[partners] < np.bitwise_count(row).sum()]
+            sums += [mask ^ known[place] for place in partners]
+        if not any(sums) or (better := best_among(chosen + sums)) == chosen:
+            break
+        chosen = better
+    return chosen
 
 
 def _with_parity(mask: int, offset: int) -> Parity:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from qiskit.circuit import ClassicalRegister, Clbit
-from qiskit.circuit.classical import expr
+from qiskit.circuit.classical import expr, types
 
 from qswap.clifford.affine import NotAffine
 
@@ -94,6 +94,8 @@ def _bits_read_by(expression: expr.Expr) -> list[Clbit]:
 
 def _evaluate(node: Any, values: Mapping[Clbit, int]) -> int:
     """Evaluate a classical expression."""
+    if not isinstance(node.type, types.Bool | types.Uint):
+        raise NotAffine("a condition uses arithmetic")
     width = getattr(node.type, "width", 1)
     if isinstance(node, expr.Var):
         return sum(values[bit] << place for place, bit in enumerate(_bits_of(node.var)))

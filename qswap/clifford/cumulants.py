@@ -58,7 +58,9 @@ class Failures:
         subsets = [some for size in range(order) for some in combinations(range(order), size + 1)]
         strengths = {some: self._strengths(sets[:, some]) for some in subsets}
         inflations = [np.exp(4 * strengths[(place,)][:, 0]) for place in range(order)]
-        variances = {(place,): (inflations[place] - 1) / 4 for place in range(order)}
+        variances: dict[tuple[int, ...], FloatArray] = {
+            (place,): (inflations[place] - 1) / 4 for place in range(order)
+        }
         total = strengths[(0,)]
         for some in subsets[order:]:
             parts = (part for part in subsets if set(part) <= set(some))

@@ -1,5 +1,6 @@
 """Which parities each gate and measurement of a circuit can flip, by following them back through it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
@@ -16,6 +17,8 @@ from qswap.clifford.support import DeferredCircuit
 # The others on one qubit only turn a phase, which devices do without error.
 _PULSES = {"h", "sx", "sxdg", "x", "y"}
 _GATES_A_SWAP = 3
+# The name of a step at which a bit can only flip.
+_FLIP = "flip"
 # The Paulis on two qubits.
 _PAULIS = 16
 # A cost limit on the sites times parities that are unpacked at once.
@@ -28,6 +31,8 @@ class Kind(StrEnum):
     COUPLER = "two-qubit gate"
     PULSE = "one-qubit gate"
     MEASUREMENT = "measurement"
+    RESET = "reset"
+    WAIT = "wait"
 
 
 class Part(NamedTuple):
@@ -52,6 +57,8 @@ class Exposure(NamedTuple):
 class Faults(DeferredCircuit):
     """A circuit of plain gates with the sites at which it can fail.
 
+    A qubit's first preparation counts as a reset. It waits while others are measured in mid-circuit.
+
     Attributes:
         parts: Its parts.
         part_of_site: For each site, the place of its part.
@@ -65,6 +72,10 @@ class Faults(DeferredCircuit):
         self._sites: list[int] = []
         # Each gate's name and wires, and the number of sites that follow it.
         self._steps: list[tuple[str, list[int], int]] = []
+        # In steps: when each qubit last had a gate, or was read; and the last reading in mid-circuit.
+        self._gate_at: dict[int, int] = {}
+        self._read_at: dict[int, int] = {}
+        self._pause_at = -1
         self.run(circuit, range(circuit.num_qubits), range(circuit.num_clbits))
         self.parts = list(self._places)
         self.part_of_site: IntArray = np.array(self._sites, int)
@@ -72,6 +83,13 @@ class Faults(DeferredCircuit):
     def add_gate(self, name: str, wires: list[int], qubits: Sequence[int] = ()) -> None:
         """Keep a gate, with its sites if it is one of the circuit's own."""
         super().add_gate(name, wires, qubits)
+        for qubit in qubits:
+            self._use_again(qubit)
+        for qubit, wire in zip(qubits, wires, strict=False):
+            if self._gate_at.get(qubit, math.inf) < self._pause_at:
+                self._add_sites(Part(Kind.WAIT, (qubit,)), 1)
+                self._steps.append(("id", [wire], 1))
+            self._gate_at[qubit] = len(self._steps)
         count = 0
         if len(qubits) == 2:
             count = _GATES_A_SWAP if name == "swap" else 1
@@ -81,6 +99,15 @@ class Faults(DeferredCircuit):
             self._add_sites(Part(Kind.PULSE, tuple(qubits)), count)
         self._steps.append((name, wires, count))
 
+    def ready_wire(self, qubit: int) -> int:
+        """Return a qubit's wire. A new one may start as 1."""
+        is_new = qubit not in self.wire_of_qubit
+        wire = super().ready_wire(qubit)
+        if is_new:
+            self._add_sites(Part(Kind.RESET, (qubit,)), 1)
+            self._steps.append((_FLIP, [wire], 1))
+        return wire
+
     def measure(self, qubit: int, clbit: int) -> None:
         """Copy the outcome to a wire of its own, where it can be misread."""
         wire = self.ready_wire(qubit)
@@ -88,9 +115,21 @@ class Faults(DeferredCircuit):
         self.add_gate("cx", [wire, record])
         self.wire_of_clbit[clbit] = record
         self._add_sites(Part(Kind.MEASUREMENT, (qubit,)), 1)
-        self._steps.append(("measure", [record], 1))
+        self._steps.append((_FLIP, [record], 1))
         self.qubit_of_clbit.pop(clbit, None)
         self.qubit_of_clbit[clbit] = qubit
+        self._gate_at.pop(qubit, None)
+        self._read_at[qubit] = len(self._steps)
+
+    def reset(self, qubit: int) -> None:
+        """Drop a qubit's wire, and any wait that it had."""
+        super().reset(qubit)
+        self._use_again(qubit)
+        self._gate_at.pop(qubit, None)
+
+    def _use_again(self, qubit: int) -> None:
+        """Note that a qubit's last reading, if it had one, was in mid-circuit."""
+        self._pause_at = max(self._pause_at, self._read_at.pop(qubit, -1))
 
     def _add_sites(self, part: Part, count: int) -> None:
         self._sites += [self._places.setdefault(part, len(self._places))] * count
@@ -107,7 +146,7 @@ class Faults(DeferredCircuit):
         at_sites: list[tuple[int, int, int, int]] = []
         for name, wires, count in reversed(self._steps):
             first, last = wires[0], wires[-1]
-            if name == "measure":
+            if name == _FLIP:
                 at_sites.append((0, z[first], 0, 0))
             elif first == last:
                 at_sites += [(x[first], z[first], 0, 0)] * count
@@ -150,7 +189,9 @@ def _step_back(name: str, a: int, b: int, x: dict[int, int], z: dict[int, int]) 
 
 
 def _exposure(at_sites: list[tuple[int, int, int, int]], count: int) -> Exposure:
-    sites, parities, paulis = [], [], []
+    sites: list[IntArray] = []
+    parities: list[IntArray] = []
+    paulis: list[IntArray] = []
     step = max(1, _BLOCK_ENTRIES // count)
     for start in range(0, len(at_sites), step):
         planes = zip(*at_sites[start : start + step], strict=True)
@@ -162,7 +203,7 @@ def _exposure(at_sites: list[tuple[int, int, int, int]], count: int) -> Exposure
         sites.append(start + rows)
         parities.append(columns)
         paulis.append(codes[rows, columns])
-    site, parity, pauli = map(np.concatenate, (sites, parities, paulis))
+    site, parity, pauli = (np.concatenate(each) for each in (sites, parities, paulis))
     ones = np.ones(len(site))
     return Exposure(
         csr_array((ones, (site, parity)), (len(at_sites), count)),

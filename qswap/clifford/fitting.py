@@ -61,7 +61,8 @@ def fitted_model(words: Words, subspace: AffineSubspace, rng: np.random.Generato
         broken = tuple(noisy[list(cause.checks)].tolist())
         if bits := bits_of.get(cause.checks, []):
             cause = _less_decay(cause, bits, rates, decay.stderr)
-        ways = [(bit,) for bit in bits] or [_fewest_bits(broken, breakers, subspace)]
+        ways: list[tuple[int, ...]] = [(bit,) for bit in bits]
+        ways = ways or [_fewest_bits(broken, breakers, subspace)]
         flips.append(Flip(ways[0], broken, _rate(cause), tuple(ways[1:])))
     flips = sorted((flip for flip in flips if flip.rate.value), key=lambda flip: -flip.rate.value)
     return Model(subspace, checks, tuple(flips), _as_rates(rates, decay))

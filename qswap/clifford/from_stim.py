@@ -1,5 +1,7 @@
 """Stim's circuits as Qiskit's. Stim itself reduces them to a few gates."""
 
+import re
+from operator import attrgetter
 from typing import Any
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
@@ -10,6 +12,8 @@ from qswap.clifford.shots import MAX_BITS
 # A cost limit on the gates once loops are unrolled.
 MAX_GATES = 10**7
 _ANNOTATIONS = {"DETECTOR", "OBSERVABLE_INCLUDE", "QUBIT_COORDS", "SHIFT_COORDS", "TICK"}
+# Such as M, MY, MRX and MZZ: whether it resets, and its axis.
+_MEASUREMENT = re.compile(r"M(R?)([XYZ]?)[XYZ]?")
 
 
 def is_stim(circuit: Any) -> bool:
@@ -30,25 +34,56 @@ def from_stim(circuit: Any) -> QuantumCircuit:
     whole("A circuit's number of qubits", circuit.num_qubits, 1, MAX_QUBITS)
     whole("A circuit's number of measurements", circuit.num_measurements, 0, MAX_BITS)
     whole("The number of gates", _size(circuit), 0, MAX_GATES)
-    result = QuantumCircuit(QuantumRegister(circuit.num_qubits, "q"))
+    import stim
+
+    lines = map(_decomposable, circuit.without_noise().flattened())
+    simple = stim.Circuit("\n".join(lines)).decomposed()
+    # A constant record is read from a spare qubit.
+    spare = circuit.num_qubits
+    has_pads = any(instruction.name == "MPAD" for instruction in simple)
+    result = QuantumCircuit(QuantumRegister(spare + has_pads, "q"))
     if circuit.num_measurements:
         result.add_register(ClassicalRegister(circuit.num_measurements, "rec"))
+    gates = {"H": result.h, "S": result.s, "R": result.reset}
     recorded = 0
-    for instruction in circuit.without_noise().flattened().decomposed():
+    for instruction in simple:
         name = instruction.name
-        if name in _ANNOTATIONS:
-            continue
         for first, *others in instruction.target_groups():
             if name == "M":
-                _measure(result, first, recorded)
-            elif name == "MPAD" and first.value:
-                raise ValueError("MPAD 1 records a constant 1, which no measurement gives.")
+                _measure(result, first.value, recorded, first.is_inverted_result_target)
+            elif name == "MPAD":
+                _measure(result, spare, recorded, bool(first.value))
             elif name == "CX":
-                _controlled_x(result, first, others[0].value, recorded)
-            elif name != "MPAD":
-                {"H": result.h, "S": result.s, "R": result.reset}[name](first.value)
+                _controlled_x(result, first, others[0], recorded)
+            else:
+                gates[name](first.value)
             recorded += name in ("M", "MPAD")
     return result
+
+
+def _decomposable(instruction: Any) -> str:
+    """Write an instruction in a form that Stim decomposes rightly. An annotation gives nothing."""
+    name = instruction.name
+    if name in _ANNOTATIONS:
+        return ""
+    groups = instruction.target_groups()
+    if name == "CZ":
+        # A classical control must come first.
+        pairs = [sorted(group, key=attrgetter("is_qubit_target")) for group in groups]
+        targets = [each for pair in pairs if pair[1].is_qubit_target for each in pair]
+        return str(type(instruction)(name, targets))
+    measurement = _MEASUREMENT.fullmatch(name)
+    if not (measurement and any(x.is_inverted_result_target for group in groups for x in group)):
+        return str(instruction)
+    # Only a product of Paulis may be inverted.
+    resets, axis = measurement[1], measurement[2] or "Z"
+    lines = []
+    for group in groups:
+        factors = [f"{'!' * x.is_inverted_result_target}{axis}{x.value}" for x in group]
+        lines.append(f"MPP {'*'.join(factors)}")
+        if resets:
+            lines.append(f"R{axis} {group[0].value}")
+    return "\n".join(lines)
 
 
 def _size(circuit: Any) -> int:
@@ -62,20 +97,22 @@ def _size(circuit: Any) -> int:
     return total
 
 
-def _measure(circuit: QuantumCircuit, target: Any, clbit: int) -> None:
-    if target.is_inverted_result_target:
-        circuit.x(target.value)
-    circuit.measure(target.value, clbit)
-    if target.is_inverted_result_target:
-        circuit.x(target.value)
+def _measure(circuit: QuantumCircuit, qubit: int, clbit: int, is_inverted: bool) -> None:
+    if is_inverted:
+        circuit.x(qubit)
+    circuit.measure(qubit, clbit)
+    if is_inverted:
+        circuit.x(qubit)
 
 
-def _controlled_x(circuit: QuantumCircuit, control: Any, target: int, recorded: int) -> None:
+def _controlled_x(circuit: QuantumCircuit, control: Any, target: Any, recorded: int) -> None:
     """Add a CX from a qubit or an earlier measurement. A sweep bit is 0, as Stim takes it."""
+    if not target.is_qubit_target:
+        raise ValueError("A gate would change a record or a sweep bit, which can only control one.")
     if control.is_qubit_target:
-        circuit.cx(control.value, target)
+        circuit.cx(control.value, target.value)
     elif control.is_measurement_record_target:
         if recorded + control.value < 0:
             raise ValueError(f"rec[{control.value}] reaches back before the first measurement.")
         with circuit.if_test((circuit.clbits[recorded + control.value], 1)):
-            circuit.x(target)
+            circuit.x(target.value)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit import BoxOp, CircuitInstruction, Clbit, ControlFlowOp, ForLoopOp, Qubit
-from qiskit.circuit.library import Initialize, RZGate, StatePreparation
+from qiskit.circuit import BoxOp, CircuitInstruction, Clbit, ControlFlowOp, ForLoopOp, Gate, Qubit
+from qiskit.circuit.library import RZGate, StatePreparation, UnitaryGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Statevector
 
@@ -25,7 +25,9 @@ _NOT_GATES = {"measure", "reset", "barrier", "delay", "store", "break_loop", "co
 _PREPARATIONS = ("initialize", "state_preparation")
 # A cost limit on such a gate, whose state is simulated.
 _MAX_PREPARED_QUBITS = 20
-_QUARTER_TURNS = [CircuitInstruction(RZGate(turns * math.pi / 2)) for turns in range(4)]
+# A limit on a gate that has only a matrix, which is synthesised.
+_MAX_MATRIX_QUBITS = 3
+_RZ_BY_TURNS = [CircuitInstruction(RZGate(turns * math.pi / 2)) for turns in range(4)]
 
 
 def as_qiskit(circuit: Any) -> QuantumCircuit:
@@ -193,7 +195,7 @@ class _Rewriter:
         is_candidate = operation.name.startswith(_PREPARATIONS) and not operation.num_clbits
         if not is_candidate or len(qubits) > _MAX_PREPARED_QUBITS:
             return False
-        if isinstance(operation, Initialize) or not self.at_zero.issuperset(qubits):
+        if not isinstance(operation, Gate) or not self.at_zero.issuperset(qubits):
             return False
         gates = stabilizer_circuit(_prepared_state(operation))
         if gates is None:
@@ -230,6 +232,8 @@ def _definition(operation: Any) -> QuantumCircuit:
     definition = getattr(operation, "definition", None)
     if definition is not None:
         return definition
+    if hasattr(operation, "__array__") and operation.num_qubits <= _MAX_MATRIX_QUBITS:
+        return UnitaryGate(np.asarray(operation)).definition
     try:
         return synthesized(operation, [*sorted(GATES), "rz"])
     except QiskitError:
@@ -241,4 +245,4 @@ def _rounded_rz(angle: float) -> CircuitInstruction | None:
     turns = angle / (math.pi / 2)
     if not (math.isfinite(turns) and abs(turns - round(turns)) < TOLERANCE):
         return None
-    return _QUARTER_TURNS[round(turns) % 4]
+    return _RZ_BY_TURNS[round(turns) % 4]

@@ -246,7 +246,7 @@ def _learn_exactly(bits: BitArray, delta: float) -> Learned:
     score = None
     # Few shots are spent on spanning the subspace, and only more can show repeats in it.
     if not problems and shots >= max(_LEAST_JUDGED_SHOTS, 2 * needed):
-        score = model.score(bits)
+        score = model._score(to_words(bits))
         problems += _poor_fits(score.problems)
     return Learned(
         subspace=hull,
@@ -316,7 +316,10 @@ def _learn_by_search(bits: BitArray, delta: float, min_bias: float) -> Learned:
         checks=tuple(checks),
         shots=shots,
         method="auto",
-        problems=(*_poor_fits(_too_noisy(model)), *_poor_fits(score.problems if score else ())),
+        problems=(
+            *_poor_fits(_too_noisy(model, evidence)),
+            *_poor_fits(score.problems if score else ()),
+        ),
         weak=tuple(weak),
         searched=findings.searched if findings.complete else (*findings.searched, _EXACT_FAMILY),
         sensitivity=sensitivity,
@@ -334,7 +337,8 @@ def _needed(
 ) -> tuple[list[Check], list[Check]]:
     """Return the parities that neither stronger ones nor decay explain: the checks, and the weak ones."""
     span = f2.Span()
-    checks, weak = [], []
+    checks: list[Check] = []
+    weak: list[Check] = []
     for check in ranked:
         if check.mask in span:
             continue
@@ -351,9 +355,13 @@ def _poor_fits(misfits: Sequence[str]) -> list[str]:
     return [f"Poor fit to a noisy affine distribution: {misfit}" for misfit in misfits]
 
 
-def _too_noisy(model: Model) -> list[str]:
-    """Name a flip that is too likely to be noise, given how many sets of bits it may stand for."""
+def _too_noisy(model: Model, evidence: Evidence) -> list[str]:
+    """Name a check or a flip that has too much noise, given how many bits it may stand for."""
     checks = model.checks
+    for own, parity in checks:
+        check = evidence.check(f2.mask_of(own), parity)
+        if check.bias + _SENSITIVITY_STDERRS * check.stderr < (1 - 2 * _MOST_BIT_RATE) ** len(own):
+            return [f"{check.label} has a bias of only {check.bias:.2f}."]
     for flip in model.flips:
         most, ways = _MOST_BIT_RATE, 1 + len(flip.alike)
         if len(flip.bits) > 1:

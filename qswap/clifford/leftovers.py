@@ -9,6 +9,7 @@ and new rotations, and the Clifford is let through.
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -26,6 +27,16 @@ _LONG_NAMES = {"t": "t (the T gate)", "tdg": "tdg (the inverse T gate)"}
 _X, _Y, _Z = 1, 2, 3
 
 
+class _Culprits(NamedTuple):
+    """The first gate that is not Clifford, and the first T gate, which is likelier to be at fault."""
+
+    first: str = ""
+    t_gate: str = ""
+
+    def then(self, later: _Culprits) -> _Culprits:
+        return _Culprits(self.first or later.first, self.t_gate or later.t_gate)
+
+
 @dataclass(eq=False)
 class _Leftover:
     """A unitary on some qubits.
@@ -33,15 +44,15 @@ class _Leftover:
     Attributes:
         qubits: Those qubits.
         images: What it makes of each one's X and then its Z, with an axis of I, X, Y, Z for each qubit.
-        culprits: The first gate that is not Clifford, and any T gate, for a refusal.
+        culprits: The gates to name in a refusal.
     """
 
     qubits: list[Hashable]
     images: FloatArray
-    culprits: dict[bool, str]
+    culprits: _Culprits
 
     @classmethod
-    def rotation(cls, qubit: Hashable, axes: FloatArray, culprits: dict[bool, str]) -> _Leftover:
+    def rotation(cls, qubit: Hashable, axes: FloatArray, culprits: _Culprits) -> _Leftover:
         """Return the rotation that takes X, Y and Z to the columns of `axes`."""
         images = np.zeros((2, 4))
         images[:, 1:] = axes.T[::2]
@@ -54,13 +65,12 @@ class _Leftover:
         images[len(self.images) :, 0, :] = other.images.reshape(-1, theirs)
         qubits = self.qubits + other.qubits
         return _Leftover(
-            qubits, images.reshape(-1, *[4] * len(qubits)), other.culprits | self.culprits
+            qubits, images.reshape(-1, *[4] * len(qubits)), self.culprits.then(other.culprits)
         )
 
     def refusal(self) -> ValueError:
-        return ValueError(
-            f"The circuit is not Clifford, because of {self.culprits[max(self.culprits)]}."
-        )
+        culprit = self.culprits.t_gate or self.culprits.first
+        return ValueError(f"The circuit is not Clifford, because of {culprit}.")
 
 
 class Leftovers:
@@ -81,11 +91,14 @@ class Leftovers:
     def add(self, gate: Gate, qubits: Sequence[Hashable], where: str) -> None:
         """Take in a standard gate. `where` says where it stands, in case it is to blame."""
         transfer, is_clifford = _transfer(gate.base_class, *map(float, gate.params))
-        parts = [self._of_qubit.get(q) or _Leftover.rotation(q, np.eye(3), {}) for q in qubits]
+        parts = [
+            self._of_qubit.get(q) or _Leftover.rotation(q, np.eye(3), _Culprits()) for q in qubits
+        ]
         leftover = reduce(_Leftover.joined, dict.fromkeys(parts))
         if not is_clifford:
-            culprit = {gate.name in _LONG_NAMES: f"{_label(gate)} {where}"}
-            leftover.culprits = culprit | leftover.culprits
+            culprit = f"{_label(gate)} {where}"
+            t_gate = culprit if gate.name in _LONG_NAMES else ""
+            leftover.culprits = leftover.culprits.then(_Culprits(culprit, t_gate))
         if len(leftover.qubits) > _MOST_QUBITS or not np.isfinite(transfer).all():
             raise leftover.refusal()
         places = [1 + leftover.qubits.index(qubit) for qubit in qubits]
@@ -98,19 +111,20 @@ class Leftovers:
         """Let through all that is left on some qubits, or on all; or refuse it."""
         for qubit in list(self._of_qubit) if qubits is None else qubits:
             if (leftover := self._alone(qubit)) is not None:
-                self._finish(leftover, leftover.images)
+                self._finish(leftover)
 
     def before_measuring(self, qubit: Hashable) -> None:
         """Let through a Clifford that measures the same axis. The rest only turns a phase."""
         if (leftover := self._alone(qubit)) is None:
             return
-        x, z = leftover.images[:, 1:]
-        axis = np.array([x[2], np.cross(z, x)[2], z[2]])
-        other = np.roll(axis, 1)
-        images = np.zeros((2, 4))
-        images[:, 1:] = np.array([other, np.cross(axis, other), axis]).T[::2]
-        is_clifford = _signed_paulis(leftover.images) is not None
-        self._finish(leftover, leftover.images if is_clifford else images)
+        if _signed_paulis(leftover.images) is None:
+            x, z = leftover.images[:, 1:]
+            # This axis ends up as Z. If it is a Pauli's, then the next Pauli's may end up as X.
+            measured = np.array([x[2], np.cross(z, x)[2], z[2]])
+            across = np.roll(measured, 1)
+            axes = np.array([across, np.cross(measured, across), measured])
+            leftover = _Leftover.rotation(qubit, axes, leftover.culprits)
+        self._finish(leftover)
 
     def before_resetting(self, qubit: Hashable) -> None:
         """Drop a qubit's rotation."""
@@ -123,8 +137,8 @@ class Leftovers:
             raise leftover.refusal()
         return leftover
 
-    def _finish(self, leftover: _Leftover, images: FloatArray) -> None:
-        paulis = _signed_paulis(images)
+    def _finish(self, leftover: _Leftover) -> None:
+        paulis = _signed_paulis(leftover.images)
         if paulis is None:
             raise leftover.refusal()
         self._let_through(_circuit(paulis), leftover.qubits)
@@ -209,7 +223,8 @@ def _transfer(kind: type[Gate], *angles: float) -> tuple[FloatArray, bool]:
     paulis = reduce(np.kron, [PAULIS] * n)
     images = (unitary @ paulis @ unitary.conj().T).reshape(4**n, -1)
     transfer = (paulis.reshape(4**n, -1).conj() @ images.T).real / 2**n
-    return transfer, bool(abs(transfer - transfer.round()).max() < TOLERANCE)
+    is_clifford = bool(abs(transfer - transfer.round()).max() < TOLERANCE)
+    return (transfer.round() if is_clifford else transfer), is_clifford
 
 
 def _label(gate: Gate) -> str:

@@ -16,7 +16,8 @@ _ONE_QUBIT_GATES = ("id", "x", "z", "y", "s", "sdg", "sx", "sxdg", "h")
 # For each wire of a two-qubit gate, a gate whose powers commute with it there.
 _COMMUTING = {"cz": ("s", "s"), "cx": ("s", "sx"), "cy": ("s", "y")}
 _IDENTITY = 0
-_QUARTER_TURNS = 4
+# Each of those gates is the identity after so many times.
+_PERIOD = 4
 
 
 class _Group(NamedTuple):
@@ -70,7 +71,7 @@ def _group() -> _Group:
     for name, own in splits.items():
         for number, word in enumerate(words):
             whole, power = number, _IDENTITY
-            for _ in range(_QUARTER_TURNS):
+            for _ in range(_PERIOD):
                 own.setdefault(whole, (word, power))
                 whole, power = after[name][whole], after[name][power]
     return _Group(after, splits)

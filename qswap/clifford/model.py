@@ -7,7 +7,7 @@ import numpy as np
 from qiskit.primitives import BitArray
 
 from qswap._internal import storage
-from qswap._internal.arguments import Seed, extra, generator
+from qswap._internal.arguments import Seed, extra, generator, whole
 from qswap._internal.bits import from_words, to_words
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace, Parity
@@ -23,6 +23,8 @@ _KIND = "noisy subspace"
 _SHOWN = 5
 # A cost limit on the shots that get their noise at once.
 _BLOCK_SHOTS = 2**16
+# Fewer shots would let a model that is far off pass.
+_FEWEST_SCORED = 1000
 
 
 class Rate(NamedTuple):
@@ -128,11 +130,17 @@ class Model:
             How far they are from the model's own, in three ways, and whether that is near enough.
 
         Raises:
-            ValueError: If the samples cannot be read at the model's width.
+            ValueError: If the samples cannot be read at the model's width, or are under 1,000.
         """
         words = to_words(as_bits(samples, self.subspace.num_bits, shots))
+        whole("The number of shots that judge a model", len(words), _FEWEST_SCORED)
+        return self._score(words)
+
+    def _score(self, words: Words) -> Score:
+        n = self.subspace.num_bits
         invented = self._words(len(words), np.random.default_rng(0))
-        return scored(words, words, invented, self.subspace.num_bits, self.checks)
+        neighbours = [0b11 << bit for bit in range(n - 1)]
+        return scored(words, words, invented, n, self.checks, neighbours)
 
     def to_stim(self) -> Any:
         """Export the noise as a Stim detector error model.

@@ -17,9 +17,10 @@ from qswap.hardware.placement import Errors
 from qswap.schemes.batch import STABILIZER, Rows, Sweep
 
 # A device states the mean infidelity of a gate on d dimensions. A Pauli error is (d + 1) / d as likely.
-_RATE_PER_STATED = {Kind.COUPLER: 5 / 4, Kind.PULSE: 3 / 2, Kind.MEASUREMENT: 1}
+_RATE_PER_ONE_QUBIT_ERROR = 3 / 2
+_RATE_PER_TWO_QUBIT_ERROR = 5 / 4
 _NATIVE_GATES = {"rz", "sx", "x", "id", "cx", "cz", "ecr"}
-_NO_GATES = {"measure", "reset", "barrier", "delay", "if_else"}
+_IN_ANY_BASIS = {"measure", "reset", "barrier", "delay", "if_else"}
 
 
 class Placed(NamedTuple):
@@ -38,22 +39,26 @@ class Placed(NamedTuple):
         couplers = Errors.of(self.target).couplers
         errors = []
         for kind, qubits in parts:
-            name = "measure" if kind is Kind.MEASUREMENT else "sx"
-            error = (
-                couplers.get(qubits, 0)
-                if kind is Kind.COUPLER
-                else stated_error(self.target, name, qubits)
-            )
-            errors.append(_RATE_PER_STATED[kind] * error)
+            match kind:
+                case Kind.COUPLER:
+                    errors.append(_RATE_PER_TWO_QUBIT_ERROR * couplers.get(qubits, 0))
+                case Kind.PULSE:
+                    errors.append(
+                        _RATE_PER_ONE_QUBIT_ERROR * stated_error(self.target, "sx", qubits)
+                    )
+                case Kind.MEASUREMENT:
+                    errors.append(stated_error(self.target, "measure", qubits))
+                case _:
+                    errors.append(0)
         return np.array(errors)
 
 
 def for_a_device(circuit: QuantumCircuit) -> QuantumCircuit:
     """Return plain gates. Those of a transpiled circuit stay in its basis, by which a device knows it."""
     gates = plain(circuit)
-    names = set(circuit.count_ops()) - _NO_GATES
+    names = set(circuit.count_ops()) - _IN_ANY_BASIS
     is_transpiled = {"rz", "sx"} <= names <= _NATIVE_GATES
-    if not is_transpiled or set(gates.count_ops()) - _NO_GATES <= names:
+    if not is_transpiled or set(gates.count_ops()) - _IN_ANY_BASIS <= names:
         return gates
     return plain(transpile(gates, basis_gates=sorted(names), optimization_level=0))
 

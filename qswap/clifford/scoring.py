@@ -32,8 +32,8 @@ class Score:
     """Three distances between some shots and a model. Each is 0 for a perfect one, but for chance.
 
     Attributes:
-        unevenness: The sum of (p - q)^2 over that of q^2, where q is the model's distribution. It
-            comes from outcomes that repeat, and is NaN if they are too few.
+        unevenness: The squared tangent of the angle between their distribution and the model's; for a
+            uniform model, the chances' relative variance. It comes from outcomes that repeat, and is NaN if they are too few.
         count_distance: The largest gap between the distributions of how many checks a shot fails.
         parity_gap: The largest gap in the bias of a bit, a check, or a sum of two neighbouring checks.
         problems: Those that are surely too large, in words.
@@ -150,16 +150,21 @@ def _at_most_so_many(failures: Words, shots: int) -> FloatArray:
 
 def _unevenness(words: Words, invented: Words) -> tuple[float, bool]:
     """Count the pairs of equal shots within and between two equally large samples."""
-    multipliers = np.random.default_rng(0).integers(2**63, size=words.shape[1], dtype=np.uint64) | 1
+    multipliers = np.random.default_rng(0).integers(2**63, size=words.shape[1]).astype(np.uint64)
+    multipliers |= 1
     real, model = (_hashes(each, multipliers) for each in (words, invented))
     within_real, within_model, within_both = map(
         _equal_pairs, (real, model, np.append(real, model))
     )
-    across = within_both - within_real - within_model
-    excess = within_real + within_model - across * (1 - 1 / len(words))
-    noise = _SURE_STDERRS * math.sqrt(within_both + 1)
-    is_uneven = excess - noise > _MOST_UNEVENNESS * within_model
-    return (excess / within_model if within_model > noise else math.nan), is_uneven
+    across = (within_both - within_real - within_model) * (1 - 1 / len(words))
+    # Repeats come from the few shots without an error. How many those are is no matter here, so the
+    # model's chances are scaled to fit.
+    scale = across / 2 / max(within_model, 1)
+    explained = scale * across / 2
+    variance = within_real + scale**2 * across + scale**4 * within_model + 1
+    noise = _SURE_STDERRS * math.sqrt(variance)
+    is_uneven = within_real - explained - noise > _MOST_UNEVENNESS * explained
+    return (within_real / explained - 1 if explained > noise else math.nan), is_uneven
 
 
 def _hashes(words: Words, multipliers: np.ndarray) -> np.ndarray:

@@ -70,6 +70,8 @@ def support(circuit: QuantumCircuit) -> AffineSubspace:
 class DeferredCircuit:
     """A unitary circuit on wires, and which of them holds each qubit and each classical bit.
 
+    `Faults` overrides `add_gate`, `ready_wire`, `measure` and `reset`, to note where a device can err.
+
     Attributes:
         measured_into: For each wire that was measured after its last gate, the bits it was read to.
         state: What the gates that were applied so far make.
@@ -96,7 +98,7 @@ class DeferredCircuit:
             elif name == "measure":
                 self.measure(own_qubits[0], own_clbits[0])
             elif name == "reset":
-                self.wire_of_qubit.pop(own_qubits[0], None)
+                self.reset(own_qubits[0])
             elif name == "if_else":
                 operation = instruction.operation
                 condition = Condition(operation.condition)
@@ -135,6 +137,10 @@ class DeferredCircuit:
         wire = self.wire_of_qubit.get(qubit, _ZERO_WIRE)
         self.wire_of_clbit[clbit] = wire
         self.measured_into.setdefault(wire, []).append(clbit)
+
+    def reset(self, qubit: int) -> None:
+        """Let a qubit take a new wire when it is next used."""
+        self.wire_of_qubit.pop(qubit, None)
 
     def _branch(
         self,

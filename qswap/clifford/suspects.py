@@ -19,7 +19,13 @@ from qswap.clifford.faults import Faults, Kind, Part
 from qswap.clifford.model import Rate
 
 # The share of an operation's errors that flips a parity which it can flip at all.
-FLIPPING_SHARE = {Kind.COUPLER: 8 / 15, Kind.PULSE: 2 / 3, Kind.MEASUREMENT: 1.0}
+FLIPPING_SHARE = {
+    Kind.COUPLER: 8 / 15,
+    Kind.PULSE: 2 / 3,
+    Kind.WAIT: 2 / 3,
+    Kind.MEASUREMENT: 1.0,
+    Kind.RESET: 1.0,
+}
 # All these are conventions.
 # Parts scatter by one of these shares of their usual rates, and a whole kind of them by the next.
 _SCATTERS = (0.1, 0.3, 0.6)
@@ -33,9 +39,15 @@ _DOUBTFUL_STDERRS = 2.5
 _ALIKE_ODDS = 10
 # Its excess is also this many times its usual rate, since a smaller one is nothing to act on.
 _LEAST_EXCESS = 1.5
-# Where no device is given, the kinds are taken to start in these proportions, as on IBM's chips. None
+# Where a device states nothing, the kinds are taken to start in these proportions, as on IBM's chips. None
 # is fitted below this share of that.
-_TYPICAL_RATES = {Kind.COUPLER: 0.005, Kind.PULSE: 0.0004, Kind.MEASUREMENT: 0.015}
+_TYPICAL_RATES = {
+    Kind.COUPLER: 0.005,
+    Kind.PULSE: 0.0004,
+    Kind.MEASUREMENT: 0.015,
+    Kind.RESET: 0.002,
+    Kind.WAIT: 0.01,
+}
 _LEAST_SHARE = 0.2
 # Cost limits: on the suspects, on the checks that each is summed with, and on those sums in all.
 _MOST_SUSPECTS = 10
@@ -50,7 +62,7 @@ class Suspect:
     """A part of a device that fails more often than the others.
 
     Attributes:
-        kind: "two-qubit gate", "one-qubit gate" or "measurement".
+        kind: "two-qubit gate", "one-qubit gate", "measurement", "reset" or "wait".
         qubits: Its qubits.
         rate: The chance of an error each time that it acts: a wrong bit, or any Pauli. For a two-qubit
             gate that is 5/4 of the error that IBM would state, and for one on one qubit 3/2.
@@ -81,7 +93,9 @@ class Suspect:
         return vars(self) | {"alike": [part._asdict() for part in self.alike]}
 
     def __repr__(self) -> str:
-        line = f"{self.name}: {Rate(self.rate, *self.interval)}, where {self.usual:.2%} is usual"
+        low, high = self.interval
+        rate = Rate(self.rate, low, high) if high < 1 else f"{low:.0%} or more"
+        line = f"{self.name}: {rate}, where {self.usual:.2%} is usual"
         if self.alike:
             line += f"; or {in_short(list(map(_name, self.alike)), ', ')}"
         return line
@@ -90,7 +104,8 @@ class Suspect:
 def _name(part: Part) -> str:
     if part.kind is Kind.COUPLER:
         return f"the gate on qubits {part.qubits[0]} and {part.qubits[1]}"
-    return f"{'the gates on' if part.kind is Kind.PULSE else 'the measurement of'} qubit {part.qubits[0]}"
+    what = "gates on" if part.kind is Kind.PULSE else f"{part.kind} of"
+    return f"the {what} qubit {part.qubits[0]}"
 
 
 def losses_of(parts: list[Part], rates: FloatArray) -> FloatArray:
@@ -183,10 +198,10 @@ class _Fit:
         self.counts = faults.by_part(self.exposure)
         self.losses = -np.log(np.maximum([value for value, _ in biases], self.shots**-0.5))
         self.of_kind = np.array([[part.kind is kind for part in faults.parts] for kind in Kind])
-        self.is_stated = stated is not None and bool(stated.any())
+        self.is_stated = np.zeros(len(faults.parts), bool) if stated is None else stated > 0
         typical = np.array([_TYPICAL_RATES[part.kind] for part in faults.parts])
         self.start = losses_of(
-            faults.parts, typical if stated is None else np.where(stated, stated, typical)
+            faults.parts, typical if stated is None else np.where(self.is_stated, stated, typical)
         )
 
     def erases_all(self, part: int) -> bool:
@@ -203,11 +218,10 @@ class _Fit:
         weights = 1 / np.sqrt(variances + (_SCATTERS[1] * np.median(self.losses)) ** 2)
         solution, _ = nnls((columns * weights).T, self.losses * weights)
         scales, excess = np.split(solution, [len(Kind)])
-        usual = self.start
-        if not self.is_stated:
-            totals = columns[: len(Kind)].sum(1)
-            overall = max(scales @ totals, 1 / self.shots) / max(totals.sum(), 1 / self.shots)
-            usual = np.maximum(scales, _LEAST_SHARE * overall) @ self.of_kind * self.start
+        totals = columns[: len(Kind)].sum(1)
+        overall = max(scales @ totals, 1 / self.shots) / max(totals.sum(), 1 / self.shots)
+        fitted = np.maximum(scales, _LEAST_SHARE * overall) @ self.of_kind
+        usual = np.where(self.is_stated, 1, fitted) * self.start
         rates = usual.copy()
         rates[suspects] += excess
         return usual, rates

@@ -119,7 +119,8 @@ def _colour(tile: Tile, scale: ScalarMappable) -> Any:
 
 def _draw_tiles(chip: ChipMap, tile_map: TileMap, scale: ScalarMappable) -> None:
     chip.couplers(tile_map.couplers)
-    faces, edges = {}, {}
+    faces: dict[int, Any] = {}
+    edges: dict[int, Any] = {}
     for tile in tile_map:
         colour = _colour(tile, scale)
         inner = [pair for pair in tile_map.couplers if set(pair) <= set(tile.qubits)]

@@ -129,7 +129,7 @@ def suspects(report: Report, ax: Any = None) -> Any:
     chip.couplers(report.couplers)
     best = max(weakest.values())
     scale = ScalarMappable(Normalize(min(*weakest.values(), best - _LEAST_SPAN), best), "viridis")
-    colours = {qubit: scale.cmap(scale.norm(bias)) for qubit, bias in weakest.items()}
+    colours = dict(zip(weakest, scale.to_rgba(np.array(list(weakest.values()))), strict=True))
     chip.qubits(colours, colours)
     chip.colour_bar(scale, label="bias of the weakest check")
     for rank, suspect in enumerate(report.suspects, 1):

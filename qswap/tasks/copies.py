@@ -197,11 +197,11 @@ class CopyTask[Result](StagedTask[CopyData, Result]):
         """Refuse a round whose states would be too many to estimate."""
         k = self.highest_order
         if source_of(ensemble).chosen:
-            members = np.count_nonzero(np.bincount(settings.states) >= k)
+            members = int(np.count_nonzero(np.bincount(settings.states) >= k))
         else:
             members = min(len(self.side(ensemble).weights), len(settings) // k)
         if self.needs_labels or not self.side(ensemble).counted:
-            check_members(int(members), k, ensemble.num_qubits)
+            check_members(members, k, ensemble.num_qubits)
 
     def grain(self, conditions: Conditions, shots: int) -> Grain:
         """Say how finely to cut a round with this many shots of data."""
