@@ -13,14 +13,12 @@ from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace, Parity
 from qswap.clifford.checks import Evidence
 from qswap.clifford.cumulants import Failures
+from qswap.clifford.quiet import quietest
 
 # So few copies have no branch that is worth an order.
 _FEWEST_COPIES = 4
 # A cost limit: each bit is compared with this many that it differs from least.
 _NEAREST = 4
-# Cost limits on the search for other checks: its passes, and the sums that each check offers in one.
-_MOST_SWEEPS = 8
-_PARTNERS = 3
 
 
 class Basis(NamedTuple):
@@ -61,47 +59,9 @@ def fitting_basis(subspace: AffineSubspace, evidence: Evidence) -> Basis:
         leaves = [masks[place] for place in noisy[order]]
         chains += [before | leaf for before, leaf in zip([root, *leaves], leaves, strict=False)]
     light = [f2.mask_of(bits) for bits, _ in subspace.light_checks]
-    others = _quietest(chains, light, offset, evidence)
+    others = quietest(chains, light, offset, evidence)
     checks = [_with_parity(mask, offset) for mask in (*chains, *others)]
     return Basis(checks, branches, np.vstack(stretches))
-
-
-def _quietest(fixed: list[int], light: list[int], offset: int, evidence: Evidence) -> list[int]:
-    """Complete a basis with checks that few shots fail, such as a code's detectors.
-
-    Args:
-        fixed: The masks of the checks that it has.
-        light: Those of a whole basis. Better ones are sought among sums of two, again and again.
-        offset: A string that passes them all.
-        evidence: The shots.
-
-    Returns:
-        The masks of the other checks.
-    """
-
-    def failures(masks: list[int]) -> f2.Words:
-        return evidence.failures([_with_parity(mask, offset) for mask in masks])
-
-    def best_among(masks: list[int]) -> list[int]:
-        span = f2.Span(fixed)
-        order = np.argsort(np.bitwise_count(failures(masks)).sum(1), kind="stable")
-        return sorted(masks[place] for place in order if span.add(masks[place]))
-
-    chosen = best_among(light)
-    for _ in range(_MOST_SWEEPS):
-        known = list(dict.fromkeys([*fixed, *light, *chosen]))
-        rows = failures(known)
-        sums = []
-        for mask, row in zip(chosen, failures(chosen), strict=True):
-            counts = np.bitwise_count(rows ^ row).sum(1)
-            # The very best partner is the check itself.
-            partners = np.argsort(counts)[: _PARTNERS + 1]
-            partners = partners[counts[partners] < np.bitwise_count(row).sum()]
-            sums += [mask ^ known[place] for place in partners]
-        if not any(sums) or (better := best_among(chosen + sums)) == chosen:
-            break
-        chosen = better
-    return chosen
 
 
 def _with_parity(mask: int, offset: int) -> Parity:

@@ -358,9 +358,11 @@ def _poor_fits(misfits: Sequence[str]) -> list[str]:
 def _too_noisy(model: Model, evidence: Evidence) -> list[str]:
     """Name a check or a flip that has too much noise, given how many bits it may stand for."""
     checks = model.checks
+    margin = _SENSITIVITY_STDERRS / math.sqrt(evidence.shots)
     for own, parity in checks:
-        check = evidence.check(f2.mask_of(own), parity)
-        if check.bias + _SENSITIVITY_STDERRS * check.stderr < (1 - 2 * _MOST_BIT_RATE) ** len(own):
+        mask = f2.mask_of(own)
+        if abs(evidence.mean(mask)) + margin < (1 - 2 * _MOST_BIT_RATE) ** len(own):
+            check = evidence.check(mask, parity)
             return [f"{check.label} has a bias of only {check.bias:.2f}."]
     for flip in model.flips:
         most, ways = _MOST_BIT_RATE, 1 + len(flip.alike)

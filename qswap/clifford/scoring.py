@@ -33,7 +33,8 @@ class Score:
 
     Attributes:
         unevenness: The squared tangent of the angle between their distribution and the model's; for a
-            uniform model, the chances' relative variance. It comes from outcomes that repeat, and is NaN if they are too few.
+            uniform model, the chances' relative variance. It comes from outcomes that repeat,
+            and is NaN if they are too few.
         count_distance: The largest gap between the distributions of how many checks a shot fails.
         parity_gap: The largest gap in the bias of a bit, a check, or a sum of two neighbouring checks.
         problems: Those that are surely too large, in words.

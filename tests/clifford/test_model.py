@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from helpers import reference
-from helpers.noisy_bits import ghz, noisy_shots, repetition_code
+from helpers.noisy_bits import ghz, noisy_code, noisy_shots, repetition_code
 from qiskit import QuantumCircuit
 
 from qswap.clifford import AffineSubspace, Model, born_distribution, brickwork, learn
@@ -81,7 +81,30 @@ def test_the_model_samples_like_the_device_and_scores_other_shots():
     assert model.score(fresh).ok
     assert not model.score(noisy_shots(circuit, 5000, 2, readout=0.15)).ok
     with pytest.raises(ValueError, match="bits"):
-        model.score({"01": 5})
+        model.score({"01": 5000})
+    with pytest.raises(ValueError, match="shots that judge"):
+        model.score(fresh[:10])
+
+
+def test_a_model_without_checks_does_not_fit_bell_pairs():
+    bits = np.random.default_rng(0).random((2000, 20)) < 0.5
+    assert not learn(bits).model.score(bits[:, :10].repeat(2, axis=1)).ok
+
+
+def test_decay_beyond_the_model_gives_no_good_fit_to_one_string():
+    assert not learn(noisy_shots(ghz(12), 10_000, 1, 0.005, 0.01, 0.3)).ok
+
+
+def test_a_surface_codes_detectors_fire_as_in_the_model():
+    circuit = noisy_code("surface_code:rotated_memory_z", 3, 4, 0.002)
+    shots = circuit.compile_sampler(seed=1).sample(20_000)
+    learned = learn(shots[:, ::-1])
+    invented = learned.model.sample(20_000, 0).to_bool_array(order="little").copy()
+    real, model = (
+        circuit.compile_m2d_converter().convert(measurements=each, append_observables=False).mean(0)
+        for each in (shots, invented)
+    )
+    assert learned.ok and abs(real - model).max() < 0.01
 
 
 def test_a_model_is_saved_and_exported(tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers.noisy_bits import ghz, noisy_shots, repetition_code
+from helpers.noisy_bits import ghz, noisy_code, noisy_shots, repetition_code
 from qiskit import qasm2, transpile
 from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
 
@@ -48,6 +48,12 @@ def test_a_bad_part_is_the_first_suspect(qubits):
     shots = noisy_shots(ghz(12), 20_000, 1, 0.01, readout, worse={qubits: 0.05})
     (suspect,) = report(shots, ghz(12)).suspects
     assert suspect.qubits == qubits and suspect.rate == pytest.approx(0.05, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["repetition_code:memory", "surface_code:rotated_memory_z"])
+def test_even_noise_in_resets_and_waits_makes_no_suspect(name):
+    circuit = noisy_code(name, 3, 4, 0.003)
+    assert not report(circuit.compile_sampler(seed=0).sample(20_000)[:, ::-1], circuit).suspects
 
 
 def test_parts_that_cannot_be_told_apart_are_named_together():

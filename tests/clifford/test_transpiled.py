@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import stim
 from qiskit import QuantumCircuit, qasm2, qasm3, qpy, transpile
+from qiskit.circuit import Gate
+from qiskit.circuit.classical import expr
 from qiskit.quantum_info import Operator, Statevector
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeGuadalupeV2, FakeSherbrooke
 
@@ -143,6 +145,9 @@ def test_a_t_gate_is_named_or_does_not_matter():
         stim.Circuit.generated(
             "surface_code:rotated_memory_x", distance=3, rounds=3, after_clifford_depolarization=0.1
         ),
+        stim.Circuit("X 0\nM 0\nH 1\nCZ 1 rec[-1] 1 sweep[0] rec[-1] rec[-1]\nH 1\nM 1 2"),
+        stim.Circuit("H 0 1\nMPAD 0 1"),
+        stim.Circuit("RX 0 1\nMX !0\nMRX !1 1\nMXX !0 1\nMR !2\nMZZ !2 !3\nMRY !3\nMY 3"),
         stim.Circuit("H 0\nM !0\nCY rec[-1] 1\nCZ 2 rec[-1]\nMPAD 0\nMPP X2*Y3 !Z1\nMRY 3\nMY 3 2"),
         stim.Circuit(
             "RX 0 1\nISWAP 0 1\nC_XYZ 1\nCX sweep[0] 1\nHERALDED_ERASE(0.5) 0\nMXX 0 1\nM 0"
@@ -173,3 +178,38 @@ def test_a_hundred_transpiled_circuits():
         accepted += 1
     print(f"{accepted} of 100")
     assert accepted >= 98
+
+
+def test_a_preparations_name_does_not_hide_a_reset():
+    inner = QuantumCircuit(2, name="initialize_pair")
+    inner.h(0)
+    inner.cx(0, 1)
+    inner.reset(0)
+    circuit = QuantumCircuit(2)
+    circuit.append(inner, [0, 1])
+    assert born_distribution(circuit) == AffineSubspace(["00", "10"])
+
+
+def test_rounded_angles_and_bare_matrices():
+    class Flip(Gate):
+        def __array__(self, dtype=None, copy=None):
+            return np.array([[0, 1], [1, 0]], dtype)
+
+    circuit = QuantumCircuit(2)
+    for _ in range(6):
+        circuit.rx(1.570796, 0)
+    circuit.append(Flip("flip", 1, []), [1])
+    assert born_distribution(circuit) == AffineSubspace(["11"])
+
+
+def test_wide_parts_may_meet_after_a_condition():
+    circuit = QuantumCircuit(600, 600)
+    circuit.h(range(0, 600, 2))
+    circuit.cx(range(0, 600, 2), range(1, 600, 2))
+    circuit.measure([0, 598], [0, 598])
+    with circuit.if_test(expr.bit_xor(circuit.clbits[0], circuit.clbits[598])):
+        circuit.x(301)
+    circuit.measure(range(600), range(600))
+    pairs = [((bit, bit + 1), 0) for bit in range(0, 600, 2) if bit != 300]
+    expected = AffineSubspace.from_checks(600, [*pairs, ((0, 300, 301, 598), 0)])
+    assert born_distribution(circuit) == expected

@@ -57,3 +57,16 @@ def repetition_code(distance, rounds):
         circuit.reset(ancillas)
     circuit.measure(range(0, 2 * distance, 2), data)
     return circuit
+
+
+def noisy_code(name, distance, rounds, chance):
+    """One of Stim's own codes, with the same chance of an error at every gate, reading, reset and wait."""
+    return stim.Circuit.generated(
+        name,
+        distance=distance,
+        rounds=rounds,
+        after_clifford_depolarization=chance,
+        before_measure_flip_probability=chance,
+        after_reset_flip_probability=chance,
+        before_round_data_depolarization=chance,
+    )
