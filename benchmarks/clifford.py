@@ -30,6 +30,11 @@ def rows() -> Iterator[Row]:
         task = f"Sample {qubits:,} q, depth {depth}, {shots:,} shots"
         yield Row.of(task, partial(qs.clifford.sample, circuit, shots), "Stim", peer)
         yield Row.of("The same, support known", partial(known.sample, shots), "Stim", peer)
+    pairs = qs.clifford.brickwork(5000, 1)
+    same = to_stim(pairs)
+    ours = partial(qs.clifford.sample, pairs, 1000)
+    peer = timed(lambda: same.compile_sampler().sample(1000, bit_packed=True))[0]
+    yield Row.of("Sample 2,500 separate pairs, 1,000 shots", ours, "Stim", peer)
     galois.GF2.Random((9, 9)).row_reduce()
     for width in (30, 300, 1000, 3000):
         bits = qs.clifford.sample(

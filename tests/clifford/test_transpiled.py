@@ -145,7 +145,7 @@ def test_a_t_gate_is_named_or_does_not_matter():
         stim.Circuit.generated(
             "surface_code:rotated_memory_x", distance=3, rounds=3, after_clifford_depolarization=0.1
         ),
-        stim.Circuit("X 0\nM 0\nH 1\nCZ 1 rec[-1] 1 sweep[0] rec[-1] rec[-1]\nH 1\nM 1 2"),
+        stim.Circuit("X 0\nM 0\nH 1\nCZ 1 rec[-1] 1 sweep[0] rec[-1] sweep[1]\nH 1\nM 1 2"),
         stim.Circuit("H 0 1\nMPAD 0 1"),
         stim.Circuit("RX 0 1\nMX !0\nMRX !1 1\nMXX !0 1\nMR !2\nMZZ !2 !3\nMRY !3\nMY 3"),
         stim.Circuit("H 0\nM !0\nCY rec[-1] 1\nCZ 2 rec[-1]\nMPAD 0\nMPP X2*Y3 !Z1\nMRY 3\nMY 3 2"),
