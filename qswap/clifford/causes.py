@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import BoolArray, FloatArray, IntArray
+from qswap.clifford import f2
 from qswap.clifford.cumulants import Cumulants, Failures
 
 type Checks = tuple[int, ...]
@@ -39,20 +40,18 @@ class Cause(NamedTuple):
     stderr: float
 
 
-def fitted_causes(
-    failures: Failures, expected: Iterable[Checks], stretches: IntArray
-) -> list[Cause]:
+def fitted_causes(failures: Failures, expected: Iterable[Checks], sums: f2.Words) -> list[Cause]:
     """Find the causes behind some checks' failures, starting from those that are expected anyway.
 
     Args:
         failures: The shots that fail each check.
         expected: Causes to fit, whether or not they stand out.
-        stretches: Rows of a start and a stop. The sum of the checks between is fitted too.
+        sums: Sums of checks to fit too, each as a row with a bit for each check.
 
     Returns:
         The causes that have any strength.
     """
-    fit = _Fit(failures, stretches)
+    fit = _Fit(failures, sums)
     fit.add({*expected, *((check,) for check in range(len(failures.rows)))})
     for _ in range(_MOST_ROUNDS):
         new = fit.unexplained()
@@ -65,7 +64,7 @@ def fitted_causes(
 class _Fit:
     """Causes, the sets of checks that they are fitted to, and their strengths."""
 
-    def __init__(self, failures: Failures, stretches: IntArray) -> None:
+    def __init__(self, failures: Failures, sums: f2.Words) -> None:
         self.failures = failures
         self.count = len(failures.rows)
         self.causes: list[Checks] = []
@@ -74,8 +73,8 @@ class _Fit:
         self._sets: set[Checks] = set()
         self._measured: list[tuple[IntArray, Cumulants]] = []
         self._solution = np.zeros((0, 0))
-        self._stretches = stretches
-        self._of_stretches = failures.stretches(stretches)
+        self._sums = sums
+        self._of_sums = failures.of_sums(sums)
         self._shared = failures.shared()
 
     def add(self, causes: set[Checks]) -> None:
@@ -105,11 +104,10 @@ class _Fit:
         from scipy.sparse import csr_array, diags_array
         from scipy.sparse.linalg import splu
 
-        starts, stops = self._stretches.T
-        flipped = np.logical_xor.accumulate(np.pad(self.breaks, ((0, 0), (1, 0))), axis=1)
+        flipped = f2.unpack(f2.multiply(self._sums, f2.pack(self.breaks.T)), len(self.causes))
         designs = [self._design(members) for members, _ in self._measured]
-        design = csr_array(np.hstack([*designs, flipped[:, starts] ^ flipped[:, stops]]))
-        measured = [*(own for _, own in self._measured), self._of_stretches]
+        design = csr_array(np.hstack([*designs, flipped.T]))
+        measured = [*(own for _, own in self._measured), self._of_sums]
         values, replicas, variances = map(np.concatenate, zip(*measured, strict=True))
         weighted = design @ diags_array(1 / variances)
         normal = weighted @ design.T

@@ -4,6 +4,7 @@ Bits that copy each other did so along a tree of gates, and an error flips a who
 in the order of that tree's leaves, a branch breaks only the two checks at its ends.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +28,13 @@ class Basis(NamedTuple):
     Attributes:
         checks: They define the subspace.
         branches: For each branch, the places of the checks that its flip breaks.
-        stretches: Rows of a start and a stop. The checks between sum to a parity of two bits, which
-            the model should match too: small errors would add up along a chain.
+        sums: The masks of other checks that the model should match too, since small errors would add
+            up in them: pairs of bits along a chain, and the lightest and quietest of the rest.
     """
 
     checks: list[Parity]
     branches: list[tuple[int, ...]]
-    stretches: IntArray
+    sums: list[int]
 
 
 def fitting_basis(subspace: AffineSubspace, evidence: Evidence) -> Basis:
@@ -42,7 +43,7 @@ def fitting_basis(subspace: AffineSubspace, evidence: Evidence) -> Basis:
     offset = int(subspace.offset, 2)
     chains: list[int] = []
     branches = []
-    stretches = [np.zeros((0, 2), int)]
+    sums: list[int] = []
     for kind in np.flatnonzero(np.bincount(kinds[kinds >= 0]) >= _FEWEST_COPIES):
         root, *masks = [1 << bit for bit in np.flatnonzero(kinds == kind).tolist()]
         rows = evidence.failures([_with_parity(root | mask, offset) for mask in masks])
@@ -55,13 +56,14 @@ def fitting_basis(subspace: AffineSubspace, evidence: Evidence) -> Basis:
         order, ranges = _leaf_order(shared)
         first = len(chains)
         branches += [tuple(first + end for end in ends if end < len(order)) for ends in ranges]
-        stretches.append(first + _stretches(shared[np.ix_(order, order)]))
-        leaves = [masks[place] for place in noisy[order]]
-        chains += [before | leaf for before, leaf in zip([root, *leaves], leaves, strict=False)]
+        chain = [root, *(masks[place] for place in noisy[order])]
+        chains += [before | after for before, after in pairwise(chain)]
+        sums += [chain[i] | chain[j] for i, j in _stretches(shared[np.ix_(order, order)]).tolist()]
     light = [f2.mask_of(bits) for bits, _ in subspace.light_checks]
     others = quietest(chains, light, offset, evidence)
-    checks = [_with_parity(mask, offset) for mask in (*chains, *others)]
-    return Basis(checks, branches, np.vstack(stretches))
+    masks = [*chains, *others.chosen]
+    checks = [_with_parity(mask, offset) for mask in masks]
+    return Basis(checks, branches, sorted({*sums, *light, *others.spare} - {*masks}))
 
 
 def _with_parity(mask: int, offset: int) -> Parity:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
-from qswap.clifford.f2 import Words
+from qswap.clifford.f2 import Words, multiply
 
 # The jackknife leaves out this many groups of shots in turn.
 _GROUPS = 16
@@ -88,10 +88,10 @@ class Failures:
         matrix[first, second] = matrix[second, first] = (own[first] + own[second] - of_sums) / 2
         return matrix
 
-    def stretches(self, ends: IntArray) -> Cumulants:
-        """Measure the strength of all that flips the sum of the checks from each start to its stop."""
-        sums = np.bitwise_xor.accumulate(np.vstack([0 * self.rows[0], self.rows]))
-        strengths = Failures(sums, self.shots)._strengths(ends)
+    def of_sums(self, sums: Words) -> Cumulants:
+        """Measure the strength of all that flips each sum, which is a row with a bit for each check."""
+        failures = Failures(multiply(sums, self.rows), self.shots)
+        strengths = failures._strengths(np.arange(len(sums))[:, None])
         variances = (np.expm1(4 * strengths[:, 0]) / 4 + 1 / self.shots) / self.shots
         return Cumulants(strengths[:, 0], strengths[:, 1:], variances)
 

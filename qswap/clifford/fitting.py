@@ -46,16 +46,16 @@ def fitted_model(words: Words, subspace: AffineSubspace, rng: np.random.Generato
     branches = [
         tuple(places[list(ends)].tolist()) for ends in basis.branches if is_noisy[list(ends)].all()
     ]
-    causes = fitted_causes(
-        Failures(failures, len(words)), [*bits_of, *branches], places[basis.stretches]
-    )
+    breakers = _breakers(masks, n)
+    # A sum holds a check if the flip that breaks only that check breaks it.
+    terms = f2.products(f2.from_integers(basis.sums, n), breakers[noisy], n)
+    causes = fitted_causes(Failures(failures, len(words)), [*bits_of, *branches], terms)
 
     rates = decay.rates.copy()
     found = {cause.checks for cause in causes}
     for broken, bits in bits_of.items():
         if broken not in found:
             rates[bits] = 0
-    breakers = _breakers(masks, n)
     flips = []
     for cause in causes:
         broken = tuple(noisy[list(cause.checks)].tolist())

@@ -24,7 +24,14 @@ _FEW_ERRORS = 4
 _CLEANEST_SHARE = 0.1
 
 
-def quietest(fixed: list[int], light: list[int], offset: int, evidence: Evidence) -> list[int]:
+class Quiet(NamedTuple):
+    """The masks of the checks that complete a basis, and of the next best, which follow from them."""
+
+    chosen: list[int]
+    spare: list[int]
+
+
+def quietest(fixed: list[int], light: list[int], offset: int, evidence: Evidence) -> Quiet:
     """Complete a basis with checks that few shots fail.
 
     Args:
@@ -34,16 +41,18 @@ def quietest(fixed: list[int], light: list[int], offset: int, evidence: Evidence
         evidence: The shots.
 
     Returns:
-        The masks of the other checks.
+        The other checks.
     """
     if len(fixed) == len(light):
-        return []
+        return Quiet([], [])
     search = _Search(fixed, offset, evidence)
     chosen = search.swept(search.best_among(light), light)
+    found: list[int] = []
     for _ in range(_ROUNDS if len(light) in _ELIMINATED_CHECKS else 0):
-        found = search.by_elimination(fixed + chosen)
+        found = list(search.by_elimination(fixed + chosen))
         chosen = search.swept(search.best_among([*chosen, *found]), light)
-    return chosen
+    spare = search.ranked(sorted({*found} - {*fixed, *chosen}))[: len(chosen)]
+    return Quiet(chosen, spare)
 
 
 class _Search(NamedTuple):
@@ -55,12 +64,14 @@ class _Search(NamedTuple):
         checks = [(f2.indices(mask), (mask & self.offset).bit_count() % 2) for mask in masks]
         return self.evidence.failures(checks)
 
+    def ranked(self, masks: list[int]) -> list[int]:
+        order = np.argsort(_counts(self.failures(masks)), kind="stable")
+        return [masks[place] for place in order]
+
     def best_among(self, masks: list[int]) -> list[int]:
         """Take checks in the order of their failures, unless they follow from those taken."""
-        masks = list(dict.fromkeys(masks))
         span = f2.Span(self.fixed)
-        order = np.argsort(_counts(self.failures(masks)), kind="stable")
-        return sorted(masks[place] for place in order if span.add(masks[place]))
+        return sorted(filter(span.add, self.ranked(list(dict.fromkeys(masks)))))
 
     def swept(self, chosen: list[int], light: list[int]) -> list[int]:
         """Replace checks by sums of two, as long as those fail less."""
