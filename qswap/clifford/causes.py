@@ -16,9 +16,11 @@ from qswap.clifford.cumulants import Cumulants, Failures
 
 type Checks = tuple[int, ...]
 
-# A cause is added for a cumulant that is this many standard errors above what is explained. One
-# random pair in 75,000 is. Checks are tried as its members from the next on.
-_NEW_CAUSE_STDERRS = 4.2
+# A pair of checks starts a cause if it fails together by more standard errors than any of so many pairs
+# would by chance. If a third check has a cause with each, this many are enough: such causes are common in
+# codes, too weak to stand out, and add up in long parities.
+_CLOSE_STDERRS = 0.5
+# From this many on, checks are tried as further members.
 _NEIGHBOUR_STDERRS = 2
 # Cost limits: on the checks of one cumulant, on the rounds of adding causes, on the causes that a round
 # adds for each check, and on the checks of a cause whose pairs are all fitted.
@@ -141,7 +143,10 @@ class _Fit:
         are_near = np.zeros((self.count, self.count), bool)
         are_near[first, second] = are_near[second, first] = scores > _NEIGHBOUR_STDERRS
         order = np.argsort(-scores)[: _CAUSES_A_CHECK * self.count]
-        seeds = order[scores[order] > _NEW_CAUSE_STDERRS]
+        linked = (weighted @ self.breaks > 0).astype(np.float32)
+        are_close = (linked @ linked)[first[order], second[order]] > 0
+        by_chance = max(np.sqrt(2 * np.log1p(len(scores))), _NEIGHBOUR_STDERRS)
+        seeds = order[scores[order] > np.where(are_close, _CLOSE_STDERRS, by_chance)]
         growing: dict[Checks, float] = {
             (int(first[at]), int(second[at])): float(excess[at]) for at in seeds
         }
