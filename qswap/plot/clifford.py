@@ -97,7 +97,7 @@ def _draw_bars(ax: Any, rows: list[tuple[str, Check]]) -> None:
     legend(ax, handles, names, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
-def suspects(report: Report, ax: Any = None) -> Any:
+def suspects(report: Any, ax: Any = None) -> Any:
     """Draw a chip's map with a report's suspects, numbered from the worst.
 
     Each measured qubit has the colour of the weakest check that reads it. Parts that cannot be told from a
