@@ -30,7 +30,14 @@ def test_the_demo(capsys):
     )
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda p: p.stem)
+# The two that simulate a noisy quench and train a model take the longest.
+NOTEBOOKS = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.acceptance] * (path.stem[0] in "45"))
+    for path in sorted((ROOT / "notebooks").glob("*.ipynb"))
+]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS)
 def test_notebooks_run_and_are_stored_with_small_outputs(path, tmp_path):
     notebook = nbformat.read(path, 4)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")

@@ -24,7 +24,9 @@ def preview(backend, qubits=1, test="bell", shots=10**6, **run):
     return qs.plan(qs.estimate_mmd, a, b, shots=shots, backend=backend, test=test, rng=0, **run)
 
 
-@pytest.mark.parametrize("backend", ["fake_fez", "fake_marrakesh"])
+@pytest.mark.parametrize(
+    "backend", ["fake_fez", pytest.param("fake_marrakesh", marks=pytest.mark.acceptance)]
+)
 @pytest.mark.parametrize(
     ("qubits", "test", "saving"), [(1, "bell", 30), (1, "cswap", 20), (2, "bell", 15)]
 )

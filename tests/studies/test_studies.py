@@ -148,7 +148,13 @@ def test_algorithm_1_takes_only_the_estimator_of_its_metric(metric, own, other):
         search(other)
 
 
-@pytest.mark.parametrize("name", STUDIES)
+SLOW = ("sample-complexity", "clifford-moments", "quddpm")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.acceptance] * (name in SLOW)) for name in STUDIES],
+)
 def test_quick_studies(name, tmp_path):
     record = qs.reproduce(name, tmp_path, quick=True)
     assert record == json.loads((tmp_path / "results.json").read_text()) and list(

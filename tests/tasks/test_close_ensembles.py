@@ -191,7 +191,7 @@ def test_the_tallies_add_save_and_show_their_circuits(tmp_path):
     assert chance == pytest.approx((1 + abs(b.states[4, 0]) ** 2) / 2)
 
 
-@pytest.mark.parametrize("test", ["cswap", "bell"])
+@pytest.mark.parametrize("test", ["cswap", pytest.param("bell", marks=pytest.mark.acceptance)])
 def test_real_circuits_of_any_shape_meet_the_references(test):
     a, b = of_mixed_depth(3, [1, 2], 0), haar(2, 2, 1)
     run = {"method": "references", "test": test, "mitigate": False, "rng": 0}

@@ -34,7 +34,11 @@ def covers(estimate, truth):
 
 @pytest.mark.parametrize(
     ("test", "qubits"),
-    [("cswap", 1), ("bell", 1), pytest.param("bell", 2, marks=pytest.mark.acceptance)],
+    [
+        pytest.param("cswap", 1, marks=pytest.mark.acceptance),
+        ("bell", 1),
+        pytest.param("bell", 2, marks=pytest.mark.acceptance),
+    ],
 )
 def test_intervals_cover_where_the_raw_value_does_not(test, qubits):
     hits, raw_hits, errors = [], [], []
