@@ -13,7 +13,7 @@ import qswap as qs
 from benchmarks.harness import Row, peak, python, timed
 
 OURS = """
-import time, qswap as qs, qswap.quddpm.losses
+import time, qswap as qs, qswap.quddpm.objective
 data, start = qs.ensembles.circular({}), time.perf_counter()
 qs.quddpm.train(data)
 print(time.perf_counter() - start)

@@ -96,7 +96,8 @@ def train(
     one_of("optimizer", optimizer, OPTIMIZERS)
     learning_rate = fraction("learning_rate", learning_rate)
     # JAX loads only once the arguments have passed, and before any query is spent.
-    from qswap.variational.optimize import descend, double_precision
+    from qswap.losses.arrays import double_precision
+    from qswap.variational.optimize import descend
 
     loss = _loss_terms(source, decays)
     with double_precision(), progress(None, "evaluations", "Training") as bar:
@@ -173,7 +174,7 @@ def _kernel_means(oracle: QueryOracle, decays: FloatArray) -> FloatArray:
 @cache
 def _value_and_gradient() -> Any:
     """Return the loss without its constant, and its gradient, compiled once for each ansatz."""
-    from qswap.variational.optimize import jax
+    from qswap.losses.arrays import jax
 
     def loss(angles: Any, ansatz: Ansatz, spectrum: Any, target: Any) -> Any:
         state = ansatz.columns(angles, 1, jax.numpy, jax.lax.scan)[:, 0]

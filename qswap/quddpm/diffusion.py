@@ -99,7 +99,9 @@ def qubit_states(data: Ensemble) -> ComplexArray:
     """Return the data as state vectors of whole qubits."""
     check_comparable(data)
     if not data.is_pure:
-        raise ValueError("A QuDDPM generates pure states, so it cannot learn mixed ones.")
+        raise ValueError(
+            "Only pure states can be diffused. A QuDDPM learns mixed ones with subspace=True."
+        )
     return source_of(data).registers(np.arange(len(data)))
 
 

@@ -15,6 +15,7 @@ from qswap.ensembles import Ensemble, haar
 from qswap.ensembles.ensemble import ensemble_of
 from qswap.ensembles.sources import Dynamic
 from qswap.execution.options import RunOptions, SwapOptions
+from qswap.quddpm.embedding import Embedding
 from qswap.tasks.calls import Call, call_of, runs_circuits
 from qswap.tasks.distances import estimate_mmd
 from qswap.tasks.sampling import measure_circuit
@@ -32,12 +33,15 @@ class Model:
         angles: Of shape (steps, layers, qubits and then ancillas, 2), in the order that they run.
         history: For each step, the objective after each iteration.
         settings: The arguments of its training.
+        embedding: If the steps act on fewer qubits than the data's, or on purifications, what takes
+            their output to a sample.
     """
 
     num_qubits: int
     angles: FloatArray
     history: list[list[float]] = field(default_factory=list)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    embedding: Embedding | None = None
 
     @property
     def ansatz(self) -> Ansatz:
@@ -45,9 +49,14 @@ class Model:
         return Ansatz(self.angles.shape[2], self.angles.shape[1])
 
     @property
+    def denoised_qubits(self) -> int:
+        """The number of qubits that hold a state from step to step."""
+        return self.num_qubits if self.embedding is None else self.embedding.num_qubits
+
+    @property
     def ancillas(self) -> int:
         """The number of qubits that each step measures."""
-        return self.ansatz.num_qubits - self.num_qubits
+        return self.ansatz.num_qubits - self.denoised_qubits
 
     def kraus(self, step: int) -> ComplexArray:
         """Give one step's Kraus operators.
@@ -56,16 +65,16 @@ class Model:
             step: Its index, from 0 for the one that meets the noise.
 
         Returns:
-            A (d, d) operator for each outcome of the ancillas.
+            An operator on `denoised_qubits` for each outcome of the ancillas.
         """
-        d = 2**self.num_qubits
+        d = 2**self.denoised_qubits
         return self.ansatz.columns(self.angles[step], d).reshape(-1, d, d)
 
     def denoise(self, states: ComplexArray, step: int, rng: np.random.Generator) -> ComplexArray:
         """Apply one step, and draw each state's outcome by its Born weight.
 
         Args:
-            states: State vectors, one a row.
+            states: State vectors of `denoised_qubits`, one a row.
             step: The step's index.
             rng: A NumPy Generator for the outcomes.
 
@@ -98,13 +107,14 @@ class Model:
             size = self.settings["size"]
             rng = self.settings["seed"]
         rng = generator(rng)
-        stages = [haar(size, self.num_qubits, rng)]
-        states = stages[0].states
+        states = haar(size, self.denoised_qubits, rng).states
+        as_ensemble = Ensemble if self.embedding is None else self.embedding.ensemble
+        stages = [as_ensemble(states)]
         for step in range(len(self.angles)):
             states = self.denoise(states, step, rng)
             steps_left = len(self.angles) - 1 - step
             if steps_left % whole("every", every) == 0:
-                stages.append(Ensemble(states))
+                stages.append(as_ensemble(states))
         return stages
 
     def sample(self, size: int, rng: Seed = None) -> Ensemble:
@@ -126,7 +136,7 @@ class Model:
         """Build the dynamic circuit.
 
         Args:
-            noise: Whether to begin by making the data qubits maximally mixed, which is Haar noise
+            noise: Whether to begin by making the denoised qubits maximally mixed, which is Haar noise
                 on average.
 
         Returns:
@@ -136,15 +146,26 @@ class Model:
         ancillas = QuantumRegister(self.ancillas, "ancilla")
         bits = ClassicalRegister(len(self.angles) * self.ancillas, "outcomes")
         circuit = QuantumCircuit(data, ancillas, bits, name="quddpm")
+        denoised = data[: self.denoised_qubits]
+        if self.embedding is not None:
+            if purifying := self.embedding.circuit.num_qubits - self.num_qubits:
+                circuit.add_register(QuantumRegister(purifying, "environment"))
+            # These are the isometry's qubits.
+            wires = [qubit for qubit in circuit.qubits if qubit not in ancillas]
+            denoised = wires[: self.denoised_qubits]
+            for qubit in data[self.denoised_qubits :]:
+                circuit.reset(qubit)
         if noise:
-            for qubit in data:
+            for qubit in denoised:
                 circuit.h(ancillas[0])
                 circuit.cx(ancillas[0], qubit)
                 circuit.reset(ancillas[0])
         for step, angles in enumerate(self.angles):
-            circuit.compose(self.ansatz.circuit(angles), inplace=True)
+            circuit.compose(self.ansatz.circuit(angles), [*denoised, *ancillas], inplace=True)
             circuit.measure(ancillas, bits[step * self.ancillas : (step + 1) * self.ancillas])
             circuit.reset(ancillas)
+        if self.embedding is not None:
+            circuit.compose(self.embedding.circuit, wires, inplace=True)
         return circuit
 
     @runs_circuits
@@ -233,8 +254,9 @@ class Model:
     def __repr__(self) -> str:
         steps, layers = self.angles.shape[:2]
         loss = f", final loss {self.history[-1][-1]:.2g}" if self.history else ""
+        within = "" if self.embedding is None else f", denoised on {self.denoised_qubits}"
         return (
-            f"<QuDDPM of {self.num_qubits} qubit(s): {steps} steps of {layers} layers with "
+            f"<QuDDPM of {self.num_qubits} qubit(s){within}: {steps} steps of {layers} layers with "
             f"{self.ancillas} ancilla(s){loss}>"
         )
 
@@ -273,6 +295,8 @@ def write_model(model: Model, path: storage.PathLike, kind: str) -> None:
         "history": [loss for losses in model.history for loss in losses],
         "angles": model.angles,
     }
+    if model.embedding is not None:
+        arrays["embedding"] = model.embedding.images
     storage.save(path, kind, facts, arrays)
 
 
@@ -281,4 +305,5 @@ def read_model(path: storage.PathLike, kind: str, remedy: str = "") -> Model:
     with storage.load(path, kind, remedy) as (facts, arrays):
         steps = np.split(arrays["history"], np.cumsum(arrays["lengths"], dtype=int))[:-1]
         history = [losses.tolist() for losses in steps]
-        return Model(facts["num_qubits"], arrays["angles"], history, facts["settings"])
+        embedding = Embedding(arrays["embedding"]) if "embedding" in arrays else None
+        return Model(facts["num_qubits"], arrays["angles"], history, facts["settings"], embedding)

@@ -20,8 +20,10 @@ from qswap._internal.arguments import (
 )
 from qswap._internal.progress import progress
 from qswap.ensembles import Ensemble, haar
+from qswap.ensembles.ensemble import check_comparable
 from qswap.quddpm.diagnostics import warn_if_loss_is_blind, warn_if_schedule_is_weak
 from qswap.quddpm.diffusion import checked_schedule, qubit_states, scrambled
+from qswap.quddpm.embedding import Embedding
 from qswap.quddpm.model import Model, read_model, write_model
 from qswap.variational.ansatz import OPTIMIZERS, Ansatz
 
@@ -93,6 +95,7 @@ def train(
     iterations: int | None = None,
     learning_rate: float = 5e-4,
     spread: float = 0.01,
+    subspace: bool = True,
     store: storage.PathLike | None = None,
 ) -> Model:
     """Train a QuDDPM to turn Haar noise into states like those of `data`.
@@ -112,7 +115,7 @@ def train(
     Chen and Zhuang (arXiv:2601.22005).
 
     Args:
-        data: Pure states. A dimension that is no power of 2 is padded to whole qubits.
+        data: Pure or mixed states. A dimension that is no power of 2 is padded to whole qubits.
         steps: The number T of denoising steps, at most 1,000.
         layers: The layers of RX, RY and CZ in each step, at most 1,000.
         ancillas: The qubits that each step measures. With the data's, there may be 12.
@@ -131,6 +134,8 @@ def train(
         spread: The weight, from 0 to below 1, of a penalty on clumping, which fades to 0 before
             the last steps. Among ensembles with the same k moments, it picks the most spread out.
             It acts on MMD-k for one or two qubits, where higher moments are cheap.
+        subspace: Whether to denoise only as many qubits as the data's span needs, and then embed
+            those. Mixed states need it.
         store: A folder for a checkpoint after each step. The same call resumes from it, and gives
             the model that it would have given without the break. Unless `rng` is an int, the
             checkpoint's seed is used.
@@ -140,8 +145,9 @@ def train(
 
     Raises:
         TypeError: If `data` is no Ensemble.
-        ValueError: If the states are mixed, an argument is out of range, the arrays would take
-            more than 2 GB, or `store` holds a damaged checkpoint or that of another training.
+        ValueError: If mixed states span too many dimensions, an argument is out of range, the
+            arrays would take more than 2 GB, or `store` holds a damaged checkpoint or that of another
+            training.
         ImportError: If the `train` extra is missing.
 
     Warns:
@@ -158,11 +164,19 @@ def train(
         >>> qs.wasserstein(model.sample(200, rng=2), data) < 0.05
         True
     """
-    states = qubit_states(data)
+    check_comparable(data)
     optimizer = _checked_optimizer(optimizer, outcomes)
     one_of("loss", loss, ("mmd", "wasserstein"))
     order = whole("k", k, 1, MAX_K) if loss == "mmd" else None
-    ansatz = _checked_ansatz(data.num_qubits, ancillas, layers)
+    checkpoint = None if store is None else Path(store).expanduser() / "checkpoint.npz"
+    model = None
+    if checkpoint is not None and checkpoint.exists():
+        model = read_model(checkpoint, _CHECKPOINT_KIND, _CHECKPOINT_REMEDY)
+        embedding = model.embedding
+    else:
+        embedding = Embedding.principal(data) if subspace else None
+    width = data.num_qubits if embedding is None else embedding.num_qubits
+    ansatz = _checked_ansatz(width, ancillas, layers)
     strengths = checked_schedule(schedule, steps)
     settings = _Settings(
         data=data.fingerprint,
@@ -178,15 +192,15 @@ def train(
         seed=int(generator(rng).integers(2**63)),
     )
 
-    checkpoint = None if store is None else Path(store).expanduser() / "checkpoint.npz"
-    if checkpoint is not None and checkpoint.exists():
-        model = read_model(checkpoint, _CHECKPOINT_KIND, _CHECKPOINT_REMEDY)
+    if model is None:
+        angles = np.empty((0, *ansatz.shape))
+        model = Model(data.num_qubits, angles, [], asdict(settings), embedding)
+    else:
         if not isinstance(rng, int):
             settings = replace(settings, seed=model.settings["seed"])
-        _check_same_training(model, settings, checkpoint.parent)
-    else:
-        model = Model(data.num_qubits, np.empty((0, *ansatz.shape)), [], asdict(settings))
+        _check_same_training(model, settings, subspace, store)
 
+    states = qubit_states(data) if embedding is None else embedding.coordinates(data)
     stages = list(scrambled(states, strengths, settings.seed))
     if order is not None:
         warn_if_loss_is_blind(Ensemble(states, data.weights), order)
@@ -221,9 +235,11 @@ def _checked_size(size: int | None, data_size: int, loss: str, ansatz: Ansatz) -
     return size
 
 
-def _check_same_training(model: Model, settings: _Settings, store: Path) -> None:
+def _check_same_training(model: Model, settings: _Settings, subspace: bool, store: object) -> None:
     """Refuse a checkpoint's model if it was trained with other settings."""
     changed = [name for name, value in asdict(settings).items() if value != model.settings[name]]
+    if model.embedding is not None and not subspace:
+        changed.append("subspace")
     if changed:
         raise ValueError(
             f"{store} holds a training with another {' and '.join(changed)}. Call with the "
@@ -240,14 +256,14 @@ def _train_remaining_steps(
 ) -> Model:
     """Pass noise back through the forward process's stages, training each step that is missing."""
     # JAX loads only here, so that loading and sampling a model need none.
-    from qswap.variational.optimize import double_precision
+    from qswap.losses.arrays import double_precision
 
     if checkpoint is not None:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
     targets = list(reversed(stages[:-1]))
     # `Model.trajectory` draws in the same way, and so finds these states again.
     rng = np.random.default_rng(settings.seed)
-    states = haar(settings.size, model.num_qubits, rng).states
+    states = haar(settings.size, model.denoised_qubits, rng).states
     with double_precision(), progress(len(targets), "steps", "Training") as bar:
         for step, target in enumerate(targets):
             if step == len(model.angles):
@@ -264,7 +280,7 @@ def _with_next_step(
     model: Model, inputs: ComplexArray, target: Ensemble, settings: _Settings
 ) -> Model:
     """Return the model with one more step, which is trained to take `inputs` to `target`."""
-    from qswap.quddpm.losses import objective
+    from qswap.quddpm.objective import objective
     from qswap.variational.optimize import descend
 
     step = len(model.angles)
@@ -276,9 +292,11 @@ def _with_next_step(
         model.ansatz,
         inputs,
         target,
-        settings.k,
+        () if settings.k is None else (settings.k,),
         sampling=rng if settings.outcomes == "sampled" else None,
-        spread=settings.spread * max(0, share_to_come - _UNPENALIZED_SHARE),
+        spread=settings.spread * max(0.0, share_to_come - _UNPENALIZED_SHARE)
+        if settings.spread
+        else None,
     )
     iterations = _iterations(settings, share_to_come)
     angles, losses = descend(loss, start, iterations, settings.optimizer, settings.learning_rate)

@@ -1,4 +1,4 @@
-"""The optimiser loop, and JAX as the models use it."""
+"""The optimiser loop."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,9 +8,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from qswap._internal.arguments import FloatArray, extra
-
-with extra("train", "Trainable models"):
-    import jax
+from qswap.losses.arrays import jax
 
 # From angles to the loss and its gradient, which has the angles' shape.
 Objective = Callable[[FloatArray], tuple[Any, Any]]
@@ -22,11 +20,6 @@ _GRADIENT_TOLERANCE = 1e-10
 # The past steps from which L-BFGS estimates curvature. Twice SciPy's default costs little beside
 # one evaluation of a circuit.
 _LBFGS_MEMORY = 20
-
-
-def double_precision() -> Any:
-    """Return a context in which JAX has 64 bits; the user's own setting stays as it is."""
-    return jax.enable_x64(True)
 
 
 def descend(

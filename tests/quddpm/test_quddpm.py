@@ -10,9 +10,9 @@ from qiskit_aer import AerSimulator
 
 import qswap as qs
 from qswap.ensembles import circular, cluster, haar, ising
+from qswap.losses.arrays import double_precision, jax
 from qswap.quddpm import Model, training
-from qswap.quddpm.losses import objective
-from qswap.variational.optimize import double_precision, jax
+from qswap.quddpm.objective import objective
 
 
 def random_model(qubits, ancillas, steps):
@@ -27,7 +27,7 @@ def test_losses_are_the_exact_distances_and_gradients_their_slopes(qubits, k):
     outputs = qs.Ensemble(branches, (abs(branches) ** 2).sum(1), normalize=True)
     angles, way = model.angles[0], np.random.default_rng(3).normal(size=model.ansatz.shape)
     with double_precision():
-        function = objective(model.ansatz, inputs, target, k)
+        function = objective(model.ansatz, inputs, target, (k,) if k else ())
         value, gradient = function(angles)
         slope = float(function(angles + 1e-6 * way)[0] - function(angles - 1e-6 * way)[0]) / 2e-6
     truth = reference.mmd(outputs, target, k) if k else reference.wasserstein(outputs, target)
@@ -41,7 +41,7 @@ def test_sampled_outcomes_keep_the_probabilities_in_the_gradient():
     model, inputs, target = random_model(1, 1, 1), haar(200_000, rng=1).states, cluster(9, rng=2)
     with double_precision():
         exact, sampled = (
-            np.asarray(objective(model.ansatz, inputs, target, 2, rng)(model.angles[0])[1])
+            np.asarray(objective(model.ansatz, inputs, target, (2,), rng)(model.angles[0])[1])
             for rng in (None, np.random.default_rng(0))
         )
     np.testing.assert_allclose(sampled, exact, atol=0.03 * abs(exact).max())
