@@ -19,7 +19,9 @@ def train(
     layers: Annotated[int, option("Layers in each step.")] = 6,
     ancillas: Annotated[int, option("Qubits that each step measures.")] = 2,
     loss: common.Metric = "mmd",
-    k: common.Order = 2,
+    k: Annotated[
+        int | None, option("The order of MMD-k.  [default: as the data need]", "--k", "-k")
+    ] = None,
     store: Annotated[Path | None, option("A folder for checkpoints.", metavar="DIR")] = None,
     seed: SeedOption = None,
     plot: common.Plot = None,
@@ -43,14 +45,23 @@ def train(
     model.save(out)
     if plot:
         qs.plot.save(qs.plot.training(model), plot)
+    quality = model.quality
+    assert quality is not None
     final_loss = model.history[-1][-1]
     table = {
         "Data": sources.describe(data, ensemble),
         "Model": out,
         "Final loss": f"{final_loss:.2g}",
+        "Learned": f"{'yes' if quality.ok else 'NO'}: {quality}",
         "Seed": seed,
     }
-    record = {"model": str(out), "loss": final_loss, "seed": seed}
+    record = {
+        "model": str(out),
+        "loss": final_loss,
+        "ok": quality.ok,
+        **quality._asdict(),
+        "seed": seed,
+    }
     show(table, record, as_json)
 
 

@@ -20,6 +20,8 @@ type Checks = tuple[int, ...]
 # would by chance. If a third check has a cause with each, this many are enough: such causes are common in
 # codes, too weak to stand out, and add up in long parities.
 _CLOSE_STDERRS = 0.5
+# Fewer checks than this have no long parities, and are spared the time.
+_CHECKS_OF_A_CODE = 16
 # From this many on, checks are tried as further members.
 _NEIGHBOUR_STDERRS = 2
 # Cost limits: on the checks of one cumulant, on the rounds of adding causes, on the causes that a round
@@ -145,6 +147,7 @@ class _Fit:
         order = np.argsort(-scores)[: _CAUSES_A_CHECK * self.count]
         linked = (weighted @ self.breaks > 0).astype(np.float32)
         are_close = (linked @ linked)[first[order], second[order]] > 0
+        are_close &= self.count >= _CHECKS_OF_A_CODE
         by_chance = max(np.sqrt(2 * np.log1p(len(scores))), _NEIGHBOUR_STDERRS)
         seeds = order[scores[order] > np.where(are_close, _CLOSE_STDERRS, by_chance)]
         growing: dict[Checks, float] = {

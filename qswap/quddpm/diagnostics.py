@@ -1,10 +1,11 @@
-"""Warnings, before any step is trained, of a training that cannot succeed."""
+"""Warnings of a training that cannot succeed, or that did not."""
 
 import warnings
 
 from qswap.ensembles import Ensemble
 from qswap.exact.moments import haar_distance
 from qswap.formulas import haar_frame_potential
+from qswap.quddpm.quality import Quality
 
 # A finite sample of Haar states is at some distance from Haar. Up to this many times the mean of
 # that distance passes for chance. It is a rule of thumb, and no test at a stated level.
@@ -39,6 +40,16 @@ def warn_if_schedule_is_weak(noisiest: Ensemble) -> None:
     if distance > _CLOSE_TO_HAAR + _SAMPLING_MARGIN * _collision_probability(noisiest):
         warnings.warn(
             f"The schedule ends far from Haar noise (MMD-1 = {distance:.2g}). Make it stronger.",
+            stacklevel=_STACK_LEVEL,
+        )
+
+
+def warn_if_failed(quality: Quality) -> None:
+    """Warn if a trained model's samples are far from its data."""
+    if not quality.ok:
+        warnings.warn(
+            f"The model has not learned the data: it is at {quality}. Try more steps or layers, "
+            'another rng, or loss="wasserstein".',
             stacklevel=_STACK_LEVEL,
         )
 

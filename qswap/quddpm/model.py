@@ -16,6 +16,7 @@ from qswap.ensembles.ensemble import ensemble_of
 from qswap.ensembles.sources import Dynamic
 from qswap.execution.options import RunOptions, SwapOptions
 from qswap.quddpm.embedding import Embedding
+from qswap.quddpm.quality import Quality
 from qswap.tasks.calls import Call, call_of, runs_circuits
 from qswap.tasks.distances import estimate_mmd
 from qswap.tasks.sampling import measure_circuit
@@ -35,6 +36,7 @@ class Model:
         settings: The arguments of its training.
         embedding: If the steps act on fewer qubits than the data's, or on purifications, what takes
             their output to a sample.
+        quality: How far its samples are from its data, before any embedding; None if that was not checked.
     """
 
     num_qubits: int
@@ -42,6 +44,7 @@ class Model:
     history: list[list[float]] = field(default_factory=list)
     settings: Mapping[str, Any] = field(default_factory=dict)
     embedding: Embedding | None = None
+    quality: Quality | None = None
 
     @property
     def ansatz(self) -> Ansatz:
@@ -254,6 +257,9 @@ class Model:
     def __repr__(self) -> str:
         steps, layers = self.angles.shape[:2]
         loss = f", final loss {self.history[-1][-1]:.2g}" if self.history else ""
+        if self.quality is not None:
+            verdict = "" if self.quality.ok else "FAILED: "
+            loss += f"; {verdict}{self.quality}"
         within = "" if self.embedding is None else f", denoised on {self.denoised_qubits}"
         return (
             f"<QuDDPM of {self.num_qubits} qubit(s){within}: {steps} steps of {layers} layers with "
@@ -289,7 +295,11 @@ def load(path: storage.PathLike) -> Model:
 
 def write_model(model: Model, path: storage.PathLike, kind: str) -> None:
     """Write a model, or a checkpoint of one."""
-    facts = {"num_qubits": model.num_qubits, "settings": dict(model.settings)}
+    facts = {
+        "num_qubits": model.num_qubits,
+        "settings": dict(model.settings),
+        "quality": model.quality,
+    }
     arrays = {
         "lengths": [len(losses) for losses in model.history],
         "history": [loss for losses in model.history for loss in losses],
@@ -306,4 +316,7 @@ def read_model(path: storage.PathLike, kind: str, remedy: str = "") -> Model:
         steps = np.split(arrays["history"], np.cumsum(arrays["lengths"], dtype=int))[:-1]
         history = [losses.tolist() for losses in steps]
         embedding = Embedding(arrays["embedding"]) if "embedding" in arrays else None
-        return Model(facts["num_qubits"], arrays["angles"], history, facts["settings"], embedding)
+        quality = Quality(*facts["quality"]) if facts.get("quality") else None
+        return Model(
+            facts["num_qubits"], arrays["angles"], history, facts["settings"], embedding, quality
+        )

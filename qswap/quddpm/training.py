@@ -21,16 +21,21 @@ from qswap._internal.arguments import (
 from qswap._internal.progress import progress
 from qswap.ensembles import Ensemble, haar
 from qswap.ensembles.ensemble import check_comparable
-from qswap.quddpm.diagnostics import warn_if_loss_is_blind, warn_if_schedule_is_weak
+from qswap.quddpm.diagnostics import warn_if_failed, warn_if_loss_is_blind, warn_if_schedule_is_weak
 from qswap.quddpm.diffusion import checked_schedule, qubit_states, scrambled
 from qswap.quddpm.embedding import Embedding
 from qswap.quddpm.model import Model, read_model, write_model
+from qswap.quddpm.quality import COMPARED_STATES, quality_of
 from qswap.variational.ansatz import OPTIMIZERS, Ansatz
 
 MAX_MODEL_QUBITS = 12
 MAX_LAYERS = 1000
 # Room is left for this many arrays the size of a step's branches, which its gradient keeps.
 _BRANCH_COPIES = 8
+
+# The paper's order; and for one and two denoised qubits, the highest whose moments are still cheap.
+_FIRST_ORDER = 2
+_SECOND_ORDERS = {1: 8, 2: 4}
 
 # The default number of noise states. A step can fit a few of them without denoising fresh ones, so
 # MMD takes at least this many. The Wasserstein loss solves a transport problem at each iteration,
@@ -85,7 +90,7 @@ def train(
     layers: int = 6,
     ancillas: int = 2,
     loss: str = "mmd",
-    k: int = 2,
+    k: int | None = None,
     rng: Seed = None,
     *,
     size: int | None = None,
@@ -120,7 +125,9 @@ def train(
         layers: The layers of RX, RY and CZ in each step, at most 1,000.
         ancillas: The qubits that each step measures. With the data's, there may be 12.
         loss: "mmd" for MMD-k, or "wasserstein", which is far slower.
-        k: The order of MMD-k. The Wasserstein loss ignores it.
+        k: The order of MMD-k; 2 is the paper's. By default 2 is tried first. If the samples are then
+            above the floor, a higher order is tried, and the better model kept. The Wasserstein loss
+            ignores it.
         rng: A seed or a NumPy Generator, for the diffusion, the noise and the starting angles.
         size: The number of noise states to train on. For MMD-k it is by default that of the data,
             and at least 300; for the Wasserstein loss, 200.
@@ -141,7 +148,8 @@ def train(
             checkpoint's seed is used.
 
     Returns:
-        The model. Its `history` holds each step's losses, with the penalty.
+        The model. Its `history` holds each step's losses, with the penalty; and its `quality` how far
+        its samples are from the data.
 
     Raises:
         TypeError: If `data` is no Ensemble.
@@ -151,8 +159,8 @@ def train(
         ImportError: If the `train` extra is missing.
 
     Warns:
-        UserWarning: If MMD-k cannot tell the data from Haar noise, or if `schedule` ends far from
-            Haar noise.
+        UserWarning: If a given k cannot tell the data from Haar noise, if `schedule` ends far from
+            Haar noise, or if the trained model is far from the data.
 
     Examples:
         Haar noise is far from a cluster, and the model's samples are close to it.
@@ -167,7 +175,7 @@ def train(
     check_comparable(data)
     optimizer = _checked_optimizer(optimizer, outcomes)
     one_of("loss", loss, ("mmd", "wasserstein"))
-    order = whole("k", k, 1, MAX_K) if loss == "mmd" else None
+    order = whole("k", _FIRST_ORDER if k is None else k, 1, MAX_K) if loss == "mmd" else None
     checkpoint = None if store is None else Path(store).expanduser() / "checkpoint.npz"
     model = None
     if checkpoint is not None and checkpoint.exists():
@@ -202,11 +210,38 @@ def train(
 
     states = qubit_states(data) if embedding is None else embedding.coordinates(data)
     stages = list(scrambled(states, strengths, settings.seed))
-    if order is not None:
+    if order is not None and k is not None:
         warn_if_loss_is_blind(Ensemble(states, data.weights), order)
     if schedule is not None:
         warn_if_schedule_is_weak(Ensemble(stages[-1], data.weights))
-    return _train_remaining_steps(model, stages, data.weights, settings, checkpoint)
+    model = _trained(model, stages, data.weights, settings, checkpoint)
+    assert model.quality is not None
+    if k is None and order is not None and not model.quality.at_floor and width in _SECOND_ORDERS:
+        settings = replace(settings, k=_SECOND_ORDERS[width])
+        model = _better_of_two(model, stages, data.weights, settings, checkpoint)
+    assert model.quality is not None
+    warn_if_failed(model.quality)
+    return model
+
+
+def _better_of_two(
+    first: Model,
+    stages: list[ComplexArray],
+    weights: FloatArray,
+    settings: _Settings,
+    first_checkpoint: Path | None,
+) -> Model:
+    """Train again with other settings, and return the model that is nearer to the data."""
+    second = replace(
+        first, angles=first.angles[:0], history=[], settings=asdict(settings), quality=None
+    )
+    checkpoint = first_checkpoint and first_checkpoint.with_stem(f"checkpoint-k{settings.k}")
+    if checkpoint is not None and checkpoint.exists():
+        second = read_model(checkpoint, _CHECKPOINT_KIND, _CHECKPOINT_REMEDY)
+        _check_same_training(second, settings, True, checkpoint)
+    second = _trained(second, stages, weights, settings, checkpoint)
+    assert first.quality is not None and second.quality is not None
+    return second if second.quality.distance < first.quality.distance else first
 
 
 def _checked_optimizer(optimizer: str | None, outcomes: str) -> str:
@@ -247,14 +282,14 @@ def _check_same_training(model: Model, settings: _Settings, subspace: bool, stor
         )
 
 
-def _train_remaining_steps(
+def _trained(
     model: Model,
     stages: list[ComplexArray],
     weights: FloatArray,
     settings: _Settings,
     checkpoint: Path | None,
 ) -> Model:
-    """Pass noise back through the forward process's stages, training each step that is missing."""
+    """Pass noise back through the forward process's stages, train each step that is missing, and judge."""
     # JAX loads only here, so that loading and sampling a model need none.
     from qswap.losses.arrays import double_precision
 
@@ -273,7 +308,9 @@ def _train_remaining_steps(
                 bar.set_postfix(loss=model.history[-1][-1], refresh=False)
             states = model.denoise(states, step, rng)
             bar.update()
-    return model
+    unembedded = Model(model.denoised_qubits, model.angles)
+    samples = unembedded.sample(COMPARED_STATES, rng)
+    return replace(model, quality=quality_of(samples, Ensemble(stages[0], weights), rng))
 
 
 def _with_next_step(

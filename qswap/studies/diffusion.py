@@ -41,7 +41,7 @@ def pieces(quick: bool) -> list[Piece]:
 def _train(size: int, steps: int, rng: np.random.Generator) -> list[Record]:
     """Return a row for each step of the diffusion, and of denoising the training and test noise."""
     data = circular(size, rng)
-    model = quddpm.train(data, steps, rng=rng)
+    model = quddpm.train(data, steps, k=2, rng=rng)
     # On every path, step 0 is the data's end and the last step is noise.
     paths = {
         "forward": quddpm.diffuse(data, steps, rng),

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from helpers import ROOT, reference
+from helpers.targets import band, ghz_phases, on_sphere, three_clusters
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 
@@ -168,9 +169,9 @@ def test_a_blind_loss_is_named_before_training(monkeypatch):
 
 
 def test_a_weak_schedule_is_named_at_the_callers_line():
-    with pytest.warns(UserWarning, match="ends far from Haar") as caught:
+    with pytest.warns(UserWarning, match="ends far from Haar|has not learned") as caught:
         qs.quddpm.train(cluster(40, rng=0), 1, 3, 1, rng=0, schedule=[0.1], iterations=1)
-    assert caught[0].filename == __file__
+    assert "ends far" in str(caught[0].message) and caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("data", [cluster(3000, 1, 0), cluster(3000, 2, 0), ising(3000, 4, 0)])
@@ -205,3 +206,37 @@ def test_the_standard_tasks(seed):
     print(f"{good=:.4f} {distance=:.4f} {bad=:.2f} {gap=:.4f} {spin=:.3f} {held_out=:.3f}")
     assert good <= 0.001 and distance <= 0.005 and bad > 0.2
     assert gap <= 0.015 and abs(spin - 0.96) <= 0.03 and held_out <= 0.06
+
+
+def test_a_failed_training_says_so_also_from_its_file(tmp_path):
+    with pytest.warns(UserWarning, match="has not learned the data"):
+        model = qs.quddpm.train(three_clusters(300, np.random.default_rng(0)), 2, 3, 1, k=1, rng=0)
+    model.save(tmp_path / "model.npz")
+    assert "FAILED" in repr(qs.quddpm.load(tmp_path / "model.npz"))
+
+
+@pytest.mark.acceptance
+def test_three_clusters_that_look_like_a_circle_to_mmd_2(tmp_path):
+    centres = on_sphere(np.arange(3) * 2 * np.pi / 3, 0)
+    data = qs.Ensemble(centres)
+    model = qs.quddpm.train(data, rng=5, store=tmp_path)
+    nearest = qs.overlaps(model.sample(1000, 0), data).max(1)
+    assert model.settings["k"] > 2 and np.mean(nearest < 0.95) < 0.03
+    assert (qs.quddpm.train(data, rng=5, store=tmp_path).angles == model.angles).all()
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("name", ["three clusters", "band", "GHZ phases"])
+def test_defaults_reach_the_floor(name):
+    family = {
+        "three clusters": three_clusters,
+        "band": band,
+        "GHZ phases": lambda size, rng: ghz_phases(size, 3, rng),
+    }[name]
+    passed = 0
+    for rng in map(np.random.default_rng, range(100, 110)):
+        samples = qs.quddpm.train(family(500, rng), rng=rng).sample(500, rng)
+        floor = np.mean([qs.wasserstein(family(500, rng), family(500, rng)) for _ in range(10)])
+        passed += qs.wasserstein(samples, family(500, rng)) <= 2 * floor + 0.005
+    print(name, passed, "of 10")
+    assert passed >= 9
