@@ -151,7 +151,7 @@ def _at_most_so_many(failures: Words, shots: int) -> FloatArray:
 
 def _unevenness(words: Words, invented: Words) -> tuple[float, bool]:
     """Count the pairs of equal shots within and between two equally large samples."""
-    multipliers = np.random.default_rng(0).bit_generator.random_raw(words.shape[1])
+    multipliers = np.asarray(np.random.default_rng(0).bit_generator.random_raw(words.shape[1]))
     multipliers |= 1
     real, model = (_hashes(each, multipliers) for each in (words, invented))
     within_real, within_model, within_both = map(
