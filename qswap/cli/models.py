@@ -68,7 +68,10 @@ def train(
 def generate(
     model: Annotated[Path, typer.Argument(help="What `qswap train` wrote.", show_default=False)],
     out: Annotated[
-        Path, option("States as .npy, or the dynamic circuit as .qasm.", "--out", "-o")
+        Path,
+        option(
+            "States or density matrices as .npy, or the dynamic circuit as .qasm.", "--out", "-o"
+        ),
     ] = Path("samples.npy"),
     size: Annotated[int, option("The number of states.", parser=count, metavar="N")] = 1000,
     seed: SeedOption = None,
@@ -95,7 +98,8 @@ def generate(
         if out.suffix.lower() == ".qasm":
             file.write(qasm3.dumps(trained.to_circuit()).encode())
         else:
-            np.save(file, trained.sample(size, seed).states)
+            samples = trained.sample(size, seed)
+            np.save(file, samples.states if samples.is_pure else samples.density_matrices)
     if plot:
         qs.plot.save(qs.plot.ensembles(trained.sample(size, seed)), plot)
     table = {"Model": trained, "Wrote": out, "Seed": seed}

@@ -24,10 +24,10 @@ def mmd(states: Any, data: Ensemble, k: int | Sequence[int] = 2, weights: Any = 
         weights: One for each state, which are normalised. By default they are equal.
 
     Returns:
-        A JAX scalar, equal to `qswap.mmd`.
+        A JAX scalar, equal to `qswap.mmd`. It is NaN if a weight is negative, or a zero row has any.
 
     Raises:
-        TypeError: If `data` is no Ensemble.
+        TypeError: If `data` is no Ensemble, or `states` is one.
         ValueError: If the shapes do not fit, or the overlaps would take over 2 GB.
 
     Examples:
@@ -57,10 +57,10 @@ def wasserstein(states: Any, data: Ensemble, weights: Any = None) -> Any:
         weights: One for each state, which are normalised. By default they are equal.
 
     Returns:
-        A JAX scalar, equal to `qswap.wasserstein`.
+        A JAX scalar, equal to `qswap.wasserstein`. It is NaN where `mmd` is.
 
     Raises:
-        TypeError: If `data` is no Ensemble.
+        TypeError: If `data` is no Ensemble, or `states` is one.
         ValueError: If the shapes do not fit.
 
     Examples:
@@ -79,6 +79,10 @@ def wasserstein(states: Any, data: Ensemble, weights: Any = None) -> Any:
     )
 
     def solve(own_columns: Any, own_weights: Any) -> Plan:
+        if not (np.isfinite(own_columns).all() and np.isfinite(own_weights).all()):
+            return Plan(
+                *(np.zeros(shape.shape, shape.dtype) for shape in shapes)
+            )  # The cost is NaN.
         plan = optimal_plan(np.asarray(own_columns), np.asarray(own_weights), data)
         return Plan(*(x.astype(shape.dtype) for x, shape in zip(plan, shapes, strict=True)))
 
@@ -89,6 +93,8 @@ def wasserstein(states: Any, data: Ensemble, weights: Any = None) -> Any:
 
 def _normalized(states: Any, weights: Any, data: Ensemble) -> tuple[Any, Any]:
     check_comparable(data)
+    if isinstance(states, Ensemble):
+        raise TypeError("states must be an array. For an Ensemble, give its .states and .weights.")
     rows = jnp.asarray(states, complex)
     if rows.ndim != 2 or rows.shape[1] != data.dimension or not len(rows):
         raise ValueError(
@@ -98,4 +104,8 @@ def _normalized(states: Any, weights: Any, data: Ensemble) -> tuple[Any, Any]:
     weights = jnp.ones(len(rows)) if weights is None else jnp.asarray(weights, float)
     if weights.shape != (len(rows),):
         raise ValueError(f"weights needs {len(rows):,} numbers, and has shape {weights.shape}.")
-    return rows.T * jax.lax.rsqrt(abs_squared(rows).sum(1)), weights / weights.sum()
+    # Values cannot be refused while JAX compiles, so bad ones give NaN.
+    squares = abs_squared(rows).sum(1)
+    is_valid = (weights >= 0) & jnp.isfinite(squares) & ((squares > 0) | (weights == 0))
+    weights = jnp.where(is_valid, weights, jnp.nan)
+    return rows.T * jax.lax.rsqrt(jnp.where(squares > 0, squares, 1)), weights / weights.sum()

@@ -75,5 +75,7 @@ def moments_of(states: Any, weights: Any, orders: Sequence[int]) -> list[Any]:
     """Return the moment operator of each order, on the symmetric subspace."""
     powers = [states]
     for parents, letters, scales in symmetric_steps(len(states), max(orders))[1:]:
+        # JAX remembers how it converted an array, in whichever precision came first. So it gets copies.
+        parents, letters, scales = parents.copy(), letters.copy(), scales.copy()
         powers.append(powers[-1][parents] * states[letters] * scales[:, None])
     return [(powers[k - 1] * weights) @ powers[k - 1].conj().T for k in orders]

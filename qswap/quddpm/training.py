@@ -235,7 +235,9 @@ def _better_of_two(
     second = replace(
         first, angles=first.angles[:0], history=[], settings=asdict(settings), quality=None
     )
-    checkpoint = first_checkpoint and first_checkpoint.with_stem(f"checkpoint-k{settings.k}")
+    checkpoint = first_checkpoint and first_checkpoint.with_stem(
+        f"checkpoint-k{settings.k}-{settings.seed}"
+    )
     if checkpoint is not None and checkpoint.exists():
         second = read_model(checkpoint, _CHECKPOINT_KIND, _CHECKPOINT_REMEDY)
         _check_same_training(second, settings, True, checkpoint)

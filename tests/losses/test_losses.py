@@ -49,3 +49,19 @@ def test_values_and_gradients_in_states_and_weights(dimension, rank, k):
 def test_bad_arguments_are_refused(states, keywords, message):
     with pytest.raises(ValueError, match=message):
         qs.losses.mmd(states, qs.ensembles.haar(3, rng=0), **keywords)
+
+
+@pytest.mark.parametrize("name", ["mmd", "wasserstein"])
+def test_a_zero_row_needs_zero_weight(name):
+    data, rows = qs.ensembles.haar(3, rng=0), np.array([[0.0, 0], [1, 0]])
+    loss = jax.jit(lambda states, weights: getattr(qs.losses, name)(states, data, weights=weights))
+    truth = getattr(qs, name)(qs.Ensemble(rows[1:]), data)
+    value, gradient = jax.value_and_grad(loss)(rows, np.array([0.0, 1]))
+    assert float(value) == pytest.approx(truth, abs=1e-5) and np.isfinite(gradient).all()
+    assert np.isnan(loss(rows, np.ones(2))) and np.isnan(loss(rows + 1, np.array([-1.0, 2])))
+    with double_precision():
+        assert float(loss(rows, np.array([0.0, 1]))) == pytest.approx(truth, abs=1e-9)
+
+
+def test_the_module_is_public():
+    assert "losses" in qs.__all__

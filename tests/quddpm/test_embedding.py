@@ -41,12 +41,14 @@ def test_data_of_full_rank_and_a_rare_mode_are_not_cut():
     assert Embedding.principal(rare).num_qubits == 2
 
 
-def test_mixed_states_are_learned_stored_and_run(tmp_path):
+def test_mixed_states_are_learned_stored_and_run(tmp_path, cli):
     data = cluster(40, rng=0).depolarized(0.3)
     qs.quddpm.train(data, 6, 3, 1, rng=1, size=60, store=tmp_path).save(tmp_path / "model.npz")
     model = qs.quddpm.load(tmp_path / "model.npz")
     samples = model.sample(500, 2)
     assert not samples.is_pure and qs.mmd(samples, data) < 0.01
+    cli("generate", tmp_path / "model.npz", "--size", 7, "--out", tmp_path / "samples.npy")
+    assert np.load(tmp_path / "samples.npy").shape == (7, 2, 2)
     ones = model.measure(2000, rng=3).get_counts()["1"] / 2000
     assert ones == pytest.approx(samples.density_matrices[:, 1, 1].real.mean(), abs=0.035)
     assert qasm3.loads(qasm3.dumps(model.to_circuit())).num_qubits == 3
