@@ -42,14 +42,6 @@ def three_clusters(size, rng):
     return around(on_sphere(np.arange(3) * 2 * np.pi / 3, 0), [0.5, 0.3, 0.2], 0.05, size, rng)
 
 
-def two_clusters(size, rng):
-    return around(on_sphere(np.array([0.3, 2.3]), 0.7), [0.77, 0.23], 0.08, size, rng)
-
-
 def band(size, rng):
     polar = np.arccos(rng.uniform(0.1, 0.5, size))
     return qs.Ensemble(on_sphere(polar, rng.uniform(0, 2 * np.pi, size)))
-
-
-def two_rings(size, rng):
-    return qs.Ensemble(on_sphere(rng.choice([0.8, 2.2], size), rng.uniform(0, 2 * np.pi, size)))
