@@ -19,7 +19,9 @@ def train(
     layers: Annotated[int, option("Layers in each step.")] = 6,
     ancillas: Annotated[int, option("Qubits that each step measures.")] = 2,
     loss: common.Metric = "mmd",
-    k: common.Order = 2,
+    k: Annotated[
+        int | None, option("The order of MMD-k.  [default: as the data need]", "--k", "-k")
+    ] = None,
     store: Annotated[Path | None, option("A folder for checkpoints.", metavar="DIR")] = None,
     seed: SeedOption = None,
     plot: common.Plot = None,
@@ -43,21 +45,33 @@ def train(
     model.save(out)
     if plot:
         qs.plot.save(qs.plot.training(model), plot)
+    quality = model.quality
+    assert quality is not None
     final_loss = model.history[-1][-1]
     table = {
         "Data": sources.describe(data, ensemble),
         "Model": out,
         "Final loss": f"{final_loss:.2g}",
+        "Learned": f"{'yes' if quality.ok else 'NO'}: {quality}",
         "Seed": seed,
     }
-    record = {"model": str(out), "loss": final_loss, "seed": seed}
+    record = {
+        "model": str(out),
+        "loss": final_loss,
+        "ok": quality.ok,
+        **quality._asdict(),
+        "seed": seed,
+    }
     show(table, record, as_json)
 
 
 def generate(
     model: Annotated[Path, typer.Argument(help="What `qswap train` wrote.", show_default=False)],
     out: Annotated[
-        Path, option("States as .npy, or the dynamic circuit as .qasm.", "--out", "-o")
+        Path,
+        option(
+            "States or density matrices as .npy, or the dynamic circuit as .qasm.", "--out", "-o"
+        ),
     ] = Path("samples.npy"),
     size: Annotated[int, option("The number of states.", parser=count, metavar="N")] = 1000,
     seed: SeedOption = None,
@@ -84,7 +98,8 @@ def generate(
         if out.suffix.lower() == ".qasm":
             file.write(qasm3.dumps(trained.to_circuit()).encode())
         else:
-            np.save(file, trained.sample(size, seed).states)
+            samples = trained.sample(size, seed)
+            np.save(file, samples.states if samples.is_pure else samples.density_matrices)
     if plot:
         qs.plot.save(qs.plot.ensembles(trained.sample(size, seed)), plot)
     table = {"Model": trained, "Wrote": out, "Seed": seed}
