@@ -30,9 +30,9 @@ def test_the_demo(capsys):
     )
 
 
-# The two that simulate a noisy quench and train a model take the longest.
+# Each starts a kernel and takes 8 to 30 s, so only two are among the quick tests.
 NOTEBOOKS = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.acceptance] * (path.stem[0] in "45"))
+    pytest.param(path, id=path.stem, marks=[pytest.mark.acceptance] * (path.stem[0] not in "16"))
     for path in sorted((ROOT / "notebooks").glob("*.ipynb"))
 ]
 

@@ -117,6 +117,7 @@ def test_imports_are_lazy():
     ],
 )
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.acceptance
 def test_large_ensembles_fit_in_a_gigabyte(work):
     status = python(
         f"import qswap as qs; haar = qs.ensembles.haar; {work}; print(open('/proc/self/status').read())"

@@ -39,6 +39,7 @@ def test_the_bricks_are_the_whole_group():
     assert len({str(stim.Circuit(text).to_tableau()) for text in texts}) == len(texts) == 11_520
 
 
+@pytest.mark.acceptance
 def test_global_cliffords_are_uniform():
     rng = np.random.default_rng(0)
     one = Counter(

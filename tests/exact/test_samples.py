@@ -41,6 +41,7 @@ def test_the_error_is_the_jackknifes(rank):
 
 @pytest.mark.parametrize("size", [10, pytest.param(30, marks=pytest.mark.acceptance)])
 @pytest.mark.parametrize("case", POPULATIONS)
+@pytest.mark.acceptance
 def test_intervals_cover_the_populations_value(case, size):
     first, second, truth = POPULATIONS[case]
     exact, measured = [], []

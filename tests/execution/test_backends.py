@@ -82,6 +82,7 @@ def test_check_and_bad_backends(cli):
 
 
 @pytest.mark.parametrize(("test", "gates"), [("cswap", 30), ("bell", 7)])
+@pytest.mark.acceptance
 def test_10000_pairs_go_in_few_jobs(test, gates, ibm):
     a, b = qs.ensembles.haar(100, 2, rng=0), qs.ensembles.haar(100, 2, rng=1)
     cost = qs.plan(qs.estimate_overlaps, a, b, 100, backend="ibm_loopback", test=test)

@@ -72,6 +72,7 @@ def test_rows_of_many_shots_do_not_replay_each_other():
         lambda: Opaque(AerSampler(seed=3, options={"backend_options": {"noise_model": noise()}})),
     ],
 )
+@pytest.mark.acceptance
 def test_a_noisy_sampler_is_corrected(make):
     a, b = cluster(3, rng=0), qs.Ensemble([[0, 1]])
     estimate = qs.estimate_mmd(a, b, 2, 40_000, backend=make(), rng=0)

@@ -38,6 +38,7 @@ def test_losses_are_the_exact_distances_and_gradients_their_slopes(qubits, k):
     assert not jax.config.jax_enable_x64
 
 
+@pytest.mark.acceptance
 def test_sampled_outcomes_keep_the_probabilities_in_the_gradient():
     model, inputs, target = random_model(1, 1, 1), haar(200_000, rng=1).states, cluster(9, rng=2)
     with double_precision():
@@ -155,6 +156,7 @@ def test_a_checkpoint_supplies_the_seed_unless_one_is_given(tmp_path):
         {"outcomes": "sampled", "iterations": 100, "learning_rate": 0.05},
     ],
 )
+@pytest.mark.acceptance
 def test_other_recipes_learn(options):
     data = cluster(40, rng=0)
     model = qs.quddpm.train(data, 6, 3, 1, rng=1, size=60, **options)

@@ -70,6 +70,7 @@ def test_a_noise_model_is_felt_and_corrected(gate, tmp_path):
 
 
 @pytest.mark.parametrize("twirl", [True, False])
+@pytest.mark.acceptance
 def test_the_bell_test_undoes_each_pairs_errors_and_keeps_the_raw_shots(twirl):
     # Product states that are opposite on one qubit or on both: no one line corrects them all.
     circuits = [QuantumCircuit(2) for _ in range(4)]
@@ -92,6 +93,7 @@ def test_the_bell_test_undoes_each_pairs_errors_and_keeps_the_raw_shots(twirl):
     assert estimate.shots <= 1.5 * 16 * 64_000
 
 
+@pytest.mark.acceptance
 def test_a_target_error_on_noisy_devices():
     a, b = of_mixed_depth(4, [1, 2, 3], 0), qs.ensembles.haar(3, 2, rng=1)
     run = {"shots": 10**7, "test": "bell", "rng": 0}
@@ -114,6 +116,7 @@ def test_a_useless_device_gives_an_error_and_keeps_the_shots():
         qs.estimate_mmd(a, a, 2, 100, backend=noise())
 
 
+@pytest.mark.acceptance
 def test_many_skeletons_share_one_calibration():
     a = of_mixed_depth(12, range(1, 13), 0)
     estimate = qs.estimate_mmd(a, a, 2, 5000, backend=noise(), test="bell", rng=0)

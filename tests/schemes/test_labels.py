@@ -70,6 +70,7 @@ def test_labels_that_never_repeat_cost_no_shot(measured, ibm):
     assert not ibm.jobs and reference.agrees(qs.estimate_frame_potential(a, 1, 100, test="bell"), 1)
 
 
+@pytest.mark.acceptance
 def test_mixed_states_are_not_taken_for_device_noise():
     a, half = haar(4, rng=0).depolarized(0.6), haar(1).depolarized(1)
     assert qs.mmd(a, a, 3) == pytest.approx(0, abs=1e-12) == qs.wasserstein(a, a)

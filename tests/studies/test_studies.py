@@ -117,6 +117,7 @@ def test_reproduce_is_the_function_once_its_module_is_loaded():
     assert qs.reproduce is sys.modules["qswap.studies.reproduce"].reproduce
 
 
+@pytest.mark.acceptance
 def test_algorithm_1_finds_a_known_threshold():
     def estimator(a, b, *, shots, **_):
         return qs.mmd(a, b) + 1000 / shots
@@ -148,7 +149,7 @@ def test_algorithm_1_takes_only_the_estimator_of_its_metric(metric, own, other):
         search(other)
 
 
-SLOW = ("sample-complexity", "clifford-moments", "quddpm")
+SLOW = ("sample-complexity", "clifford-moments", "quddpm", "separation")
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,7 @@ def test_a_design_is_confirmed_far_more_sharply():
     assert reference.agrees(beyond, 1 / 120)
 
 
+@pytest.mark.acceptance
 def test_a_test_of_samples_keeps_its_level_and_gains_power():
     def rejections(scale, count, **keywords):
         tests = (

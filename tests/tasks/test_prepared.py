@@ -84,6 +84,7 @@ def test_every_form_of_result_gives_the_same_estimate():
         assert batch.analyze(form).interval() == expected.interval()
 
 
+@pytest.mark.acceptance
 def test_analysis_in_another_process(tmp_path):
     batch = prepared(backend="fake_manila", test="bell")
     batch.save(tmp_path / "batch.npz")

@@ -54,6 +54,7 @@ def test_intervals_cover_where_the_raw_value_does_not(test, qubits):
     assert abs(np.mean(errors)) < 0.012
 
 
+@pytest.mark.acceptance
 def test_a_small_zz_error_does_not_split_the_hard_pair():
     assert (
         qs.estimate_hierarchy(
@@ -171,6 +172,7 @@ def test_wrong_bits_of_basis_states_are_bounded():
     assert estimate.value < 1.45 and covers(estimate, 1.5) and estimate.error() < 0.6
 
 
+@pytest.mark.acceptance
 def test_the_dynamic_circuit_is_corrected():
     model = qs.quddpm.train(cluster(20, rng=0), steps=2, layers=4, iterations=200, rng=0)
     far = basis(1, [0, 1])

@@ -35,6 +35,7 @@ def spoiled(seed, function, *arguments, chip=None, **keywords):
     return chip, bad, dead
 
 
+@pytest.mark.acceptance
 def test_intervals_cover_where_the_raw_value_does_not():
     hits, raw_hits, errors = [], [], []
     for seed in range(12):
@@ -99,6 +100,7 @@ def test_single_copies_do_without_a_dead_tile():
     assert abs(estimate.value - qs.mmd(a, b, 1)) < 0.07 and estimate.error() < 0.3
 
 
+@pytest.mark.acceptance
 def test_without_twirls_tiles_leave_the_interval_as_narrow():
     a, b = cluster(100, rng=0), haar(100, rng=1)
     run = {"twirl": False, "test": "bell", "backend": "fake_fez"}
