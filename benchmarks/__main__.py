@@ -12,6 +12,7 @@ TOPICS = [
     "samplers",
     "clifford",
     "quddpm",
+    "fitting",
     "files",
     "commands",
     "copies",

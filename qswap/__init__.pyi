@@ -52,12 +52,14 @@ from .tasks.distances import (
     estimate_wasserstein,
     estimate_witness,
 )
+from .tasks.fit_result import Fit
 from .tasks.prepared import PreparedBatch, load_batch, prepare
 from .tasks.rehearsal import shots_needed
 from .tasks.runs import plan, resume, submit
 from .tasks.sampling import measure_circuit
 from .tasks.status import RunStatus, cancel, status
 from .tasks.verdicts import estimate_design, estimate_hierarchy, estimate_two_sample
+from .variational.fitting import fit
 from .verdicts import DesignVerdict, Hierarchy, TestResult
 from .witnesses import Witness
 
@@ -69,6 +71,7 @@ __all__ = [
     "DeviceCheck",
     "Ensemble",
     "Estimate",
+    "Fit",
     "Hierarchy",
     "NoiseError",
     "OverlapEstimate",
@@ -98,6 +101,7 @@ __all__ = [
     "estimate_witness",
     "expressibility",
     "find_balls",
+    "fit",
     "formulas",
     "frame_potential",
     "from_records",

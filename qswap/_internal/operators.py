@@ -6,6 +6,8 @@ from qswap._internal.arguments import FloatArray
 
 # I, X, Y and Z.
 PAULIS = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+# The key is Qiskit's name for the gate exp(-i angle P / 2), and the value its Pauli matrix P.
+PAULI_OF_ROTATION = dict(zip(["rx", "ry", "rz"], PAULIS[1:], strict=True))
 
 
 def symmetric_projector(dimension: int, k: int) -> FloatArray:

@@ -1,6 +1,6 @@
 """Users' circuits to `Preparation`s."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from qiskit.synthesis import LieTrotter
 from qswap._internal.arguments import MAX_QUBITS, ComplexArray, FloatArray, whole
 from qswap._internal.walk import synthesized, walk
 from qswap.ensembles.preparation import Builder, Preparation, matrix, u_gate
+from qswap.ensembles.rotations import Rotations, RotationsBuilder
 from qswap.ensembles.synthesis import prepare
 
 _HADAMARD = np.array([[1, 1], [1, -1]], complex) / np.sqrt(2)
@@ -46,21 +47,54 @@ def lower(circuit: QuantumCircuit, values: FloatArray) -> Preparation:
         ValueError: If anything else in the circuit is not unitary, since it would then prepare no
             single state; or if an angle is not finite and real.
     """
-    num_qubits = whole("A circuit's number of qubits", circuit.num_qubits, 1, MAX_QUBITS)
-    # A transpiled circuit leaves its qubits in other places, and may have idle ones beside them.
-    places = circuit.layout.final_index_layout() if circuit.layout else range(num_qubits)
-    virtual = {place: qubit for qubit, place in enumerate(places)}
-    lowering = _Lowering(len(places), list(circuit.parameters), values)
-    lowering.add_circuit(circuit, [virtual.get(place, _SPARE) for place in range(num_qubits)])
-    preparation = lowering.builder.finish()
+    width, qubits = _virtual_qubits(circuit)
+    builder = Builder(width, len(values))
+    angles = dict(zip(circuit.parameters, values.T, strict=True))
+    _Lowering(builder, angles).add_circuit(circuit, qubits)
+    preparation = builder.finish()
     if not np.isfinite(preparation.gates).all():
         raise ValueError("A gate has an angle that is NaN or infinite.")
     return preparation
 
 
+def lower_rotations(circuit: QuantumCircuit) -> Rotations:
+    """Do as `lower` does, but leave the parameters open, and drop the global phase."""
+    width, qubits = _virtual_qubits(circuit)
+    builder = RotationsBuilder(width)
+    _OpenLowering(builder, {}).add_circuit(circuit, qubits)
+    return builder.rotations()
+
+
+def evaluated(angle: Any, values: Mapping[Any, FloatArray]) -> Any:
+    """Return an expression's value for each state, given one or many for each of its parameters."""
+    if not _is_open(angle):
+        return float(angle)
+    if angle in values:
+        return values[angle]
+    parameters = list(angle.parameters)
+    rows = np.column_stack(np.broadcast_arrays(*(values[each] for each in parameters))).tolist()
+    bound = [angle.bind_all(dict(zip(parameters, row, strict=True))) for row in rows]
+    if np.iscomplexobj(bound):
+        raise ValueError(f"The angle {angle} is not real for some row of values.")
+    return np.array(bound, float)
+
+
+def _is_open(angle: Any) -> bool:
+    return isinstance(angle, ParameterExpression) and bool(angle.parameters)
+
+
+def _virtual_qubits(circuit: QuantumCircuit) -> tuple[int, list[int]]:
+    """Return the width of a circuit's state, and which of its qubits each wire ends with."""
+    num_qubits = whole("A circuit's number of qubits", circuit.num_qubits, 1, MAX_QUBITS)
+    # A transpiled circuit leaves its qubits in other places, and may have idle ones beside them.
+    places = circuit.layout.final_index_layout() if circuit.layout else range(num_qubits)
+    virtual = {place: qubit for qubit, place in enumerate(places)}
+    return len(places), [virtual.get(place, _SPARE) for place in range(num_qubits)]
+
+
 def lower_dynamic(circuit: QuantumCircuit) -> Preparation:
     """Reduce a circuit that resets each qubit that it measures, and that reads no outcome."""
-    lowering = _Lowering(circuit.num_qubits, [], np.empty((1, 0)))
+    lowering = _Lowering(Builder(circuit.num_qubits, 1), {})
     for instruction, qubits, _ in walk(circuit):
         if instruction.name == "reset":
             lowering.builder.reset(qubits[0])
@@ -72,17 +106,16 @@ def lower_dynamic(circuit: QuantumCircuit) -> Preparation:
 class _Lowering:
     """Hands each instruction to `builder`, as one-qubit gates and CZs."""
 
-    def __init__(self, num_qubits: int, parameters: list[Parameter], values: FloatArray) -> None:
-        self.builder = Builder(num_qubits, len(values))
+    def __init__(self, builder: Builder, values: Mapping[Parameter, FloatArray]) -> None:
+        self.builder = builder
         # The value for each state of every parameter, and of every expression met so far.
-        self._angles: dict[Any, Any] = dict(zip(parameters, values.T, strict=True))
+        self._angles: dict[Any, Any] = dict(values)
         self._used: set[int] = set()
         self._measured: set[int] = set()
 
     def add_circuit(self, circuit: QuantumCircuit, qubits: Sequence[int]) -> None:
         if circuit.global_phase != 0:
-            phase = np.exp(1j * self._angle(circuit.global_phase))
-            self.builder.rotate(0, matrix(phase, 0, 0, phase))
+            self._add_phase(circuit.global_phase)
         for instruction, own_qubits, _ in walk(circuit, qubits):
             self.add(instruction, own_qubits)
 
@@ -93,13 +126,20 @@ class _Lowering:
         else:
             self._add_other(instruction.operation, qubits)
 
+    def _add_phase(self, angle: Any) -> None:
+        phase = np.exp(1j * self._angle(angle))
+        self.builder.rotate(0, matrix(phase, 0, 0, phase))
+
+    def _add_rotation(self, name: str, qubit: int, angles: Sequence[Any]) -> None:
+        self.builder.rotate(qubit, _ROTATIONS[name](*map(self._angle, angles)))
+
     def _add_standard(self, instruction: CircuitInstruction, qubits: list[int]) -> None:
         name = instruction.name
         self._use(name, qubits)
         if len(qubits) == 1 and not instruction.is_parameterized():
             self.builder.rotate(qubits[0], instruction.matrix)
         elif name in _ROTATIONS:
-            self.builder.rotate(qubits[0], _ROTATIONS[name](*map(self._angle, instruction.params)))
+            self._add_rotation(name, qubits[0], instruction.params)
         elif name == "cz":
             self.builder.cz(*qubits)
         elif name == "cx":
@@ -153,16 +193,32 @@ class _Lowering:
 
     def _angle(self, angle: Any) -> Any:
         """Return an angle's value: a number, or one for each state."""
-        if not isinstance(angle, ParameterExpression) or not angle.parameters:
+        if not _is_open(angle):
             return float(angle)
         if angle not in self._angles:
-            parameters = list(angle.parameters)
-            rows = zip(*(self._angles[p].tolist() for p in parameters), strict=True)
-            bound = [angle.bind_all(dict(zip(parameters, row, strict=True))) for row in rows]
-            if np.iscomplexobj(bound):
-                raise ValueError(f"The angle {angle} is not real for some row of values.")
-            self._angles[angle] = np.array(bound, float)
+            self._angles[angle] = evaluated(angle, self._angles)
         return self._angles[angle]
+
+
+class _OpenLowering(_Lowering):
+    """The same for a circuit whose parameters have no values."""
+
+    builder: RotationsBuilder
+
+    def _add_phase(self, angle: Any) -> None:
+        """Drop it. Controlled gates are taken apart first, so it is never a relative one."""
+
+    def _add_rotation(self, name: str, qubit: int, angles: Sequence[Any]) -> None:
+        if name == "u":
+            theta, phi, lam = angles
+            parts = [("rz", lam), ("ry", theta), ("rz", phi)]
+        else:
+            parts = [("rz" if name == "p" else name, angles[0])]
+        for part, angle in parts:
+            if _is_open(angle):
+                self.builder.rotate_by(qubit, part, angle)
+            else:
+                super()._add_rotation(part, qubit, [angle])
 
 
 def _gives_amplitudes(operation: Any) -> bool:

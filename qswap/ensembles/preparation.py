@@ -88,14 +88,26 @@ def _simulate(skeleton: Skeleton, gates: ComplexArray, bit_of: dict[int, int]) -
         if len(qubits) == 1:
             gate = next(free_gates)
             if qubits[0] in bit_of:
-                # The axes are the higher bits, this qubit, the lower bits, and the circuit.
-                view = state.reshape(-1, 2, 2 ** bit_of[qubits[0]], circuits)
-                state = gate[:, 0, None] * view[:, :1] + gate[:, 1, None] * view[:, 1:]
+                state = with_gate(state, gate, bit_of[qubits[0]])
         elif qubits[0] in bit_of:
-            low, high = sorted(bit_of[qubit] for qubit in qubits)
-            view = state.reshape(-1, 2, 2 ** (high - low - 1), 2, 2**low * circuits)
-            view[:, 1, :, 1] *= -1  # Where both qubits are 1.
-    return state.reshape(-1, circuits)
+            apply_cz(state, *(bit_of[qubit] for qubit in qubits))
+    return state
+
+
+def with_gate(columns: ComplexArray, gates: ComplexArray, bit: int) -> ComplexArray:
+    """Return columns of amplitudes after a gate each, from shape (2, 2, columns), on one bit."""
+    # The axes are the higher bits, this one, the lower bits, and the column.
+    view = columns.reshape(-1, 2, 2**bit, columns.shape[-1])
+    turned = gates[:, 0, None] * view[:, :1]
+    turned += gates[:, 1, None] * view[:, 1:]
+    return turned.reshape(columns.shape)
+
+
+def apply_cz(columns: ComplexArray, *bits: int) -> None:
+    """Apply a CZ to two bits of some contiguous columns, in place."""
+    low, high = sorted(bits)
+    view = columns.reshape(-1, 2, 2 ** (high - low - 1), 2, 2**low * columns.shape[-1])
+    view[:, 1, :, 1] *= -1  # Where both are 1.
 
 
 def matrix(a: object, b: object, c: object, d: object) -> ComplexArray:

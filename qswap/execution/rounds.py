@@ -69,8 +69,7 @@ class Rounds[Data: RunData, Result]:
         if plan is None:
             return None
         if isinstance(device, FastPath):
-            assert self.task.fast_path_pair is not None
-            return device.drawn(plan, *self.task.fast_path_pair, rng)
+            return device.drawn(plan, *self.task.drawn_pair(plan), rng)
         batch = self._scheme.batch(plan, self.data, rng)
         if not batch.sweeps:
             return batch

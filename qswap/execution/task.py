@@ -89,6 +89,11 @@ class Task[Data: RunData, Result](ABC):
         """The two ensembles, if the fast path can draw the task's shots."""
         return None
 
+    def drawn_pair(self, plan: Any) -> tuple[Ensemble, Ensemble]:
+        """Return the ensembles from which the fast path draws one round."""
+        assert self.fast_path_pair is not None
+        return self.fast_path_pair
+
     @cached_property
     def inputs(self) -> dict[str, Input]:
         """The ensembles or the circuit, by the names of their arguments."""

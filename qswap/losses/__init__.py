@@ -1,5 +1,9 @@
-"""The distances as losses that JAX can differentiate and compile."""
+"""The distances as losses that JAX can differentiate and compile.
 
-from qswap.losses.distances import mmd, wasserstein
+Within this package states are columns, and `Any` is an array of JAX or of NumPy. `moments` and
+`transport` need no JAX.
+"""
 
-__all__ = ["mmd", "wasserstein"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""JAX, and what the losses share. In this package states are columns, and `Any` is a JAX array."""
+"""JAX, which is loaded only when something needs it."""
 
 from typing import Any
 
@@ -13,8 +13,3 @@ jnp = jax.numpy
 def double_precision() -> Any:
     """Return a context in which JAX has 64 bits; the user's own setting stays as it is."""
     return jax.enable_x64(True)
-
-
-def abs_squared(amplitudes: Any) -> Any:
-    """Return |amplitudes|^2, in a form whose gradient is defined at 0."""
-    return amplitudes.real**2 + amplitudes.imag**2

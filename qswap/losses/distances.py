@@ -7,8 +7,8 @@ import numpy as np
 
 from qswap._internal.arguments import MAX_K, whole
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
-from qswap.losses.arrays import abs_squared, jax, jnp
-from qswap.losses.moments import target_of
+from qswap.losses.arrays import jax, jnp
+from qswap.losses.moments import abs_squared, target_of
 from qswap.losses.transport import Plan, num_edges, optimal_plan
 
 
@@ -88,7 +88,7 @@ def wasserstein(states: Any, data: Ensemble, weights: Any = None) -> Any:
 
     fixed = jax.lax.stop_gradient((columns, weights))
     plan = jax.pure_callback(solve, shapes, *fixed, vmap_method="sequential")
-    return plan.cost(columns, weights)
+    return plan.cost(columns, weights - fixed[1])
 
 
 def _normalized(states: Any, weights: Any, data: Ensemble) -> tuple[Any, Any]:

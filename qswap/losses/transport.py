@@ -8,7 +8,7 @@ from qswap._internal.arguments import ComplexArray, FloatArray
 from qswap.ensembles.ensemble import Ensemble, source_of
 from qswap.exact.overlaps import Kernel
 from qswap.exact.transport import cheapest
-from qswap.losses.arrays import abs_squared, jax
+from qswap.losses.moments import abs_squared
 
 # A state that never occurs must still be a state, and have a price. These offsets see to that, and
 # are too small to move a loss.
@@ -31,13 +31,21 @@ class Plan(NamedTuple):
     mass: Any
     prices: Any
 
-    def cost(self, states: Any, weights: Any) -> Any:
+    def cost(self, states: Any, weight_changes: Any) -> Any:
         """Return the distance. At the optimum only the edges' costs and the weights' prices move it."""
-        amplitudes = (self.partners.conj() * states.T[self.rows, None]).sum(-1)
-        shift = weights - jax.lax.stop_gradient(weights)
         purities = abs_squared(self.partners.conj() @ self.partners.swapaxes(1, 2)).sum((1, 2))
-        costs = (1 + purities) / 2 - abs_squared(amplitudes).sum(1)
-        return self.mass @ costs + self.prices @ shift
+        costs = (1 + purities) / 2 - abs_squared(self._amplitudes(states)).sum(1)
+        return self.mass @ costs + self.prices @ weight_changes
+
+    def costates(self, states: ComplexArray) -> ComplexArray:
+        """Return c such that the distance changes by Re <c | change of the states>."""
+        pulls = np.einsum("e,er,erd->ed", self.mass, self._amplitudes(states), self.partners)
+        by_state = np.zeros(states.T.shape, complex)
+        np.add.at(by_state, self.rows, -2 * pulls)
+        return by_state.T
+
+    def _amplitudes(self, states: Any) -> Any:
+        return (self.partners.conj() * states.T[self.rows, None]).sum(-1)
 
 
 def num_edges(count: int, data: Ensemble) -> int:

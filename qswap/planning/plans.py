@@ -166,6 +166,20 @@ class PairPlan(Plan):
 
 
 @storable
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FitPlan(PairPlan):
+    """A round of a training. Unless it is the last, its pairs lie as `planning.shifts` says.
+
+    Attributes:
+        parameters: Those of the states that it tests.
+        is_last: Whether it measures the distance that was reached, and no gradient.
+    """
+
+    parameters: FloatArray
+    is_last: bool = False
+
+
+@storable
 @dataclass(frozen=True, eq=False)
 class Settings:
     """What each shot of one ensemble's single copies measures.

@@ -10,11 +10,12 @@ import numpy as np
 
 from qswap._internal.arguments import ComplexArray, FloatArray
 from qswap.ensembles.ensemble import Ensemble
-from qswap.losses.arrays import abs_squared, jax, jnp
+from qswap.losses.arrays import jax, jnp
 from qswap.losses.moments import (
     SMALL_MOMENT_ROWS,
     Orders,
     Target,
+    abs_squared,
     moment_rows,
     moments_of,
     target_of,
@@ -150,4 +151,5 @@ def _wasserstein(
 @partial(jax.jit, static_argnums=1)
 @jax.value_and_grad
 def _along_plan(angles: Any, ansatz: Ansatz, states: Any, draws: Any, plan: Plan) -> Any:
-    return plan.cost(*_outputs(ansatz, angles, states, draws))
+    outputs, weights = _outputs(ansatz, angles, states, draws)
+    return plan.cost(outputs, weights - jax.lax.stop_gradient(weights))

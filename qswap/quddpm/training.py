@@ -36,6 +36,8 @@ _BRANCH_COPIES = 8
 # The paper's order; and for one and two denoised qubits, the highest whose moments are still cheap.
 _FIRST_ORDER = 2
 _SECOND_ORDERS = {1: 8, 2: 4}
+# With fewer noise states, a second training would fit their chance shares of the data's modes.
+_SECOND_SIZE = 1500
 
 # The default number of noise states. A step can fit a few of them without denoising fresh ones, so
 # MMD takes at least this many. The Wasserstein loss solves a transport problem at each iteration,
@@ -217,7 +219,8 @@ def train(
     model = _trained(model, stages, data.weights, settings, checkpoint)
     assert model.quality is not None
     if k is None and order is not None and not model.quality.at_floor and width in _SECOND_ORDERS:
-        settings = replace(settings, k=_SECOND_ORDERS[width])
+        more = settings.size if size is not None else max(settings.size, _SECOND_SIZE)
+        settings = replace(settings, k=_SECOND_ORDERS[width], size=more)
         model = _better_of_two(model, stages, data.weights, settings, checkpoint)
     assert model.quality is not None
     warn_if_failed(model.quality)

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial, wraps
+from types import UnionType
 from typing import Any, get_args
 
 from qswap._internal.errors import Pending
@@ -33,8 +34,15 @@ class Call[Result]:
         return run.result()
 
 
+@dataclass(frozen=True)
+class Computation[Result]:
+    """A call whose arguments ask for no circuit to run."""
+
+    perform: Callable[[], Result]
+
+
 def runs_circuits[**Arguments, Result](
-    build: Callable[Arguments, Call[Result]],
+    build: Callable[Arguments, Call[Result] | Computation[Result]],
 ) -> Callable[Arguments, Result]:
     """Turn a function that builds a call into the public one that performs it."""
     signature = inspect.signature(build, eval_str=True)
@@ -42,7 +50,9 @@ def runs_circuits[**Arguments, Result](
     own = [name for name in signature.parameters if name not in ("self", "run")]
     keywords = dict.fromkeys([*own, *options.__annotations__])
 
-    def checked(*arguments: Arguments.args, **given: Arguments.kwargs) -> Call[Result]:
+    def checked(
+        *arguments: Arguments.args, **given: Arguments.kwargs
+    ) -> Call[Result] | Computation[Result]:
         check_keywords(build.__name__, given, keywords)
         return build(*arguments, **given)
 
@@ -57,7 +67,8 @@ def runs_circuits[**Arguments, Result](
         explained += SWAP_KEYWORDS
     section = f"Keyword Args:\n{textwrap.indent(explained, '    ')}\nReturns:"
     function.__doc__ = inspect.cleandoc(build.__doc__ or "").replace("Returns:", section, 1)
-    (result,) = get_args(signature.return_annotation)
+    call = signature.return_annotation
+    (result,) = get_args(get_args(call)[0] if isinstance(call, UnionType) else call)
     vars(function).update(build=checked, __signature__=signature.replace(return_annotation=result))
     return function
 
@@ -73,7 +84,10 @@ def call_of(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, An
             f"{getattr(function, '__name__', repr(function))} is not one of qswap's functions that "
             "run circuits. Give one such as qswap.estimate_mmd, followed by its arguments."
         )
-    return function.build(*arguments, **keywords)
+    call = function.build(*arguments, **keywords)
+    if not isinstance(call, Call):
+        raise ValueError(f"This call of {function.__name__} runs no circuit. Give it shots.")
+    return call
 
 
 def check_keywords(function: str, given: Collection[str], known: Collection[str]) -> None:

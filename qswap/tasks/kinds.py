@@ -8,13 +8,23 @@ from qswap.execution.options import SwapOptions
 from qswap.execution.task import Description, Input, Task
 from qswap.schemes.pairs import pair_scheme_names
 from qswap.schemes.shadow import Shadow
-from qswap.tasks import check, copy_questions, moments, overlaps, sampling, tomography, transport
+from qswap.tasks import (
+    check,
+    copy_questions,
+    fitting,
+    moments,
+    overlaps,
+    sampling,
+    tomography,
+    transport,
+)
 from qswap.tasks.calls import Call
 from qswap.tasks.correcting import correcting_call
 from qswap.tasks.pair_tasks import PairTask, swap_call
 
 _KINDS: tuple[type[Task[Any, Any]], ...] = (
     check.CheckTask,
+    fitting.FitTask,
     moments.DesignTask,
     moments.FramePotentialTask,
     moments.HaarDistanceTask,

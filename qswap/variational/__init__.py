@@ -1,1 +1,1 @@
-"""One ansatz and one optimiser loop, for every trainable model."""
+"""Training: users' own circuits, and the ansatz and the optimiser loop that all models share."""

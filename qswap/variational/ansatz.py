@@ -8,13 +8,10 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qswap._internal.arguments import ComplexArray, FloatArray
+from qswap._internal.operators import PAULI_OF_ROTATION
 
 # Each layer turns every qubit by these in order, and then applies a CZ to each of `Ansatz.pairs`.
-# The key is Qiskit's name for the gate exp(-i angle P / 2), and the value its Pauli matrix P.
-ROTATIONS = {
-    "rx": np.array([[0, 1], [1, 0]]),
-    "ry": np.array([[0, -1j], [1j, 0]]),
-}
+ROTATIONS = ("rx", "ry")
 
 # These are named here, and not beside the optimiser loop, so that checking a name needs no JAX.
 OPTIMIZERS = ("lbfgs", "adam")
@@ -136,7 +133,7 @@ def _one_qubit_gates(angles: Any, xp: Any) -> Any:
     """Return the product of each qubit's rotations, with shape (layer, qubit, 2, 2)."""
     cos = xp.cos(angles / 2)[..., None, None]
     sin = xp.sin(angles / 2)[..., None, None]
-    paulis = np.array(list(ROTATIONS.values()))
+    paulis = np.array([PAULI_OF_ROTATION[name] for name in ROTATIONS])
     rotations = cos * np.eye(2) - 1j * sin * paulis
     gates = rotations[:, :, 0]
     for index in range(1, len(ROTATIONS)):

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from qswap._internal.arguments import FloatArray, extra
-from qswap.losses.arrays import jax
 
 # From angles to the loss and its gradient, which has the angles' shape.
 Objective = Callable[[FloatArray], tuple[Any, Any]]
@@ -28,6 +27,7 @@ def descend(
     iterations: int,
     optimizer: str = "lbfgs",
     learning_rate: float = 0.01,
+    enough: float = -np.inf,
 ) -> tuple[FloatArray, list[float]]:
     """Minimise a loss that comes with its gradient.
 
@@ -37,6 +37,7 @@ def descend(
         iterations: The most iterations. Adam takes them all.
         optimizer: "lbfgs", or "adam", which also suits an objective that is random.
         learning_rate: Adam's step size. L-BFGS has none.
+        enough: A loss at which L-BFGS stops.
 
     Returns:
         The last angles, and the losses on the way, which begin with the loss at `start`.
@@ -45,12 +46,12 @@ def descend(
         ImportError: If Adam is asked for, and Optax from the `train` extra is missing.
     """
     if optimizer == "lbfgs":
-        return _descend_by_lbfgs(objective, start, iterations)
+        return _descend_by_lbfgs(objective, start, iterations, enough)
     return _descend_by_adam(objective, start, iterations, learning_rate)
 
 
 def _descend_by_lbfgs(
-    objective: Objective, start: FloatArray, iterations: int
+    objective: Objective, start: FloatArray, iterations: int, enough: float
 ) -> tuple[FloatArray, list[float]]:
     history: list[float] = []
 
@@ -62,6 +63,8 @@ def _descend_by_lbfgs(
 
     def record(intermediate_result: OptimizeResult) -> None:
         history.append(float(intermediate_result.fun))
+        if intermediate_result.fun <= enough:
+            raise StopIteration
 
     options = {
         "maxiter": iterations,
@@ -93,6 +96,7 @@ def _descend_by_adam(
 def _adam(learning_rate: float) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Return the functions that start and advance Adam, compiled once for each learning rate."""
     with extra("train", "Trainable models"):
+        import jax
         import optax
     adam = optax.adam(learning_rate)
 

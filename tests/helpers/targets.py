@@ -1,6 +1,7 @@
 """Ensembles for generative models to learn."""
 
 import numpy as np
+from qiskit.circuit import Parameter, ParameterVector, QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse.linalg import eigsh
 
@@ -42,6 +43,28 @@ def three_clusters(size, rng):
     return around(on_sphere(np.arange(3) * 2 * np.pi / 3, 0), [0.5, 0.3, 0.2], 0.05, size, rng)
 
 
+def two_rings(size, rng):
+    return qs.Ensemble(on_sphere(rng.choice([0.8, 2.2], size), rng.uniform(0, 2 * np.pi, size)))
+
+
 def band(size, rng):
     polar = np.arccos(rng.uniform(0.1, 0.5, size))
     return qs.Ensemble(on_sphere(polar, rng.uniform(0, 2 * np.pi, size)))
+
+
+def random_model(rng, qubits=2, layers=2, size=20):
+    """A circuit with a latent angle, and data that it makes at random parameters."""
+    z = Parameter("z")
+    angles = iter(ParameterVector("theta", 2 * qubits * layers))
+    circuit = QuantumCircuit(qubits)
+    circuit.ry(z, 0)
+    for _ in range(layers):
+        for qubit in range(qubits - 1):
+            circuit.cx(qubit, qubit + 1)
+        for qubit in range(qubits):
+            for name in rng.choice(["rx", "ry", "rz"], 2, replace=False):
+                getattr(circuit, name)(next(angles), qubit)
+    values = rng.uniform(0, np.pi, size)
+    truth = rng.uniform(-np.pi, np.pi, circuit.num_parameters - 1)
+    data = qs.Ensemble.from_template(circuit, [[*truth, each] for each in values])
+    return circuit, qs.Ensemble(data.states), {z: values}

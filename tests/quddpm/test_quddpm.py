@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from helpers import ROOT, reference
-from helpers.targets import band, ghz_phases, on_sphere, three_clusters
+from helpers.targets import around, band, ghz_phases, on_sphere, three_clusters, two_rings
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 
@@ -228,17 +228,37 @@ def test_three_clusters_that_look_like_a_circle_to_mmd_2(tmp_path):
 
 
 @pytest.mark.acceptance
-@pytest.mark.parametrize("name", ["three clusters", "band", "GHZ phases"])
+@pytest.mark.parametrize("name", ["three clusters", "rings", "GHZ-2", "GHZ-3", "band"])
 def test_defaults_reach_the_floor(name):
     family = {
         "three clusters": three_clusters,
         "band": band,
-        "GHZ phases": lambda size, rng: ghz_phases(size, 3, rng),
+        "rings": two_rings,
+        "GHZ-2": lambda size, rng: ghz_phases(size, 2, rng),
+        "GHZ-3": lambda size, rng: ghz_phases(size, 3, rng),
     }[name]
     passed = 0
-    for rng in map(np.random.default_rng, range(100, 110)):
-        samples = qs.quddpm.train(family(500, rng), rng=rng).sample(500, rng)
+    for rng in map(np.random.default_rng, range(200, 210)):
+        samples = qs.quddpm.train(family(500, rng), rng=rng).sample(2000, rng)
         floor = np.mean([qs.wasserstein(family(500, rng), family(500, rng)) for _ in range(10)])
-        passed += qs.wasserstein(samples, family(500, rng)) <= 2 * floor + 0.005
+        passed += qs.wasserstein(samples, family(2000, rng)) <= 2 * floor + 0.005
     print(name, passed, "of 10")
     assert passed >= 9
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("seed", range(200, 204))
+def test_a_small_cluster_keeps_its_width(seed):
+    rng = np.random.default_rng(seed)
+    centres = on_sphere(np.array([0.3, 2.3]), 0)
+
+    def widths(states):
+        infidelities = 1 - qs.overlaps(states, qs.Ensemble(centres))
+        nearest = infidelities.argmin(1)
+        return np.array([np.median(infidelities[nearest == i, i]) ** 0.5 for i in range(2)])
+
+    data = around(centres, [0.77, 0.23], 0.08, 500, rng)
+    model = qs.quddpm.train(data, rng=rng)
+    ratios = widths(model.sample(2000, rng)) / widths(data)
+    print(model.settings["k"], ratios.round(2))
+    np.testing.assert_allclose(ratios, 1, atol=0.3)

@@ -1,0 +1,70 @@
+"""The gradient of MMD-k from tests of shifted states, and the step that is taken along it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qswap._internal.arguments import FloatArray
+from qswap.analysis.mmd import MMD_FACTORS
+from qswap.analysis.noise import Response
+from qswap.analysis.outcomes import Outcomes
+from qswap.analysis.tallies import Tallies
+from qswap.planning.plans import Pairing
+
+# These were chosen on random circuits of one to three qubits: `python -m tuning.fit_steps`.
+# What a gradient's weight is multiplied by at each later step: in the direction, and in the scale.
+MOMENTUM = 0.4
+SCALE_MEMORY = 0.8
+# Far from the data, overlaps are small and the gradient of their powers is lost in shot noise. So
+# MMD-1, whose gradient the same shots give, is added at first. It fades over this share of a descent.
+GUIDED_SHARE = 0.6
+
+
+class Slope(NamedTuple):
+    """What one round says of MMD-k.
+
+    Attributes:
+        loss: Its estimate, less the data's own frame potential.
+        by_angle: That of its derivative in each state's angle of each trained rotation. Early in a
+            descent, part of MMD-1's is added.
+    """
+
+    loss: float
+    by_angle: FloatArray
+
+
+def slope_of(tallies: Tallies, size: int, rotations: int, k: int, share_done: float) -> Slope:
+    """Estimate from pairs that lie as `planning.shifts` says, for a model of `size` states."""
+    # The derivative of X^k is k X^(k - 1) (X_raised - X_lowered) / 2. Each factor comes from its own
+    # shots, so their product is unbiased.
+    loss = 0.0 if Pairing.AA in tallies.blocks else 1.0
+    guidance = max(0.0, 1 - share_done / GUIDED_SHARE)
+    by_angle = np.zeros((size, rotations))
+    for pairing, block in tallies.blocks.items():
+        outcomes = Outcomes.of(block, Response.of(tallies, pairing), k)
+        shifted = outcomes.power(1).reshape(-1, 1 + 2 * rotations)[:, 1:]
+        unshifted = np.arange(0, len(block), 1 + 2 * rotations)
+        own = outcomes.take(unshifted)
+        factor = MMD_FACTORS[pairing] / len(unshifted)
+        loss += factor * own.power(k).sum()
+        if pairing.within:  # Both states move, and by symmetry one stands for both.
+            factor *= 2
+        by_overlap = k * own.power(k - 1) + guidance
+        derivatives = by_overlap[:, None] * (shifted[:, ::2] - shifted[:, 1::2]) / 2
+        np.add.at(by_angle, block.rows[unshifted], factor * derivatives)
+    return Slope(float(loss), by_angle)
+
+
+def next_step(gradients: Sequence[FloatArray], iterations: int) -> FloatArray:
+    """Return the step that follows some noisy gradients, of a descent that takes `iterations`.
+
+    It moves a parameter by about 1 at first, which falls to 0 as a cosine.
+    It is Adam's but for one scale, which all parameters share. With a scale of its own, a parameter
+    whose gradient is only noise would wander as fast as the others descend.
+    """
+    ages = np.arange(len(gradients))[::-1]
+    direction = np.average(gradients, axis=0, weights=MOMENTUM**ages)
+    scale = np.sqrt(np.average(np.square(gradients).mean(1), weights=SCALE_MEMORY**ages))
+    length = (1 + np.cos(np.pi * ages[0] / iterations)) / 2
+    return -length * direction / (scale or 1)

@@ -1,0 +1,3 @@
+from .distances import mmd, wasserstein
+
+__all__ = ["mmd", "wasserstein"]
