@@ -35,7 +35,7 @@ if __name__ == "__main__":
     print("defaults", reached())
     for iterations in (20, 80):
         print("iterations", iterations, reached(iterations=iterations))
-    for rate in (0.2, 0.6):
+    for rate in (0.3, 0.9):
         print("learning_rate", rate, reached(learning_rate=rate))
     for name, values in CHANGES.items():
         for value in values:

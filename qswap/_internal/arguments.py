@@ -20,7 +20,10 @@ MAX_K = 1000
 MAX_SHOTS = 10**12
 MAX_STATES = 10**7
 MAX_QUBITS = 10_000
-MAX_AMPLITUDES = 2**27
+MAX_GATES = 10**7
+MAX_AMPLITUDES = 2**26
+# Diagonalising density matrices takes several copies of them.
+MAX_DENSITY_ENTRIES = 2**24
 MAX_PAIRS = 3 * 10**7
 
 
@@ -72,7 +75,16 @@ def check_amplitudes(
     if size * dimension > MAX_AMPLITUDES:
         raise ValueError(
             f"{size:,} states of {(dimension - 1).bit_length()} qubits pass the limit of "
-            f"{MAX_AMPLITUDES:,} amplitudes (2 GB). {advice}"
+            f"{MAX_AMPLITUDES:,} amplitudes (1 GB). {advice}"
+        )
+
+
+def check_density_entries(size: int, dimension: int) -> None:
+    """Refuse, before they are allocated, mixed states that pass the limit."""
+    if size * dimension**2 > MAX_DENSITY_ENTRIES:
+        raise ValueError(
+            f"{size:,} density matrices of {(dimension - 1).bit_length()} qubits pass the limit of "
+            f"{MAX_DENSITY_ENTRIES:,} entries."
         )
 
 

@@ -138,6 +138,16 @@ def copy_layout(circuit: QuantumCircuit, source: QuantumCircuit) -> None:
     circuit._layout = source.layout
 
 
+def drop_layout(circuit: QuantumCircuit) -> None:
+    """Take the `.layout` from a circuit of our own."""
+    circuit._layout = None
+
+
+def define_qasm3_gate(importer: Any, state: Any, node: Any, name: str, *gate: Any) -> None:
+    """Teach the importer of OpenQASM 3 a gate: its builder, and its numbers of angles and of qubits."""
+    importer._define_gate(name, *gate, node, state)
+
+
 def apply_gates(clifford: Clifford, gates: Iterable[tuple[str, Sequence[int]]]) -> None:
     """Apply gates to a tableau in place.
 

@@ -12,8 +12,23 @@ from typing import IO, Any
 
 import numpy as np
 
+from qswap._internal.errors import BackendError
+
 FORMAT_VERSION = 2
 MAX_ARRAY_BYTES = 2**31
+_OTHER_FORMATS = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".json",
+    ".npy",
+    ".mat",
+    ".xlsx",
+    ".qasm",
+    ".qpy",
+    ".h5",
+    ".pkl",
+)
 
 PathLike = str | os.PathLike[str]
 
@@ -25,7 +40,9 @@ class NewerFormat(ValueError):
 @contextmanager
 def writing(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a file that takes the name `path` only once it is complete and on the disk."""
-    path = Path(path)
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {path.parent}.")
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
@@ -37,6 +54,20 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def only_writer(folder: Path) -> Iterator[None]:
+    """Make a folder if need be, and hold it against other processes."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / "run.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise BackendError(f"Another process is working on the run in {folder}.") from None
+    with held:
+        yield
 
 
 def sync_folder(folder: Path) -> None:
@@ -52,11 +83,14 @@ def sync_folder(folder: Path) -> None:
 @contextmanager
 def reading(path: PathLike, what: str, remedy: str = "") -> Iterator[IO[bytes]]:
     """Open a file, and turn whatever its parser raises into an error that names the file."""
-    if not Path(path).exists():
+    path = Path(path).expanduser()
+    if not path.exists():
         raise FileNotFoundError(f"{path}: no such file or folder.")
-    with Path(path).open("rb") as file:
+    with path.open("rb") as file:
         try:
             yield file
+        except ImportError:
+            raise
         except Exception as error:
             cause = str(error) or type(error).__name__
             if isinstance(error, zipfile.BadZipFile):
@@ -101,6 +135,10 @@ def save(
     path: PathLike, kind: str, facts: Mapping[str, Any], arrays: Mapping[str, Any] | None = None
 ) -> None:
     """Write JSON `facts` and `arrays` as one .npz file, whose checksums cover both."""
+    if Path(path).suffix.lower() in _OTHER_FORMATS:
+        raise ValueError(
+            f"Cannot write {path}: qswap saves {kind} as .npz, and in no other format."
+        )
     header = json.dumps({"kind": kind, "version": FORMAT_VERSION, "facts": facts}).encode()
     with writing(path) as file:
         np.savez(file, qswap=np.frombuffer(header, np.uint8), **(arrays or {}))

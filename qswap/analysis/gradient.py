@@ -11,6 +11,7 @@ from qswap.analysis.noise import Response
 from qswap.analysis.outcomes import Outcomes
 from qswap.analysis.tallies import Tallies
 from qswap.planning.plans import Pairing
+from qswap.planning.shifts import ShiftDesign
 
 # These were chosen on random circuits of one to three qubits: `python -m tuning.fit_steps`.
 # What a gradient's weight is multiplied by at each later step: in the direction, and in the scale.
@@ -34,17 +35,19 @@ class Slope(NamedTuple):
     by_angle: FloatArray
 
 
-def slope_of(tallies: Tallies, size: int, rotations: int, k: int, share_done: float) -> Slope:
-    """Estimate from pairs that lie as `planning.shifts` says, for a model of `size` states."""
+def slope_of(tallies: Tallies, design: ShiftDesign, share_done: float) -> Slope:
+    """Estimate from pairs that a design drew."""
     # The derivative of X^k is k X^(k - 1) (X_raised - X_lowered) / 2. Each factor comes from its own
     # shots, so their product is unbiased.
     loss = 0.0 if Pairing.AA in tallies.blocks else 1.0
     guidance = max(0.0, 1 - share_done / GUIDED_SHARE)
-    by_angle = np.zeros((size, rotations))
+    k = design.k
+    by_angle = np.zeros((len(design.weights), design.rotations))
     for pairing, block in tallies.blocks.items():
+        rotations = design.shifted[pairing]
         outcomes = Outcomes.of(block, Response.of(tallies, pairing), k)
-        shifted = outcomes.power(1).reshape(-1, 1 + 2 * rotations)[:, 1:]
-        unshifted = np.arange(0, len(block), 1 + 2 * rotations)
+        shifted = outcomes.power(1).reshape(-1, 1 + 2 * len(rotations))[:, 1:]
+        unshifted = np.arange(0, len(block), 1 + 2 * len(rotations))
         own = outcomes.take(unshifted)
         factor = MMD_FACTORS[pairing] / len(unshifted)
         loss += factor * own.power(k).sum()
@@ -52,7 +55,7 @@ def slope_of(tallies: Tallies, size: int, rotations: int, k: int, share_done: fl
             factor *= 2
         by_overlap = k * own.power(k - 1) + guidance
         derivatives = by_overlap[:, None] * (shifted[:, ::2] - shifted[:, 1::2]) / 2
-        np.add.at(by_angle, block.rows[unshifted], factor * derivatives)
+        np.add.at(by_angle, (block.rows[unshifted, None], rotations), factor * derivatives)
     return Slope(float(loss), by_angle)
 
 

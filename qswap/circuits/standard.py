@@ -7,6 +7,7 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 from qiskit.circuit.library import Initialize, UnitaryGate
 
+from qswap._internal.arguments import MAX_GATES, whole
 from qswap._internal.walk import synthesized, walk
 
 
@@ -14,9 +15,19 @@ def in_standard_gates(circuit: QuantumCircuit) -> QuantumCircuit:
     """Return a copy in which each custom gate is replaced by its definition."""
     if all(_definition(step) is None and not step.is_control_flow() for step in circuit.data):
         return circuit.copy()
+    whole("The number of gates, with loops unrolled,", _size(circuit), 0, MAX_GATES)
     result = circuit.copy_empty_like()
     _unroll(circuit, result, result.qubits, result.clbits)
     return result
+
+
+def _size(circuit: QuantumCircuit) -> int:
+    size = len(circuit)
+    for step in circuit.data:
+        if step.is_control_flow():
+            rounds = len(step.operation.params[0]) if step.name == "for_loop" else 1
+            size += rounds * sum(map(_size, step.operation.blocks))
+    return size
 
 
 def _unroll(

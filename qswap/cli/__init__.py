@@ -5,6 +5,8 @@ import gc
 import json
 import os
 import sys
+import threading
+import warnings
 from collections.abc import Callable
 
 import typer
@@ -23,6 +25,8 @@ from qswap.cli import (
 )
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# Typer's exit code after Ctrl-C.
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Distances between ensembles of quantum states, from SWAP-test circuits.",
@@ -67,8 +71,15 @@ def main() -> None:
     # searching them for garbage, while it runs and again as it exits.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="qswap")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED and threading.active_count() > 1:
+            # Python would wait for Aer's thread to end its job. Every file is whole already.
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise
     except (ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
         if isinstance(error, Pending):  # --no-wait left the jobs in the queue, as was asked.
             print(json.dumps({"pending": str(error.folder)}) if "--json" in sys.argv else error)

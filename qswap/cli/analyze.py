@@ -8,6 +8,7 @@ import typer
 import qswap as qs
 from qswap.cli import common
 from qswap.cli.common import Json, option
+from qswap.cli.outputs import NPZ, Output, check_outputs
 
 _FILE = "A CSV file of records, saved tallies, or a folder that `qswap export` wrote."
 _COUNTS = "For such a folder: a JSON file, or a folder of them.  [default: FILE/counts.json]"
@@ -20,6 +21,7 @@ _BELL_BITS = "Outcomes are bits of Bell tests, paired across the halves or with 
 
 
 def analyze(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help=_FILE, show_default=False)],
     counts: Annotated[Path | None, typer.Argument(help=_COUNTS, show_default=False)] = None,
     metric: Annotated[common.Quantity | None, option("What to estimate.  [default: mmd]")] = None,
@@ -33,6 +35,9 @@ def analyze(
     big_endian: Annotated[bool, option("The counts have bit 0 first.", "--big-endian")] = False,
     verify: Annotated[bool, option("Check that the counts are of the exported circuits.")] = True,
     save: Annotated[Path | None, option("Write the tallies to this .npz file.")] = None,
+    header: common.Header = None,
+    ignore: common.Ignore = None,
+    decimal: common.Decimal = None,
     as_json: Json = False,
 ) -> None:
     """Estimate a distance from SWAP tests that were taken before, or elsewhere.
@@ -44,8 +49,10 @@ def analyze(
       qswap analyze tallies.npz --k 3
       qswap analyze job counts.json          ({NAME: {"0": 12, "1": 4}, ...})
     """
-    inputs = [file, counts or file / "counts.json", file / "batch.npz"]
-    common.check_out(save, (".npz",), keep=tuple(map(str, inputs)))
+    inputs = [file, counts or file / "counts.json", file / "batch.npz", weights]
+    check_outputs(inputs, Output(save, NPZ))
+    if metric == "wasserstein":
+        common.refuse_flags(context, "the Wasserstein distance has no order", "k")
     is_export = counts is not None or file.is_dir()
     is_saved = file.suffix.lower() == ".npz"
     if (is_export or is_saved) and (design or weights or bell_bits):
@@ -53,11 +60,14 @@ def analyze(
             "--design, --weights and --bell-bits are for a CSV file of records. Exports and saved "
             "tallies know their own."
         )
+    if is_export or is_saved:
+        of_records = "block", "dimension", "mixed", "header", "ignore", "decimal"
+        common.refuse_flags(context, "it is for a table of records", *of_records)
     if is_export:
-        if metric or block or mixed or k is not None or dimension is not None:
+        if metric or k is not None:
             raise ValueError(
-                "An export knows its own question, so it takes no --metric, --k, --block, "
-                "--dimension or --mixed. For another, --save its tallies and analyze those."
+                "An export knows its own question, so it takes no --metric or --k. "
+                "For another, --save its tallies and analyze those."
             )
         from qswap.readers.counts import read_counts
 
@@ -78,6 +88,7 @@ def analyze(
                 bell_bits=bell_bits,
                 dimension=dimension,
                 pure=not mixed,
+                **common.given(header=header, ignore=ignore, decimal=decimal),
             )
         result = _estimate(data, metric or "mmd", 2 if k is None else k)
     common.report(result, as_json)

@@ -9,6 +9,7 @@ import typer
 import qswap as qs
 from qswap.cli import common
 from qswap.cli.common import Json, count, option
+from qswap.cli.outputs import NPZ, PICTURES, Output, check_outputs, write_bits
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -44,13 +45,20 @@ def sample(
       qswap sample ghz.qasm --shots 1e6 --out shots.npy
       qswap sample brickwork:8:4 --backend fake_torino --seed 1 --out counts.json
     """
-    common.check_out(out, (".json", ".txt", ".csv", ".npy"))
+    check_outputs([circuit], Output(out, (".json", ".txt", ".csv", ".npy")))
     bits = qs.clifford.sample(_circuit(circuit, run["rng"]), shots, **run)
-    common.write_bits(bits, out, as_json)
+    try:
+        write_bits(bits, out, as_json)
+    except OSError:
+        if out:
+            write_bits(bits, None, as_json=True)
+        raise
 
 
 def learn(
-    file: Annotated[Path, typer.Argument(help="Counts or bit strings.", show_default=False)],
+    file: Annotated[
+        Path, typer.Argument(help="Counts, bit strings, or a vendor's result.", show_default=False)
+    ],
     method: Annotated[Literal["auto", "exact"], option("exact is for clean samples.")] = "auto",
     shots: Annotated[
         int | None, option("The shots behind probabilities.", parser=count, metavar="N")
@@ -58,6 +66,18 @@ def learn(
     bits: Annotated[
         int | None, option("The width of integer keys.", "--bits", "--num-bits")
     ] = None,
+    big_endian: Annotated[
+        bool | None,
+        option("Bit 0 comes first, as in Cirq, Stim and Braket.", "--big-endian"),
+    ] = None,
+    base: Annotated[int | None, option("2 or 10, for outcomes that could be either.")] = None,
+    pub: Annotated[int | None, option("Which PUB or set of counts, from 0.")] = None,
+    register: Annotated[
+        list[str] | None, option("Which register. Repeat it to join several.", metavar="NAME")
+    ] = None,
+    header: common.Header = None,
+    ignore: common.Ignore = None,
+    decimal: common.Decimal = None,
     circuit: Annotated[
         Path | None, option("Also report on this circuit's checks, and name suspects.")
     ] = None,
@@ -84,13 +104,14 @@ def learn(
 
     if circuit is None and (backend or chip):
         raise ValueError("--backend and --chip need --circuit.")
-    for path in save, save_model:
-        common.check_out(path, keep=(str(file), str(circuit)))
-    for path in plot, chip:
-        common.check_plot(path)
+    saved = Output(save, NPZ), Output(save_model, NPZ)
+    check_outputs([file, circuit], *saved, Output(plot, PICTURES), Output(chip, PICTURES))
     intended = read_circuit(circuit) if circuit else None
-    num_bits = bits if intended is None else qs.clifford.born_distribution(intended).num_bits
-    samples = qs.load_samples(file, shots=shots, num_bits=num_bits)
+    if intended is not None and bits is None:
+        bits = qs.clifford.born_distribution(intended).num_bits
+    form = common.given(big_endian=big_endian, base=base, pub=pub, register=register)
+    table = common.given(header=header, ignore=ignore, decimal=decimal)
+    samples = qs.load_samples(file, shots=shots, num_bits=bits, **form, **table)
     result = qs.clifford.learn(samples, method, min_bias=min_bias)
     report = None
     if intended is not None:

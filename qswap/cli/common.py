@@ -1,13 +1,10 @@
 """The options and the output that commands share."""
 
-import importlib
 import inspect
 import json
-import os
 import secrets
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,8 +12,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from qswap.cli.device_flags import qubit_list, sampler_options
-
-_LINES_A_WRITE = 2**14
+from qswap.cli.outputs import write_bits
 
 
 def count(text: str) -> int:
@@ -71,6 +67,28 @@ Shots = Annotated[
     int | None, option("Measure with circuits, on this budget.", parser=count, metavar="N")
 ]
 Out = Annotated[Path | None, option("The file to write.", "--out", "-o", metavar="FILE")]
+Header = Annotated[
+    bool | None,
+    option("Whether a table's first row of numbers names its columns.", "--header/--no-header"),
+]
+Ignore = Annotated[
+    list[str] | None, option("A table's column to leave out. May be repeated.", metavar="NAME")
+]
+Decimal = Annotated[
+    Literal[".", ","] | None, option("A table's decimal mark, where that is unclear.")
+]
+# The options that say how shots are taken.
+MEASURING = (
+    "access",
+    "method",
+    "test",
+    "mitigate",
+    "no_twirl",
+    "parallel",
+    "fresh",
+    "groups",
+    "error",
+)
 Wait = Annotated[bool, option("Wait for queued jobs, or leave them for `qswap resume`.")]
 
 
@@ -103,40 +121,13 @@ def report(result: Any, as_json: bool) -> None:
         raise ValueError(f"{result!r} has no form in JSON. Get it in Python.")
 
 
-def check_out(
-    path: Path | None, suffixes: tuple[str, ...] = (), keep: tuple[str, ...] = ()
-) -> None:
-    """Refuse, before any work is done, a file that could not be written."""
-    if path and not path.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path and path.resolve() in [Path(each).resolve() for each in keep]:
-        raise ValueError(f"Cannot write {path}: it is the input.")
-    if path and suffixes and path.suffix.lower() not in suffixes:
-        raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
-
-
-def write_bits(bits: Any, path: Path | None, as_json: bool) -> None:
-    """Write shots to a file or the screen: counts in .json and .csv, else one shot a row."""
-    import numpy as np
-
-    from qswap._internal import storage
-
-    suffix = ".json" if as_json else ".txt"
-    if path:
-        suffix = path.suffix.lower()
-    with storage.writing(path) if path else nullcontext(sys.stdout.buffer) as file:
-        if suffix == ".npy":
-            np.save(file, bits.to_bool_array())
-        elif suffix == ".json":
-            file.write(json.dumps(bits.get_counts(), indent=2, sort_keys=True).encode() + b"\n")
-        elif suffix == ".csv":
-            lines = (f"{key},{value}\n" for key, value in sorted(bits.get_counts().items()))
-            file.write("".join(["bitstring,count\n", *lines]).encode())
-        else:
-            for start in range(0, bits.num_shots, _LINES_A_WRITE):
-                packed = bits.array[start : start + _LINES_A_WRITE]
-                digits = np.unpackbits(packed, axis=1)[:, -bits.num_bits :] + ord("0")
-                file.write(np.insert(digits, bits.num_bits, ord("\n"), axis=1).tobytes())
+def refuse_flags(context: typer.Context, reason: str, *names: str) -> None:
+    """Refuse any of some options that the user gave, since it would do nothing."""
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if parameter.name in names and source is not None and source.name != "DEFAULT":
+            flags = "/".join([max(parameter.opts, key=len), *parameter.secondary_opts])
+            raise ValueError(f"{flags} does not apply: {reason}.")
 
 
 def ask(cost: Any) -> bool:
@@ -155,7 +146,10 @@ def ask(cost: Any) -> bool:
 def _run(
     backend: Annotated[
         str | None,
-        option("aer, fake_torino, ibm_fez, ...  [default: ideal Aer's fast path]", metavar="NAME"),
+        option(
+            "aer, analytic, fake_torino, ibm_fez, ...  [default: ideal Aer's fast path]",
+            metavar="NAME",
+        ),
     ] = None,
     store: Annotated[
         Path | None, option("A run folder. Real devices always get one.", metavar="DIR")
@@ -205,11 +199,21 @@ def _reading(
     big_endian: Annotated[
         bool, option("Arrays have qubit 0 as the highest bit.", "--big-endian")
     ] = False,
+    dimension: Annotated[
+        int | None, option("That of states which are written in one long list.")
+    ] = None,
+    header: Header = None,
+    ignore: Ignore = None,
+    decimal: Decimal = None,
 ) -> Callable[..., list[Any]]:
     from qswap.cli import sources
 
     return partial(
-        sources.ensembles, normalize=normalize, layouts=layout or [], big_endian=big_endian
+        sources.ensembles,
+        normalize=normalize,
+        layouts=layout or [],
+        big_endian=big_endian,
+        **given(dimension=dimension, header=header, ignore=ignore, decimal=decimal),
     )
 
 
@@ -236,14 +240,6 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper
-
-
-def check_plot(path: Path | None) -> None:
-    """Refuse, before any work is done, a picture that could not be made."""
-    check_out(path, (".png", ".pdf", ".svg"))
-    if path:
-        os.environ["MPLBACKEND"] = "agg"
-        importlib.import_module("qswap.plot")
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import typer
 import qswap as qs
 from qswap.cli import common
 from qswap.cli.common import Json, Source, count, option, show
+from qswap.cli.outputs import NPZ, PICTURES, Output, check_outputs
 
 
 @common.shared_options
@@ -53,13 +54,16 @@ def distance(
     from qswap.cli import sources
 
     planning = context.info_name == "plan"
-    if exact and (shots is not None or error or save or planning or common.needs_circuits(run)):
-        raise ValueError(
-            "--exact runs no circuits, so it takes no plan, --shots, --backend, --store, --save, "
-            "--on-qubits or --option."
+    if planning:
+        common.refuse_flags(
+            context, "a plan only shows the cost of circuits", "exact", "save", "plot"
         )
-    common.check_out(save, keep=(a, b))
-    common.check_plot(plot)
+    if exact:
+        devices = "shots", "save", "backend", "store", "on_qubits", "options"
+        common.refuse_flags(context, "--exact runs no circuits", *devices, *common.MEASURING)
+    if metric == "wasserstein":
+        common.refuse_flags(context, "it is for --metric mmd", "k", "groups")
+    check_outputs([a, b], Output(save, NPZ), Output(plot, PICTURES))
     seed = run["rng"]
     first, second = read(seed, a, b)
     table = {"A": sources.describe(a, first), "B": sources.describe(b, second)}
@@ -87,16 +91,16 @@ def distance(
             common.report(qs.plan(function, first, second, **run), as_json)
             return
         estimate = function(first, second, **run)
-        if save:
-            estimate.data.save(save)
         table |= _lines(estimate)
         record = estimate.to_dict()
     if samples and metric == "wasserstein":
         record["floor"] = qs.wasserstein_floor(first, second, seed)
         table["Floor"] = f"{record['floor']:.3g} for two samples of one ensemble (exact)"
+    show(table | {"Seed": seed}, record | {"seed": seed}, as_json)
+    if save:
+        estimate.data.save(save)
     if plot:
         qs.plot.save(qs.plot.ensembles(first, second, labels=[a, b]), plot)
-    show(table | {"Seed": seed}, record | {"seed": seed}, as_json)
 
 
 def _exact(a: qs.Ensemble, b: qs.Ensemble, metric: str, k: int, samples: bool) -> dict[str, Any]:

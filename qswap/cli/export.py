@@ -14,6 +14,7 @@ from qswap.cli.device_flags import qubit_list
 @common.shared_options
 def export(
     read: Any,
+    context: typer.Context,
     a: Source,
     out: Annotated[Path, option("A new folder for the files.", "--out", "-o", metavar="DIR")],
     b: Annotated[str | None, typer.Argument(help="The same, for a distance between two.")] = None,
@@ -62,8 +63,8 @@ def export(
         raise ValueError(f"--metric {metric} needs two ensembles.")
     if metric not in ("mmd", "wasserstein") and b is not None:
         raise ValueError(f"--metric {metric} takes one ensemble.")
-    if metric == "wasserstein" and samples:
-        raise ValueError("--samples drops MMD's diagonal, and does not apply to wasserstein.")
+    if metric == "wasserstein":
+        common.refuse_flags(context, "it is not for wasserstein", "k", "samples")
     seed = common.some_seed(seed)
     keywords = {
         "shots": shots,

@@ -8,11 +8,13 @@ import typer
 import qswap as qs
 from qswap.cli import common
 from qswap.cli.common import Json, SeedOption, Source, count, option, show
+from qswap.cli.outputs import NPZ, PICTURES, Output, check_outputs
 
 
 @common.shared_options
 def train(
     read: Any,
+    context: typer.Context,
     data: Source,
     out: Annotated[Path, option("The model's .npz file.", "--out", "-o")] = Path("model.npz"),
     steps: Annotated[int, option("Denoising steps.")] = 60,
@@ -35,16 +37,14 @@ def train(
     """
     from qswap.cli import sources
 
-    common.check_out(out, keep=(data,))
-    common.check_plot(plot)
+    if loss == "wasserstein":
+        common.refuse_flags(context, "it is for --loss mmd", "k")
+    check_outputs([data], Output(out, NPZ), Output(plot, PICTURES))
     if store and seed is None:
         seed = 0  # The same command must find its checkpoint again, so it cannot draw a new seed.
     seed = common.some_seed(seed)
     (ensemble,) = read(seed, data)
     model = qs.quddpm.train(ensemble, steps, layers, ancillas, loss, k, seed, store=store)
-    model.save(out)
-    if plot:
-        qs.plot.save(qs.plot.training(model), plot)
     quality = model.quality
     assert quality is not None
     final_loss = model.history[-1][-1]
@@ -63,6 +63,9 @@ def train(
         "seed": seed,
     }
     show(table, record, as_json)
+    model.save(out)
+    if plot:
+        qs.plot.save(qs.plot.training(model), plot)
 
 
 def generate(
@@ -90,8 +93,7 @@ def generate(
 
     from qswap._internal import storage
 
-    common.check_out(out, (".npy", ".qasm"))
-    common.check_plot(plot)
+    check_outputs([model], Output(out, (".npy", ".qasm")), Output(plot, PICTURES))
     trained = qs.quddpm.load(model)
     seed = common.some_seed(seed)
     with storage.writing(out) as file:

@@ -22,6 +22,7 @@ Metric = Literal[
 @common.shared_options
 def snapshots(
     read: Any,
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help=_FILE, show_default=False)],
     other_file: Annotated[Path | None, typer.Argument(help=_OTHER, show_default=False)] = None,
     known: Annotated[
@@ -54,13 +55,16 @@ def snapshots(
         raise ValueError(f"--metric {metric} needs a second file of snapshots, or --known.")
     if has_other and metric not in (*_OF_TWO, "trace-distance"):
         raise ValueError(f"--metric {metric} takes one ensemble.")
+    if metric == "wasserstein":
+        common.refuse_flags(context, "the Wasserstein distance has no order", "k")
+    ignore = context.params["ignore"] or ()
     kept = qubit_list(qubits, "--qubits")
     weights = "equal" if equal_weights else None
-    data = qs.load_snapshots(file, kept, weights=weights)
-    others = [] if known is None else read(seed, known)
+    data = qs.load_snapshots(file, kept, weights=weights, ignore=ignore)
+    others = [] if known is None else read(seed, known, ignore=())
     if other_file is not None:
         if other_file.resolve() == file.resolve():
             raise ValueError("The second file must hold other shots than the first.")
-        others = [qs.load_snapshots(other_file, kept, weights=weights)]
+        others = [qs.load_snapshots(other_file, kept, weights=weights, ignore=ignore)]
     order = {} if metric == "wasserstein" else {"k": k}
     common.report(getattr(data, metric.replace("-", "_"))(*others, **order), as_json)

@@ -1,5 +1,6 @@
 """Ensembles named on the command line: a path, or a family such as haar:200."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -35,7 +36,9 @@ _FAMILIES = {
 }
 
 # One ensemble of a stack, as in states.npy:3 or states.npy[-1].
-_STACK_ENTRY = re.compile(r"(?P<path>.+\.np[yz])(?::(?P<colon>-?\d+)|\[(?P<bracket>-?\d+)\])")
+_STACK_ENTRY = re.compile(
+    r"(?P<path>.+\.(?:np[yz]|mat))(?::(?P<colon>-?\d+)|\[(?P<bracket>-?\d+)\])"
+)
 # The measured qubits of a projected ensemble, as after the @ in circuit.qasm@0,1.
 _QUBIT_LIST = re.compile(r"\d+(,\d+)*")
 
@@ -82,6 +85,9 @@ def _layout_of_each(layouts: list[str], count: int) -> Sequence[str | None]:
 
 
 def _ensemble(source: str, seed: list[int], **options: Any) -> Ensemble:
+    if not source.strip():
+        raise ValueError("A source is empty. Give a file, a folder, or a family such as haar:200.")
+    source = os.path.expanduser(source)
     entry = _STACK_ENTRY.fullmatch(source)
     if entry:
         index = int(entry["colon"] or entry["bracket"])

@@ -3,15 +3,23 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
+import typer
+
 import qswap as qs
 from qswap.cli import common
 from qswap.cli.common import Access, Json, Shots, Source, option, report
 from qswap.cli.device_flags import qubit_list
+from qswap.cli.outputs import PICTURES, Output, check_outputs
 
 
-def _measuring(run: dict[str, Any], shots: int | None, **more: Any) -> dict[str, Any]:
+def _measuring(
+    context: typer.Context, run: dict[str, Any], shots: int | None, **more: Any
+) -> dict[str, Any]:
     """Return the keywords of an estimate; none, if the answer is to come from the states."""
     if shots is None and not common.needs_circuits(run):
+        common.refuse_flags(
+            context, "without --shots or --backend no circuit runs", *common.MEASURING
+        )
         return {}
     return run | common.given(shots=shots) | more
 
@@ -20,6 +28,7 @@ def _measuring(run: dict[str, Any], shots: int | None, **more: Any) -> dict[str,
 def two_sample(
     read: Any,
     run: dict[str, Any],
+    context: typer.Context,
     a: Source,
     b: Source,
     metric: common.Metric = "mmd",
@@ -36,8 +45,10 @@ def two_sample(
     Example:
       qswap test circular:200 haar:200 --k 2 --shots 1e5
     """
+    if metric == "wasserstein":
+        common.refuse_flags(context, "it is for --metric mmd", "k")
     first, second = read(run["rng"], a, b)
-    if not (options := _measuring(run, shots, access=access, method=method, test=test)):
+    if not (options := _measuring(context, run, shots, access=access, method=method, test=test)):
         return report(qs.two_sample_test(first, second, k, run["rng"], metric=metric), as_json)
     if metric != "mmd":
         raise ValueError("The test from shots uses MMD-k. Drop --metric, or --shots and --backend.")
@@ -48,6 +59,7 @@ def two_sample(
 def hierarchy(
     read: Any,
     run: dict[str, Any],
+    context: typer.Context,
     a: Source,
     b: Source,
     samples: Annotated[
@@ -68,9 +80,9 @@ def hierarchy(
       qswap hierarchy circular:300 haar:300 --samples
       qswap hierarchy hard-a:3 hard-b:3 --fixed --shots 1e6
     """
-    common.check_plot(plot)
+    check_outputs([a, b], Output(plot, PICTURES))
     first, second = read(run["rng"], a, b)
-    if options := _measuring(run, shots, access=access, method=method, test=test):
+    if options := _measuring(context, run, shots, access=access, method=method, test=test):
         result = qs.estimate_hierarchy(first, second, max_k, samples=samples, **options)
     else:
         result = qs.hierarchy(first, second, max_k, samples=samples, rng=run["rng"])
@@ -83,8 +95,9 @@ def hierarchy(
 def design(
     read: Any,
     run: dict[str, Any],
+    context: typer.Context,
     a: Source,
-    t: Annotated[int, option("The order of the design.", "--t", "-t", "--k", "-k")] = 2,
+    t: Annotated[int, option("The order of the design.", "--t", "-t", "--k", "-k", min=1)] = 2,
     tolerance: Annotated[float | None, option("The distance to Haar that counts as 0.")] = None,
     samples: Annotated[
         bool, option("A is a sample: ask about what it came from.", "--samples")
@@ -102,7 +115,7 @@ def design(
       qswap design states.npy --t 3 --shots 1e6
     """
     (ensemble,) = read(run["rng"], a)
-    options = _measuring(run, shots, access=access, method=method, test=test)
+    options = _measuring(context, run, shots, access=access, method=method, test=test)
     function: Any = qs.estimate_design if options else qs.design_test
     report(function(ensemble, t, tolerance=tolerance, samples=samples, **options), as_json)
 
@@ -110,6 +123,7 @@ def design(
 @common.shared_options
 def shots(
     read: Any,
+    context: typer.Context,
     a: Source,
     b: Source,
     error: Annotated[float, option("The half-width wanted of the interval.")] = 0.05,
@@ -133,6 +147,8 @@ def shots(
       qswap shots cluster:100 circular:100 --metric wasserstein --error 0.05
       qswap shots cluster:10 circular:10 --backend fake_manila
     """
+    if metric == "wasserstein":
+        common.refuse_flags(context, "it is for --metric mmd", "k")
     first, second = read(seed or 0, a, b)
     needed = qs.shots_needed(
         first,

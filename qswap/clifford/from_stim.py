@@ -6,11 +6,10 @@ from typing import Any
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 
-from qswap._internal.arguments import MAX_QUBITS, extra, whole
+from qswap._internal.arguments import MAX_GATES, MAX_QUBITS, extra, whole
 from qswap.clifford.shots import MAX_BITS
 
 # A cost limit on the gates once loops are unrolled.
-MAX_GATES = 10**7
 _ANNOTATIONS = {"DETECTOR", "OBSERVABLE_INCLUDE", "QUBIT_COORDS", "SHIFT_COORDS", "TICK"}
 # Such as M, MY, MRX and MZZ: whether it resets, and its axis.
 _MEASUREMENT = re.compile(r"M(R?)([XYZ]?)[XYZ]?")

@@ -11,10 +11,10 @@ from qiskit.circuit.library import RZGate, StatePreparation, UnitaryGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Statevector
 
-from qswap._internal.arguments import MAX_QUBITS, whole
+from qswap._internal.arguments import MAX_GATES, MAX_QUBITS, whole
 from qswap._internal.private_api import append_unchecked
 from qswap._internal.walk import synthesized, walk
-from qswap.clifford.from_stim import MAX_GATES, from_stim, is_stim
+from qswap.clifford.from_stim import from_stim, is_stim
 from qswap.clifford.leftovers import TOLERANCE, Leftovers
 from qswap.clifford.states import stabilizer_circuit
 

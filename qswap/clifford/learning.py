@@ -19,7 +19,7 @@ from qswap.clifford.fitting import fitted_model
 from qswap.clifford.model import Model, Rate
 from qswap.clifford.scoring import Score, scored
 from qswap.clifford.search import find_checks, shuffled
-from qswap.clifford.shots import as_bits
+from qswap.clifford.shots import Form, as_bits
 
 METHODS = ("auto", "exact")
 _EXACT_FAMILY = "checks that every shot passes"
@@ -163,6 +163,7 @@ def learn(
     *,
     shots: int | None = None,
     num_bits: int | None = None,
+    big_endian: bool | None = None,
     delta: float = 0.01,
     min_bias: float = MIN_BIAS,
 ) -> Learned:
@@ -181,6 +182,7 @@ def learn(
         shots: The number of shots behind probabilities, or to ask of an oracle. By default an
             oracle is asked for 20,000, or for `samples_needed` by the exact method.
         num_bits: The width of integer or hexadecimal outcomes.
+        big_endian: Whether bit 0 comes first instead. A vendor's result has its own order.
         delta: The chance allowed that random bits give a check.
         min_bias: The least bias that the model lets noise leave of a check.
 
@@ -209,7 +211,7 @@ def learn(
             shots = samples_needed(num_bits or as_bits(oracle(1)).num_bits, delta)
         shots = whole("shots", shots or _ORACLE_SHOTS)
         samples = oracle(shots)
-    bits = as_bits(samples, num_bits, shots)
+    bits = as_bits(samples, num_bits, shots, Form(big_endian))
     if method == "exact":
         return _learn_exactly(bits, delta)
     return _learn_by_search(bits, delta, min_bias)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.primitives import BitArray
 from scipy.special import betaincinv
 
 from qswap._internal.arguments import FloatArray, fraction
-from qswap._internal.bits import to_words
+from qswap._internal.bits import mirrored, to_words
 from qswap.clifford import f2
 from qswap.clifford.affine import AffineSubspace
 from qswap.clifford.checks import MIN_BIAS, Check, Evidence, listed
@@ -18,7 +19,7 @@ from qswap.clifford.gates import as_qiskit, plain
 from qswap.clifford.light import lightest
 from qswap.clifford.model import Rate
 from qswap.clifford.placing import placed
-from qswap.clifford.shots import as_bits
+from qswap.clifford.shots import Form, as_bits
 from qswap.clifford.support import support
 from qswap.clifford.suspects import Suspect, find_suspects, losses_of
 
@@ -28,6 +29,9 @@ _CLEAR_STDERRS = 2
 _MAX_PVALUE = 0.01
 # Each end of a 95% interval leaves out this much.
 _TAIL = 0.025
+# The opposite order of bits is tried on so many shots, and named if clearly more of them pass.
+_HINT_SHOTS = 1000
+_HINT_STDERRS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +49,7 @@ class Report:
         shots: The number of shots.
         suspects: The gates and measurements that best explain an excess of errors, the worst first.
         couplers: Those of the device; or without one, those that the circuit uses.
+        notes: A hint, if the bits fit far better in the opposite order.
     """
 
     held: tuple[Check, ...]
@@ -54,6 +59,7 @@ class Report:
     shots: int
     suspects: tuple[Suspect, ...] = ()
     couplers: tuple[tuple[int, ...], ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def inside(self) -> float:
@@ -76,6 +82,7 @@ class Report:
             "inside": self.inside,
             "error_free": list(self.error_free),
             "shots": self.shots,
+            "notes": list(self.notes),
             "suspects": [suspect.to_dict() for suspect in self.suspects],
             "held": [check.to_dict() for check in self.held],
             "broken": [check.to_dict() for check in self.broken],
@@ -83,7 +90,10 @@ class Report:
         }
 
     def __repr__(self) -> str:
-        lines = [f"{self.error_free} of {self.shots:,} shots pass all of the circuit's checks."]
+        lines = [
+            f"{self.error_free} of {self.shots:,} shots pass all of the circuit's checks.",
+            *self.notes,
+        ]
         if self.suspects:
             lines += ["Suspects:", *(f"  {suspect}" for suspect in self.suspects)]
         groups = [("Broken:", self.broken), ("Unclear:", self.unclear), ("Held:", self.held)]
@@ -99,6 +109,7 @@ def report(
     *,
     backend: Any = None,
     shots: int | None = None,
+    big_endian: bool | None = None,
     min_bias: float = MIN_BIAS,
 ) -> Report:
     """Say which parity checks of the intended circuit the samples break, and what is to blame.
@@ -110,6 +121,7 @@ def report(
         backend: The device that ran it, its name, or its Target. Its figures predict each bias, and
             say what is usual. A circuit that is not laid out is placed as `sample` places it.
         shots: The number of shots behind probabilities.
+        big_endian: Whether bit 0 comes first instead. A vendor's result has its own order.
         min_bias: The least bias at which a check holds.
 
     Returns:
@@ -131,15 +143,17 @@ def report(
     if isinstance(circuit, AffineSubspace):
         if backend is not None:
             raise ValueError("A backend's figures need the circuit, and this is only its subspace.")
-        evidence = _evidence(samples, circuit, shots)
+        bits = as_bits(samples, circuit.num_bits, shots, Form(big_endian))
+        evidence = Evidence(to_words(bits), bits.num_bits)
         wanted = circuit.light_checks
-        checks = [evidence.check(f2.mask_of(bits), parity, len(wanted)) for bits, parity in wanted]
-        return _sorted(checks, evidence, min_bias)
+        checks = [evidence.check(f2.mask_of(own), parity, len(wanted)) for own, parity in wanted]
+        return _with_hint(_sorted(checks, evidence, min_bias), bits, circuit)
 
     circuit = as_qiskit(circuit)
     gates = plain(circuit)
     intended = support(gates)
-    evidence = _evidence(samples, intended, shots)
+    bits = as_bits(samples, intended.num_bits, shots, Form(big_endian))
+    evidence = Evidence(to_words(bits), bits.num_bits)
     device = None if backend is None else placed(circuit, backend)
     faults = Faults(gates if device is None else device.circuit)
     masks = _in_order_of_reading(intended, faults)
@@ -160,7 +174,7 @@ def report(
             )
         )
     used = [part.qubits for part in faults.parts if part.kind is Kind.COUPLER]
-    result = _sorted(checks, evidence, min_bias)
+    result = _with_hint(_sorted(checks, evidence, min_bias), bits, intended)
     return replace(
         result,
         suspects=find_suspects(faults, masks, offset, evidence, stated)
@@ -170,8 +184,23 @@ def report(
     )
 
 
-def _evidence(samples: Any, intended: AffineSubspace, shots: int | None) -> Evidence:
-    return Evidence(to_words(as_bits(samples, intended.num_bits, shots)), intended.num_bits)
+def _with_hint(result: Report, bits: BitArray, intended: AffineSubspace) -> Report:
+    """Say so if some checks do not hold, and the shots would pass them with their bits reversed."""
+    if result.ok:
+        return result
+    some = BitArray(bits.array[:: 1 + bits.num_shots // _HINT_SHOTS], bits.num_bits)
+    others = [mirrored(some)]
+    if bits.num_bits % 8 == 0:  # Packed by Stim, and read as a BitArray's bytes.
+        others.append(BitArray(some.array[:, ::-1].copy(), bits.num_bits))
+    passed = max(int(intended.contains(each).sum()) for each in others)
+    as_given = int(intended.contains(some).sum())
+    if passed - as_given <= _HINT_STDERRS * (passed + as_given) ** 0.5:
+        return result
+    note = (
+        f"With their bits reversed, {passed / some.num_shots:.0%} would pass. If bit 0 comes first in "
+        "them, give big_endian=True (--big-endian)."
+    )
+    return replace(result, notes=(note,))
 
 
 def _in_order_of_reading(intended: AffineSubspace, faults: Faults) -> list[int]:

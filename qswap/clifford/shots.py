@@ -1,16 +1,18 @@
 """Samples in the forms that users hold them, to a BitArray."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.primitives import BitArray
 from qiskit.result import ProbDistribution, QuasiDistribution
 
 from qswap._internal.arguments import FloatArray, IntArray, whole
-from qswap._internal.bits import from_columns, from_integers
+from qswap._internal.bits import from_columns, from_integers, mirrored
 from qswap._internal.simplex import nearest_distribution
+from qswap.clifford.vendors import Choice, unwrapped
 
 # Cost limits on the width, the memory, and the shots that counts are expanded to.
 MAX_BITS = 20_000
@@ -24,16 +26,32 @@ _SUM_TOLERANCE = 0.02
 _MAX_DECIMAL_DIGITS = 4000
 
 _NUMBER = re.compile(r"0x[0-9a-f]+|0b[01]+|[0-9]+", re.IGNORECASE)
-_ASK_WIDTH = "Give the number of bits with num_bits= (--bits on the command line)."
+ASK_WIDTH = "Give the number of bits with num_bits= (--bits on the command line)."
 
 
-def as_bits(samples: Any, num_bits: int | None = None, shots: int | None = None) -> BitArray:
+class Form(NamedTuple):
+    """What samples may leave open, as `load_samples` explains."""
+
+    big_endian: bool | None = None
+    base: int | None = None
+    pub: int | None = None
+    register: str | Sequence[str] | None = None
+
+
+_UNSAID = Form()
+
+
+def as_bits(
+    samples: Any, num_bits: int | None = None, shots: int | None = None, form: Form = _UNSAID
+) -> BitArray:
     """Read samples in any of the usual forms.
 
     Args:
-        samples: A BitArray, counts, probabilities, a list of outcomes, or an array of one shot a row.
+        samples: A BitArray, counts, probabilities, a list of outcomes, an array of one shot a row, or
+            a vendor's result.
         num_bits: The width, which integers and hexadecimal strings leave out.
         shots: The number of shots, which probabilities leave out.
+        form: Their order of bits, their base, and which part of a result they are.
 
     Returns:
         One entry a shot.
@@ -43,6 +61,25 @@ def as_bits(samples: Any, num_bits: int | None = None, shots: int | None = None)
     """
     if num_bits is not None:
         whole("num_bits", num_bits, 1, MAX_BITS)
+    found = unwrapped(samples, Choice(form.pub, form.register))
+    if found.big_endian is not None and form.big_endian not in (None, found.big_endian):
+        place = "first" if found.big_endian else "last"
+        raise ValueError(
+            f"This format always has bit 0 {place}. Leave big_endian (--big-endian) out."
+        )
+    if found.num_bits is not None:
+        _check_agrees("num_bits", num_bits, found.num_bits)
+    num_bits = num_bits or found.num_bits
+    shots = shots or found.shots
+    samples = found.samples if form.base is None else _in_base(found.samples, form.base)
+    is_mirrored = bool(form.big_endian) and found.big_endian is None
+    if hasattr(samples, "__array__"):
+        samples = np.asarray(samples)
+    if is_mirrored and _is_packed(
+        samples, num_bits
+    ):  # As Stim packs them, with the lowest byte first.
+        samples = samples[:, ::-1]
+        is_mirrored = False
     if isinstance(samples, BitArray):
         bits = _from_bit_array(samples)
     elif isinstance(samples, Mapping):
@@ -61,7 +98,26 @@ def as_bits(samples: Any, num_bits: int | None = None, shots: int | None = None)
     whole("The number of bits", bits.num_bits, 1, MAX_BITS)
     _check_agrees("num_bits", num_bits, bits.num_bits)
     _check_agrees("shots", shots, bits.num_shots)
-    return bits
+    return mirrored(bits) if is_mirrored else bits
+
+
+def _in_base(samples: Any, base: int) -> Any:
+    """Read outcomes that are written in digits as numbers."""
+    if base not in (2, 10):
+        raise ValueError(f"base must be 2 or 10, not {base!r}.")
+    if not isinstance(samples, Mapping):
+        return [int(str(outcome), base) for outcome in samples]
+    counts: Counter[int] = Counter()
+    for outcome, count in samples.items():
+        counts[int(str(outcome), base)] += count
+    return counts
+
+
+def _is_packed(table: Any, num_bits: int | None) -> bool:
+    """Say whether an array has a row of bytes for each shot."""
+    if not (num_bits and isinstance(table, np.ndarray) and table.ndim == 2):
+        return False
+    return table.dtype == np.uint8 and num_bits > table.shape[1] == (num_bits + 7) // 8
 
 
 def _check_agrees(name: str, given: int | None, found: int) -> None:
@@ -102,15 +158,18 @@ def _from_table(table: np.ndarray, num_bits: int | None) -> BitArray:
         width = table.shape[1]
         if width == 1 and table.dtype.kind in "US":
             return _from_outcomes(table[:, 0], num_bits)
-        if num_bits and width < num_bits and width == (num_bits + 7) // 8:
-            bits_in_first_byte = num_bits - 8 * (width - 1)
-            if table.dtype == np.uint8 and int(table[:, 0].max()) < 2**bits_in_first_byte:
-                return BitArray(table, num_bits)
-        elif ((table == 0) | (table == 1)).all():
+        if num_bits and _is_packed(table, num_bits):
+            if int(table[:, 0].max()) >> (num_bits - 8 * (width - 1)):
+                raise ValueError(
+                    f"These bytes hold more than {num_bits} bits. Check num_bits, and big_endian: with "
+                    "it they are read as Stim packs them, and without it as a BitArray does."
+                )
+            return BitArray(np.ascontiguousarray(table), num_bits)
+        if ((table == 0) | (table == 1)).all():
             return from_columns(table[:, ::-1] == 1)
     raise ValueError(
         f"An array of shape {table.shape} must hold one shot a row, as zeros and ones, or as a "
-        f"BitArray's packed bytes. For the latter: {_ASK_WIDTH}"
+        f"BitArray's packed bytes. For the latter: {ASK_WIDTH}"
     )
 
 
@@ -178,8 +237,8 @@ def _from_digits(words: list[str], num_bits: int | None) -> BitArray:
     if num_bits and (len(longest) > _MAX_DECIMAL_DIGITS or max(map(int, words)) >> num_bits):
         return _from_numbers([int(word, 2) for word in words], num_bits)
     raise ValueError(
-        f"{message} If a spreadsheet dropped their leading zeros: {_ASK_WIDTH} If they could be "
-        "integers too, write them with the prefix 0b."
+        f"{message} If a spreadsheet dropped their leading zeros, give base=2 (--base 2); if they are "
+        f"integers, base=10. {'' if num_bits else ASK_WIDTH}".strip()
     )
 
 
@@ -187,7 +246,7 @@ def _from_numbers(values: list[int], num_bits: int | None) -> BitArray:
     least = max(1, max(values).bit_length())
     if num_bits is None:
         raise ValueError(
-            f"The outcomes are numbers, which do not show their width (at least {least}). {_ASK_WIDTH}"
+            f"The outcomes are numbers, which do not show their width (at least {least}). {ASK_WIDTH}"
         )
     if least > num_bits:
         raise ValueError(
@@ -202,16 +261,17 @@ def _counts(values: list[Any], shots: int | None) -> IntArray:
     total = weights.sum()
     could_be_counts = (weights == weights.round()).all() and weights.min() >= 0
     # A lone 1 is one shot, and a lone 1.0 is a certain outcome.
-    if could_be_counts and (total != 1 or isinstance(values[0], int)):
+    if could_be_counts and (total != 1 or isinstance(values[0], int) or shots == 1):
         return weights.astype(int)
-    if abs(total - 1) > _SUM_TOLERANCE:
+    # Mitigated counts sum to their shots.
+    if all(abs(total / each - 1) > _SUM_TOLERANCE for each in (1, 100, shots or 1)):
         raise ValueError(
             f"The values are neither counts nor probabilities: they sum to {total:.6g}, and are "
-            "not all whole and non-negative."
+            "not all whole and non-negative. If they are mitigated counts, give shots= (--shots)."
         )
     if shots is None:
         raise ValueError(
-            "These are probabilities, which do not show how many shots they came from. "
+            "These are probabilities or mitigated counts, which do not show how many shots they came from. "
             "Give that with shots= (--shots on the command line)."
         )
     return _apportion(nearest_distribution(weights / total), whole("shots", shots, 1, MAX_COUNTS))

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qswap._internal import storage
-from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes, counted
+from qswap._internal.arguments import (
+    ComplexArray,
+    FloatArray,
+    IntArray,
+    check_amplitudes,
+    check_density_entries,
+    counted,
+)
 from qswap.ensembles import sectors, sources, validation
 from qswap.ensembles.preparation import Preparation
 from qswap.ensembles.sources import Amplitudes, Gates, Projection, Source, read_only, source_from
@@ -26,9 +34,12 @@ class Ensemble:
     an ensemble of those states, with their weights rescaled.
 
     Args:
-        states: An (N, d) array with one state a row, or Statevectors. Any d >= 2 will do.
+        states: An (N, d) array with one state a row, or Statevectors, QuTiP's kets or a
+            tensor of torch. Any d >= 2 will do.
         weights: N non-negative numbers, rescaled to sum to 1. Equal if left out.
         normalize: Whether to rescale states whose norm is not 1, instead of refusing them.
+        big_endian: Whether the amplitudes have qubit 0 as the highest bit instead, as in Cirq,
+            PennyLane and QuTiP.
 
     Raises:
         ValueError: If a row is no state, or the weights do not fit. The message names the row.
@@ -45,18 +56,27 @@ class Ensemble:
     _circuit_weights: FloatArray
 
     def __init__(
-        self, states: Any, weights: ArrayLike | None = None, *, normalize: bool = False
+        self,
+        states: Any,
+        weights: ArrayLike | None = None,
+        *,
+        normalize: bool = False,
+        big_endian: bool = False,
     ) -> None:
-        self._source = Amplitudes(validation.unit_vectors(states, normalize)[:, None])
+        vectors = validation.unit_vectors(states, normalize)[:, None]
+        self._source = Amplitudes(validation.in_qiskits_order(vectors, big_endian))
         self._circuit_weights = read_only(validation.probabilities(weights, len(self._source)))
 
     @classmethod
-    def from_density_matrices(cls, matrices: Any, weights: ArrayLike | None = None) -> Ensemble:
+    def from_density_matrices(
+        cls, matrices: Any, weights: ArrayLike | None = None, *, big_endian: bool = False
+    ) -> Ensemble:
         """Build an ensemble of mixed states. Circuits purify them with extra qubits.
 
         Args:
-            matrices: An (N, d, d) array, or DensityMatrix objects.
+            matrices: An (N, d, d) array, or DensityMatrix objects, or QuTiP's.
             weights: N non-negative numbers, rescaled to sum to 1. Equal if left out.
+            big_endian: Whether they have qubit 0 as the highest bit.
 
         Returns:
             The ensemble. It counts as pure if every matrix has rank 1.
@@ -64,7 +84,8 @@ class Ensemble:
         Raises:
             ValueError: If a matrix is not Hermitian, positive and of trace 1.
         """
-        return ensemble_of(Amplitudes(validation.purifications(matrices)), weights)
+        purifications = validation.in_qiskits_order(validation.purifications(matrices), big_endian)
+        return ensemble_of(Amplitudes(purifications), weights)
 
     @classmethod
     def from_bloch(
@@ -253,10 +274,15 @@ class Ensemble:
             The mixed states, with the same weights.
 
         Raises:
-            ValueError: If `strength` lies outside that range.
+            ValueError: If `strength` lies outside that range, or the matrices would pass the limit.
         """
-        if not 0 <= strength <= 1:
+        if not (isinstance(strength, Real) and 0 <= float(strength) <= 1):
             raise ValueError(f"strength must lie from 0 to 1, not {strength!r}.")
+        check_density_entries(len(self), self.dimension)
+        if self.is_pure and strength:
+            return ensemble_of(
+                Amplitudes(validation.depolarized(self.states, strength)), self.weights
+            )
         noise = strength * np.eye(self.dimension) / self.dimension
         matrices = (1 - strength) * self.density_matrices + noise
         return Ensemble.from_density_matrices(matrices, self.weights)

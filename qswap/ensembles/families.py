@@ -14,8 +14,9 @@ from qswap._internal.arguments import (
     generator,
     whole,
 )
-from qswap.ensembles.ensemble import Ensemble
-from qswap.ensembles.validation import purifications, unit_vectors
+from qswap.ensembles.ensemble import Ensemble, ensemble_of
+from qswap.ensembles.sources import Amplitudes
+from qswap.ensembles.validation import norms_of, numbers, purifications, unit_vectors
 
 # A limit on time: each Ising state is an eigenproblem of 2^(n - 1) rows.
 MAX_ISING_QUBITS = 16
@@ -38,6 +39,12 @@ def _gaussian(size: int, num_qubits: int, rng: Seed) -> ComplexArray:
     return generator(rng).normal(size=(size, 2 * dimension)).view(complex)
 
 
+def _normalized(states: ComplexArray) -> Ensemble:
+    """Return the ensemble of our own array, which is rescaled in place to save a copy."""
+    states /= norms_of(states)[:, None]
+    return ensemble_of(Amplitudes(states[:, None]))
+
+
 def haar(size: int, num_qubits: int = 1, rng: Seed = None) -> Ensemble:
     """Draw states uniformly from all pure states.
 
@@ -50,14 +57,14 @@ def haar(size: int, num_qubits: int = 1, rng: Seed = None) -> Ensemble:
         The states, with equal weights.
 
     Raises:
-        ValueError: If an argument is out of range, or the states would pass 2 GB.
+        ValueError: If an argument is out of range, or the states would pass 1 GB.
 
     Examples:
         >>> a = qs.ensembles.haar(1000, num_qubits=2, rng=0)
         >>> a.states.shape, qs.haar_distance(a, k=2) < 0.01
         ((1000, 4), True)
     """
-    return Ensemble(_gaussian(size, num_qubits, rng), normalize=True)
+    return _normalized(_gaussian(size, num_qubits, rng))
 
 
 def scrooge(rho: ArrayLike, size: int, rng: Seed = None) -> Ensemble:
@@ -76,7 +83,7 @@ def scrooge(rho: ArrayLike, size: int, rng: Seed = None) -> Ensemble:
         Independent draws, with equal weights.
 
     Raises:
-        ValueError: If `rho` is not one density matrix, or the states would pass 2 GB.
+        ValueError: If `rho` is not one density matrix, or the states would pass 1 GB.
 
     Examples:
         >>> a = qs.ensembles.scrooge(np.diag([0.8, 0.2]), 10_000, rng=0)
@@ -115,16 +122,17 @@ def cluster(size: int, num_qubits: int = 1, rng: Seed = None, *, scale: float = 
         The states, with equal weights.
 
     Raises:
-        ValueError: If an argument is out of range, or the states would pass 2 GB.
+        ValueError: If an argument is out of range, or the states would pass 1 GB.
 
     Examples:
         >>> z = qs.ensembles.cluster(1000, rng=0).bloch_vectors[:, 2]
         >>> print(f"{z.mean():.1f}")
         1.0
     """
-    states = scale * _gaussian(size, num_qubits, rng)
+    states = _gaussian(size, num_qubits, rng)
+    states *= numbers("scale", scale, float)
     states[:, 0] = 1
-    return Ensemble(states, normalize=True)
+    return _normalized(states)
 
 
 def circular(size: int, rng: Seed = None) -> Ensemble:
@@ -219,7 +227,7 @@ def ising(
 
     Raises:
         ValueError: If the limits are not positive and in order, another argument is out of range,
-            or the states would pass 2 GB.
+            or the states would pass 1 GB.
 
     Examples:
         In a weak field, the ground state is nearly a GHZ state.
@@ -276,7 +284,7 @@ def weyl_orbit(fiducial: ArrayLike) -> Ensemble:
         The d^2 states, with equal weights.
 
     Raises:
-        ValueError: If `fiducial` is not one non-zero vector, or the states would pass 2 GB.
+        ValueError: If `fiducial` is not one non-zero vector, or the states would pass 1 GB.
 
     Examples:
         >>> sic = qs.ensembles.weyl_orbit([0, 1, -1])

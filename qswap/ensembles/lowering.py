@@ -10,16 +10,23 @@ from qiskit.circuit.library import Initialize, PauliEvolutionGate, StatePreparat
 from qiskit.quantum_info import SparsePauliOp
 from qiskit.synthesis import LieTrotter
 
-from qswap._internal.arguments import MAX_QUBITS, ComplexArray, FloatArray, whole
+from qswap._internal.arguments import MAX_QUBITS, ComplexArray, FloatArray, check_amplitudes, whole
 from qswap._internal.walk import synthesized, walk
 from qswap.ensembles.preparation import Builder, Preparation, matrix, u_gate
 from qswap.ensembles.rotations import Rotations, RotationsBuilder
-from qswap.ensembles.synthesis import prepare
+from qswap.ensembles.synthesis import prepare, synthesize
 
 _HADAMARD = np.array([[1, 1], [1, -1]], complex) / np.sqrt(2)
 _IGNORED = ("barrier", "delay", "save_statevector")
 # Stands for a qubit of a transpiled circuit that holds none of the original's.
 _SPARE = -1
+# A routed state is simulated and synthesised again, in about 2^n gates.
+_MOST_REBUILT_QUBITS = 12
+# The transpiler drops rotations of up to about this infidelity.
+_SPARE_TOLERANCE = 1e-6
+_ROUTED = (
+    "The transpiler routed this circuit through spare qubits. Give it as it was before transpiling."
+)
 
 
 _ROTATIONS: dict[str, Callable[..., ComplexArray]] = {
@@ -48,13 +55,37 @@ def lower(circuit: QuantumCircuit, values: FloatArray) -> Preparation:
             single state; or if an angle is not finite and real.
     """
     width, qubits = _virtual_qubits(circuit)
-    builder = Builder(width, len(values))
+    spares = _used_spares(circuit, qubits)
+    for place, wire in enumerate(spares, width):
+        qubits[wire] = place
+    builder = Builder(width + len(spares), len(values))
     angles = dict(zip(circuit.parameters, values.T, strict=True))
     _Lowering(builder, angles).add_circuit(circuit, qubits)
     preparation = builder.finish()
     if not np.isfinite(preparation.gates).all():
         raise ValueError("A gate has an angle that is NaN or infinite.")
-    return preparation
+    return _without_spares(preparation, width) if spares else preparation
+
+
+def _used_spares(circuit: QuantumCircuit, qubits: list[int]) -> list[int]:
+    """List the wires that gates act on, and that end with none of the state's qubits."""
+    if _SPARE not in qubits:
+        return []
+    idle = (*_IGNORED, "measure", "reset")
+    used = {wire for step, wires, _ in walk(circuit) if step.name not in idle for wire in wires}
+    return sorted(wire for wire in used if qubits[wire] == _SPARE)
+
+
+def _without_spares(routed: Preparation, width: int) -> Preparation:
+    """Return new gates for the states that routed circuits leave on their lowest qubits."""
+    if width > _MOST_REBUILT_QUBITS or routed.num_qubits > 2 * _MOST_REBUILT_QUBITS:
+        raise ValueError(_ROUTED)
+    check_amplitudes(len(routed.gates), 2**routed.num_qubits, _ROUTED)
+    states = routed.states()[:, : 2**width]
+    norms = np.linalg.norm(states, axis=1, keepdims=True)
+    if norms.min() < 1 - _SPARE_TOLERANCE:
+        raise ValueError("Its layout says that some qubits are spare, and they do not end in |0>.")
+    return synthesize(states / norms)
 
 
 def lower_rotations(circuit: QuantumCircuit) -> Rotations:
@@ -179,10 +210,7 @@ class _Lowering:
     def _use(self, name: str, qubits: list[int]) -> None:
         """Note that a gate acts on some qubits, and refuse it if it must not."""
         if _SPARE in qubits:
-            raise ValueError(
-                "The transpiler routed this circuit through spare qubits. "
-                "Give it as it was before transpiling."
-            )
+            raise ValueError(_ROUTED)
         if not self._measured.isdisjoint(qubits):
             early = min(self._measured.intersection(qubits))
             raise ValueError(

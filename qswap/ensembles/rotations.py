@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qswap._internal.arguments import ComplexArray, FloatArray, IntArray
+from qswap._internal.arguments import BoolArray, ComplexArray, FloatArray, IntArray
 from qswap._internal.operators import PAULI_OF_ROTATION
 from qswap.ensembles.preparation import Builder, Preparation, dagger, euler_angles
 
@@ -79,6 +79,21 @@ class Rotations:
         return Preparation(
             fixed.num_qubits, fixed.skeleton, product(fixed.gates, gates)
         ), generators
+
+    def lead_to(self, chosen: list[int]) -> BoolArray:
+        """Say for each rotation whether it is among some, or has one of them in its future light cone."""
+        last_chosen = {self.rotations[index].gate: index for index in sorted(chosen)}
+        reaching: set[int] = set()
+        gate = self.fixed.gates.shape[1]
+        is_followed = np.zeros(gate, bool)
+        for qubits in reversed(self.fixed.skeleton):
+            if len(qubits) == 1:
+                gate -= 1
+                is_followed[gate] = qubits[0] in reaching
+            if not reaching.isdisjoint(qubits) or (len(qubits) == 1 and gate in last_chosen):
+                reaching.update(qubits)
+        in_own_gate = [i <= last_chosen.get(each.gate, -1) for i, each in enumerate(self.rotations)]
+        return is_followed[self.gate_of] | in_own_gate
 
     def circuit(self) -> QuantumCircuit:
         """Return the same in Qiskit's standard gates, up to a global phase."""

@@ -87,6 +87,16 @@ class Trainable:
         """The number of trained rotations."""
         return len(self._trained)
 
+    @cached_property
+    def separating(self) -> IntArray:
+        """The trained rotations that can change an overlap between two of the states.
+
+        Any other is followed only by gates that all states share, and so is one unitary on them all.
+        """
+        latent = self._latent.keys()
+        differing = [i for i, angle in enumerate(self._angles) if angle.parameters & latent]
+        return np.flatnonzero(self._rotations.lead_to(differing)[self._trained])
+
     def at(self, parameters: FloatArray) -> Point:
         """Bind the trained parameters."""
         if self._tangent is None:

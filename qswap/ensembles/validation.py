@@ -1,10 +1,19 @@
 """Users' arrays to clean states and weights, or to an error that names the row."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from qswap._internal.arguments import MAX_STATES, BoolArray, ComplexArray, FloatArray, whole
+from qswap._internal.arguments import (
+    MAX_AMPLITUDES,
+    MAX_STATES,
+    BoolArray,
+    ComplexArray,
+    FloatArray,
+    check_density_entries,
+    whole,
+)
 
 # Wide enough for single precision and six printed digits; narrow enough to catch a mistake.
 TOLERANCE = 1e-5
@@ -15,26 +24,33 @@ _DOUBLE_PRECISION_ZERO = 1e-14
 # A negative eigenvalue shows how coarsely the input was rounded. By a rule of thumb, positive ones
 # up to so many times its size are rounding too.
 _ROUNDING_MARGIN = 4
+# These are looser than the checks of density matrices, so that slightly wrong ones get the error that
+# says what is wrong.
+_MEANT_TRACE = 1e-2
+_MEANT_HERMITIAN = 1e-3
 
 
 def numbers(name: str, values: Any, dtype: type) -> np.ndarray:
     """Return a finite copy of `values` as a real or complex array."""
     try:
-        if not hasattr(values, "__len__"):
+        if isinstance(values, Iterable) and not (hasattr(values, "__len__") or _is_foreign(values)):
             values = list(values)
         if isinstance(values, list) and values and hasattr(values[0], "qubits"):  # Circuits.
             raise TypeError
-        array = np.asarray(values)
+        array = np.asarray(_converted(values))
         if array.dtype.kind in "SU":  # NumPy would read the bit string "10" as the number ten.
             raise TypeError
-        array = array.astype(complex)
+        is_too_large = array.size > MAX_AMPLITUDES
+        array = array if is_too_large else array.astype(complex)
     except TypeError, ValueError:
         raise ValueError(
             f"{name} must be numbers, in rows of equal dimension. "
             "For circuits, use Ensemble.from_circuits."
         ) from None
-    if array.ndim and not np.isfinite(array).all():
-        row = np.argwhere(~np.isfinite(array))[0, 0]
+    if is_too_large:
+        raise ValueError(f"{name} has {array.size:,} numbers, and the limit is {MAX_AMPLITUDES:,}.")
+    if not np.isfinite(array).all():
+        row = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0, 0]
         raise ValueError(f"{name}: row {row} holds NaN or infinity.")
     if dtype is complex:
         return array
@@ -43,11 +59,62 @@ def numbers(name: str, values: Any, dtype: type) -> np.ndarray:
     return array.real.copy()
 
 
+def _converted(values: Any) -> Any:
+    """Return QuTiP's objects and torch's tensors, or a list of those, as arrays."""
+    if isinstance(values, list | tuple) and values and _is_foreign(values[0]):
+        return list(map(_converted, values))
+    if hasattr(values, "isket"):
+        return values.full().ravel() if values.isket else values.full()
+    if hasattr(values, "resolve_conj"):
+        return values.numpy(force=True)
+    return values
+
+
+def _is_foreign(value: Any) -> bool:
+    return hasattr(value, "isket") or hasattr(value, "resolve_conj")
+
+
+def are_density_matrices(array: np.ndarray) -> bool:
+    """Say whether a stack is near enough to density matrices to have been meant as such."""
+    if array.ndim != 3 or array.shape[1] != array.shape[2] or array.shape[1] < 2:
+        return False
+    if not np.allclose(np.einsum("nii->n", array), 1, atol=_MEANT_TRACE):
+        return False
+    return np.allclose(array, array.conj().swapaxes(1, 2), atol=_MEANT_HERMITIAN)
+
+
+def in_qiskits_order(purifications: ComplexArray, big_endian: bool) -> ComplexArray:
+    """Reverse the qubits of states whose qubit 0 is the highest bit of the last axis."""
+    if not big_endian:
+        return purifications
+    dimension = purifications.shape[-1]
+    if dimension.bit_count() > 1:
+        raise ValueError(
+            f"States of dimension {dimension} have no qubits for big_endian to reverse."
+        )
+    order = np.arange(dimension).reshape([2] * (dimension.bit_length() - 1)).T.ravel()
+    return purifications.take(order, axis=-1)
+
+
 def _refuse(bad: BoolArray, message: str, values: np.ndarray) -> None:
     """Raise `message` for the first bad row, if there is one, with its number and its value."""
     if bad.any():
         row = int(bad.argmax())
         raise ValueError(message.format(row=row, value=values[row]))
+
+
+def depolarized(states: ComplexArray, strength: float) -> ComplexArray:
+    """Return purifications of pure states under that channel: the roots of their density matrices."""
+    dimension = states.shape[1]
+    floor = np.sqrt(strength / dimension)
+    peak = np.sqrt(1 - strength + strength / dimension) - floor
+    return peak * states.conj()[:, :, None] * states[:, None] + floor * np.eye(dimension)
+
+
+def norms_of(states: ComplexArray) -> FloatArray:
+    """Return the norm of each contiguous row, without a copy."""
+    parts = states.view(float)
+    return np.sqrt(np.einsum("ij,ij->i", parts, parts))
 
 
 def unit_vectors(states: Any, normalize: bool) -> ComplexArray:
@@ -64,13 +131,14 @@ def unit_vectors(states: Any, normalize: bool) -> ComplexArray:
         )
     whole("The number of states", len(array), 1, MAX_STATES)
     array = np.ascontiguousarray(array)
-    parts = array.view(float)
-    norms = np.sqrt(np.einsum("ij,ij->i", parts, parts))
+    norms = norms_of(array)
     _refuse(
         (norms == 0) | np.isinf(norms),
         "states: row {row} has norm {value:g}: a zero or overflowing vector is no state.",
         norms,
     )
+    if not normalize and abs(norms - 1).max() > TOLERANCE and are_density_matrices(array[None]):
+        raise ValueError("states is a density matrix. Use Ensemble.from_density_matrices.")
     if not normalize:
         _refuse(
             abs(norms - 1) > TOLERANCE,
@@ -89,6 +157,7 @@ def purifications(matrices: Any) -> ComplexArray:
         array = array[None]
     if array.ndim != 3 or array.shape[1] != array.shape[2] or array.shape[1] < 2 or not len(array):
         raise ValueError(f"matrices must have shape (N, d, d) with d >= 2, not {array.shape}.")
+    check_density_entries(*array.shape[:2])
     gaps = abs(array - array.conj().swapaxes(1, 2)).max(axis=(1, 2))
     _refuse(gaps > TOLERANCE, "Density matrix {row} is not Hermitian (by {value:.3g}).", gaps)
     values, vectors = np.linalg.eigh(array)

@@ -3,16 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from qswap._internal.arguments import MAX_AMPLITUDES, FloatArray, IntArray
+from qswap._internal.arguments import MAX_AMPLITUDES, ComplexArray, FloatArray, IntArray
 from qswap._internal.threads import threaded
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.ensembles.sources import Gates
 
-# A memory limit: 2 GB of real numbers, for any matrix with an entry for each pair of states.
+# A memory limit: 1 GB of real numbers, for any matrix with an entry for each pair of states.
 MAX_MATRIX_ENTRIES = 2 * MAX_AMPLITUDES
+
+# Up to so many amplitudes, 128 MB, the states are held in several copies that are quicker to multiply.
+_COPIED_AMPLITUDES = 2**23
+# Beyond that they are multiplied in tiles of this many states and amplitudes: 16 MB each.
+_TILE_SIDE = 1024
 
 # The rest are matters of speed, which `python -m tuning.exact_costs` times.
 # Up to this dimension, pure states too are held as density matrices: one real product of d^2 terms
@@ -53,7 +59,10 @@ class Kernel:
                 parts = _unentangled_parts(circuits)
                 return cls(tuple(np.concatenate([c.simulate(p) for c in circuits]) for p in parts))
         if ensembles[0].dimension > _SMALL_DIMENSION and all(e.is_pure for e in ensembles):
-            return cls((np.concatenate([e.states for e in ensembles]),))
+            arrays = tuple(e.states for e in ensembles)
+            if sum(array.size for array in arrays) > _COPIED_AMPLITUDES:
+                return _LargeKernel(arrays)
+            return cls((np.concatenate(arrays),))
         matrices = np.concatenate([e.density_matrices for e in ensembles])
         # The real part is symmetric and the imaginary antisymmetric, so their sum loses nothing.
         return cls(((matrices.real + matrices.imag).reshape(len(matrices), -1),))
@@ -88,9 +97,19 @@ class Kernel:
 
         return threaded(use_strip, _slices(len(rows), step))
 
+    def __len__(self) -> int:
+        return len(self.factors[0])
+
+    def keys(self, states: IntArray) -> np.ndarray:
+        """Return a random projection of some states, which only equal ones share."""
+        rng = np.random.default_rng(0)
+        return np.sum(
+            [(each[states] * rng.random(each.shape[1])).sum(1) for each in self.factors], 0
+        )
+
     def purities(self) -> FloatArray:
         """Return each state's overlap with itself."""
-        everyone = np.arange(len(self.factors[0]))
+        everyone = np.arange(len(self))
         return self.pairs(everyone, everyone)
 
     def power_sum(self, weights: FloatArray, k: int) -> float:
@@ -130,6 +149,68 @@ class Kernel:
                 y = np.stack([y.real, y.imag - y.real, -y.real - y.imag])
             operands.append(y)
         return operands
+
+
+class _LargeKernel(Kernel):
+    """The same for state vectors that are too many to copy. Its `factors` are the ensembles' own arrays."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.factors))
+
+    def block(self, rows: slice | IntArray, columns: slice | IntArray) -> FloatArray:
+        """Return a block of overlaps."""
+        rows, columns = (np.arange(len(self))[each] for each in (rows, columns))
+        result = np.empty((len(rows), len(columns)))
+        for i, j in product(_slices(len(rows), _TILE_SIDE), _slices(len(columns), _TILE_SIDE)):
+            parts = (
+                self._at(rows[i], part).conj() @ self._at(columns[j], part).T
+                for part in self._parts
+            )
+            result[i, j] = abs(sum(parts)) ** 2
+        return result
+
+    def pairs(self, rows: IntArray, columns: IntArray) -> FloatArray:
+        """Return the overlaps of the pairs (rows[e], columns[e])."""
+        inner = np.zeros(len(rows), complex)
+        for some, part in product(_slices(len(rows), _TILE_SIDE), self._parts):
+            inner[some] += np.vecdot(self._at(rows[some], part), self._at(columns[some], part))
+        return abs(inner) ** 2
+
+    def strips[Result](
+        self, rows: IntArray, columns: IntArray, use: Callable[[slice, FloatArray], Result]
+    ) -> list[Result]:
+        """Call `use` on the overlaps of a few rows at a time, with those rows' positions."""
+        step = max(_STRIP_ROWS, min(_TILE_SIDE, _COPIED_AMPLITUDES // len(columns)))
+        return [use(strip, self.block(rows[strip], columns)) for strip in _slices(len(rows), step)]
+
+    def keys(self, states: IntArray) -> np.ndarray:
+        """Return a random projection of some states, which only equal ones share."""
+        direction = np.random.default_rng(0).random(self.factors[0].shape[1])
+        return np.concatenate([np.einsum("ij,j->i", each, direction) for each in self.factors])[
+            states
+        ]
+
+    def power_sum(self, weights: FloatArray, k: int) -> float:
+        """Return the sum over all i and j of weights[i] weights[j] overlap[i, j]^k."""
+        tiles = combinations_with_replacement(_slices(len(weights), _TILE_SIDE), 2)
+        sums = (
+            (1 + (i != j)) * weights[i] @ power(self.block(i, j), k) @ weights[j] for i, j in tiles
+        )
+        return float(sum(sums))
+
+    @property
+    def _parts(self) -> list[slice]:
+        return _slices(self.factors[0].shape[1], _TILE_SIDE)
+
+    def _at(self, states: IntArray, part: slice) -> ComplexArray:
+        """Return some amplitudes of some states."""
+        result = np.empty((len(states), self.factors[0][:0, part].shape[1]), complex)
+        start = 0
+        for each in self.factors:
+            own = (states >= start) & (states < start + len(each))
+            result[own] = each[states[own] - start, part]
+            start += len(each)
+        return result
 
 
 def _slices(size: int, step: int) -> list[slice]:
@@ -184,7 +265,7 @@ def overlaps(a: Ensemble, b: Ensemble | None = None) -> FloatArray:
         An array of shape (len(a), len(b)), with values from 0 to 1.
 
     Raises:
-        ValueError: If the dimensions differ, or the matrix would pass 2 GB.
+        ValueError: If the dimensions differ, or the matrix would pass 1 GB.
         TypeError: If `a` or `b` is not an `Ensemble`.
 
     Examples:
@@ -194,7 +275,7 @@ def overlaps(a: Ensemble, b: Ensemble | None = None) -> FloatArray:
     b = a if b is None else b
     check_comparable(a, b)
     if len(a) * len(b) > MAX_MATRIX_ENTRIES:
-        raise ValueError(f"A matrix of {len(a):,} x {len(b):,} overlaps passes the limit of 2 GB.")
+        raise ValueError(f"A matrix of {len(a):,} x {len(b):,} overlaps passes the limit of 1 GB.")
     result = np.empty((len(a), len(b)))
     rows = np.arange(len(a))
     columns = len(a) + np.arange(len(b))

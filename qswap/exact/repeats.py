@@ -25,10 +25,8 @@ class Repeats:
 
     @classmethod
     def of(cls, kernel: Kernel, states: IntArray, weights: FloatArray) -> Repeats:
-        """Tell states apart by a random projection, which only equal ones share."""
-        rng = np.random.default_rng(0)
-        keys = sum((each[states] * rng.random(each.shape[1])).sum(1) for each in kernel.factors)
-        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        """Sort some of a kernel's states."""
+        _, firsts, kinds = np.unique(kernel.keys(states), return_index=True, return_inverse=True)
         return cls(states[firsts], kinds, weights[states] / weights[states].sum())
 
     @property

@@ -78,7 +78,7 @@ def transport_plan(a: Ensemble, b: Ensemble) -> FloatArray:
         `a.weights`, and its columns to `b.weights`.
 
     Raises:
-        ValueError: If the dimensions differ, the matrix would pass 2 GB, or there are more states
+        ValueError: If the dimensions differ, the matrix would pass 1 GB, or there are more states
             than `wasserstein` takes.
         TypeError: If `a` or `b` is not an `Ensemble`.
 

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.primitives import BitArray
 from qiskit.providers import BackendV2
@@ -15,13 +17,16 @@ from qiskit_aer.noise import NoiseModel
 
 from qswap.execution.backends import backend_limits, read_result, stated, states_errors
 from qswap.execution.device import Job
+from qswap.execution.duration import JOB_SECONDS, branches, pass_seconds
 from qswap.execution.handles import HandleDevice
+from qswap.execution.loops import refuse_endless_loops
 from qswap.execution.noise_target import noise_target, noisy_basis
 from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
 from qswap.hardware.figures import operations, used_qubits
 from qswap.hardware.preview import Machine
 from qswap.hardware.scheduling import with_delays
 from qswap.schemes.batch import AUTOMATIC, MATRIX_PRODUCT, STABILIZER, Batch, Sweep
+from qswap.schemes.templates import MAX_TEST_QUBITS
 
 _DENSITY_MATRIX = "density_matrix"
 # A density matrix of more qubits is slower than simulating shot by shot.
@@ -86,6 +91,7 @@ class AerDevice(HandleDevice):
 
     def compile(self, sweep: Sweep) -> QuantumCircuit:
         """Compile for the target. Without one, only see that the gates meet their noise."""
+        refuse_endless_loops(sweep.circuit)
         if self.machine.target is not None or sweep.method == STABILIZER:
             return super().compile(sweep)
         if not self.machine.noisy and self._backend.options.method != _DENSITY_MATRIX:
@@ -98,7 +104,39 @@ class AerDevice(HandleDevice):
         """Keep rows from sharing seeds. A call that loads a whole device's noise is worth saving."""
         cheap_calls = self.machine.target is None or self._fake
         shares_seeds = not self._by_density_matrix(batch.sweeps)
-        return backend_limits(self._backend, shares_seeds, None if cheap_calls else JobLimits.sizes)
+        limits = backend_limits(
+            self._backend, shares_seeds, None if cheap_calls else JobLimits.sizes
+        )
+        if not cheap_calls:
+            return limits
+        a_row, a_shot = np.max(
+            [self._seconds(sweep, batch.sweeps) for sweep in batch.sweeps], axis=0
+        )
+        rows = int(JOB_SECONDS / a_row) if a_row else limits.rows
+        shots = int(JOB_SECONDS / a_shot) if a_shot else limits.executions
+        return replace(
+            limits,
+            rows=min(limits.rows, max(1, rows)),
+            shots=min(limits.shots, max(1, shots)),
+            executions=min(limits.executions, max(1, shots)),
+        )
+
+    def simulated_seconds(self, batch: Batch) -> float:
+        """Say roughly how long all of a batch's rows take."""
+        sizes = [(len(sweep.rows), sweep.rows.shots.sum()) for sweep in batch.sweeps]
+        return float(np.vdot(sizes, [self._seconds(sweep, batch.sweeps) for sweep in batch.sweeps]))
+
+    def _seconds(self, sweep: Sweep, sweeps: Sequence[Sweep]) -> tuple[float, float]:
+        """Return the time of each row, and of each shot. It is known only for the dense methods."""
+        is_dense = len(used_qubits(sweep.circuit)) <= MAX_TEST_QUBITS and self._chooses_method
+        if sweep.method in (STABILIZER, MATRIX_PRODUCT) or not is_dense:
+            return 0.0, 0.0
+        noisy = self.machine.noisy
+        once = pass_seconds(sweep.circuit, noisy, by_density_matrix=False)
+        if noisy and self._by_density_matrix(sweeps):
+            whole = pass_seconds(sweep.circuit, noisy, by_density_matrix=True)
+            return min(whole, once * float(sweep.rows.shots.max())), 0.0
+        return (0.0, once) if noisy or branches(sweep.circuit) else (once, 0.0)
 
     def start(self, job: Job) -> Any:
         """Run each template once, with its rows bound by Aer."""
@@ -113,6 +151,10 @@ class AerDevice(HandleDevice):
             options["method"] = method
         if self._by_density_matrix(job.sweeps):
             options |= _density_options(job)
+        if self.machine.target is None and any(
+            "while_loop" in s.circuit.count_ops() for s in job.sweeps
+        ):
+            options["enable_truncation"] = False  # It would cut off the end of a last loop.
         if self._builds_noise:
             options["noise_model"] = self._noise_for(job.sweeps)
         circuits = [sweep.circuit for sweep in job.sweeps]

@@ -13,6 +13,7 @@ from qiskit_aer.noise import NoiseModel
 
 from qswap._internal.arguments import extra
 from qswap.execution.aer import AerDevice, is_fake
+from qswap.execution.analytic import ANALYTIC
 from qswap.execution.backends import BackendDevice
 from qswap.execution.device import Destination, Device
 from qswap.execution.samplers import SamplerDevice, backend_of, is_ibms, run_options
@@ -31,8 +32,12 @@ def connect(backend: Any) -> Device:
         return _of_sampler(backend)
     if isinstance(backend, str) and is_device_name(backend):
         return _of_name(backend)
+    if isinstance(backend, str) and backend == ANALYTIC:
+        raise ValueError(
+            'backend="analytic" runs no circuit, so there is none to price or to prepare.'
+        )
     raise ValueError(
-        'backend must be None, "aer", a name such as "fake_torino" or "ibm_fez", an Aer '
+        'backend must be None, "aer", "analytic", a name such as "fake_torino" or "ibm_fez", an Aer '
         f"NoiseModel, a BackendV2 or a SamplerV2, not {backend!r}."
     )
 

@@ -164,6 +164,10 @@ class Device(Destination, ABC):
     def submit(self, job: Job) -> str:
         """Hand a job over, and return its id. After an error, the job may exist all the same."""
 
+    def simulated_seconds(self, batch: Batch) -> float:
+        """Say roughly how long simulating a batch takes; 0 if that is not known."""
+        return 0.0
+
     def behind_sampler(self) -> Device:
         """Return the device as a sampler drives it, through its backend's own `run`."""
         return self

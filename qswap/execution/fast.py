@@ -18,10 +18,11 @@ from qswap._internal.progress import progress
 from qswap.circuits.swap import add_controlled_swap, controlled_swap
 from qswap.ensembles.ensemble import Ensemble, source_of
 from qswap.ensembles.sources import Source
+from qswap.execution.duration import SECONDS_AN_AMPLITUDE
 from qswap.execution.fast_copies import CIRCUIT_QUBITS, fast_outcomes
 from qswap.execution.ideal import Probe, probabilities
 from qswap.hardware.preview import Machine
-from qswap.planning.plans import CopyPlan, Pairing, PairPlan, Plan
+from qswap.planning.plans import CopyPlan, Pairing, PairPlan, Plan, Settings
 from qswap.planning.population import Population
 from qswap.planning.references import reference_states
 from qswap.schemes.batch import MATRIX_PRODUCT, Batch
@@ -30,8 +31,10 @@ from qswap.schemes.templates import Templates, simulation_method
 # One call to Aer takes this many circuits, or fewer where they are wider than this.
 _CIRCUITS_A_CALL = 16
 _WIDE_QUBITS = 20
+# Loading two states, testing them and reading the ancilla takes as long as this many gates.
+_PASSES = 12
 # A pair in a list costs several times a cell of a grid, so lists are for a smaller share than this.
-_SPARSE_SHARE = 1 / 6
+SPARSE_SHARE = 1 / 6
 
 
 class _Superposition(NamedTuple):
@@ -56,13 +59,14 @@ class FastPath:
 
     machine = Machine("aer", paid=False, noisy=False)
     witnessed = False
-    identity = None
+    identity: str | None = None
+    notes: tuple[str, ...] = ()
 
     def drawn(self, plan: Plan, a: Ensemble, b: Ensemble, rng: np.random.Generator) -> Batch:
         """Return a batch that has its counts, and no circuit left to run."""
         if isinstance(plan, CopyPlan):
             sides = zip(map(source_of, (a, b)), plan.sides, strict=False)
-            return Batch(plan, outcomes=tuple(fast_outcomes(*each, rng) for each in sides))
+            return Batch(plan, outcomes=tuple(self.outcomes(*each, rng) for each in sides))
         assert isinstance(plan, PairPlan)
         references = None
         if Pairing.AR in plan.blocks:
@@ -76,6 +80,18 @@ class FastPath:
     def chances(self, a: Ensemble, b: Ensemble, rows: IntArray, columns: IntArray) -> FloatArray:
         """Return the chance that the ancilla reads 0, for each pair (rows[e], columns[e])."""
         return _zero_probabilities(source_of(a), source_of(b), rows, columns)
+
+    def outcomes(self, source: Source, settings: Settings, rng: np.random.Generator) -> IntArray:
+        """Draw the bits of each single copy, as a number."""
+        return fast_outcomes(source, settings, rng)
+
+    def seconds(self, plan: Plan, a: Ensemble, b: Ensemble) -> float:
+        """Say roughly how long a round takes, where that is long."""
+        first, second = source_of(a), source_of(b)
+        if not isinstance(plan, PairPlan) or simulation_method(first, second) == MATRIX_PRODUCT:
+            return 0.0
+        amplitudes = 2 ** (first.width + second.width + 1) * sum(map(len, plan.blocks.values()))
+        return _PASSES * SECONDS_AN_AMPLITUDE * amplitudes
 
 
 class Remembered(FastPath):
@@ -105,7 +121,7 @@ def _zero_probabilities(a: Source, b: Source, rows: IntArray, columns: IntArray)
     if method == MATRIX_PRODUCT:
         circuits = _single_pairs(a, b, rows, columns)
         each_call = _CIRCUITS_A_CALL
-    elif len(rows) < _SPARSE_SHARE * len(a) * len(b) or index_bits < 2:
+    elif len(rows) < SPARSE_SHARE * len(a) * len(b) or index_bits < 2:
         circuits = _lists(a, b, rows, columns, index_bits)
     else:
         circuits = _grids(a, b, rows, columns, index_bits)

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from qswap._internal import storage
@@ -66,7 +65,7 @@ class Folder(Store):
 
     def __init__(self, path: storage.PathLike) -> None:
         self.path = Path(path).expanduser()
-        self._lock: filelock.BaseFileLock | None = None
+        self._lock: ExitStack | None = None
         self._unwritten_inputs: Mapping[str, Input] | None = None
 
     def file(self, *words: object) -> Path:
@@ -208,12 +207,8 @@ class Folder(Store):
         """Become the folder's one writer, and write the task if it is new."""
         if self._lock is not None:
             return
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / "run.lock")
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise BackendError(f"Another process is working on the run in {self.path}.") from None
+        lock = ExitStack()
+        lock.enter_context(storage.only_writer(self.path))
         self._lock = lock
         if self._unwritten_inputs is None:
             return
@@ -227,7 +222,7 @@ class Folder(Store):
     def close(self) -> None:
         """Let another process work on the run."""
         if self._lock is not None:
-            self._lock.release()
+            self._lock.close()
             self._lock = None
 
     @cached_property

@@ -21,6 +21,7 @@ from qswap.execution.ibm import job_limits, sampler_for
 from qswap.execution.row_simulator import sampled
 from qswap.execution.samplers import SamplerDevice, read_pubs
 from qswap.hardware.dealing import JobLimits
+from qswap.hardware.figures import two_qubit_gates, used_qubits
 from qswap.hardware.machine import Machine
 from qswap.hardware.scheduling import with_delays
 from qswap.schemes.batch import STABILIZER, Batch, Sweep
@@ -29,6 +30,15 @@ from qswap.schemes.batch import STABILIZER, Batch, Sweep
 _MOST_FUSED_QUBITS = 8
 # Without Aer only memory limits a job: 150 MB for its rows, at the 141 angles of a two-qubit test.
 _FUSED_LIMITS = JobLimits(rows=2**17, executions=10**7, sizes=None)
+_FUSED_JOB_SECONDS = 5
+# For each two-qubit gate, timed on one core.
+_SECONDS_A_NUMBER = 4e-9
+
+
+def _fused_seconds(sweep: Sweep) -> float:
+    """Return roughly the time of one row."""
+    numbers = 4 ** len(used_qubits(sweep.circuit))
+    return (1 + two_qubit_gates(sweep.circuit)) * numbers * _SECONDS_A_NUMBER
 
 
 def fake_backend(name: str) -> Any:
@@ -74,7 +84,17 @@ class FakeIbmDevice(AerDevice):
     def limits(self, batch: Batch) -> JobLimits:
         """Refuse options that the real device would, and keep to the simulator's limits."""
         ibm_options.check_circuits(self._sampler_options, batch)
-        return _FUSED_LIMITS if self._fuses(batch.sweeps) else super().limits(batch)
+        if not self._fuses(batch.sweeps):
+            return super().limits(batch)
+        # These jobs can be stopped at any time, and each begins by fusing its circuits.
+        rows = int(_FUSED_JOB_SECONDS / max(map(_fused_seconds, batch.sweeps)))
+        return replace(_FUSED_LIMITS, rows=min(_FUSED_LIMITS.rows, max(1, rows)))
+
+    def simulated_seconds(self, batch: Batch) -> float:
+        """Say roughly how long all of a batch's rows take."""
+        if not self._fuses(batch.sweeps):
+            return super().simulated_seconds(batch)
+        return sum(len(sweep.rows) * _fused_seconds(sweep) for sweep in batch.sweeps)
 
     def run(self, job: Job) -> list[BitArray]:
         """Simulate a job, and return its shots in order."""

@@ -46,6 +46,7 @@ class SwapOptions(NoiseOptions, total=False):
 RUN_KEYWORDS = """\
 backend: Where the circuits run. None is ideal Aer, on its fastest path. Else "aer", a name
     such as "fake_torino" or "ibm_fez", an Aer NoiseModel, any BackendV2 or any SamplerV2.
+    For estimates, "analytic" draws ideal shots from exact overlaps, and runs no circuit.
 rng: A seed or a NumPy Generator. On a simulator, the same seed gives the same result.
 store: A run folder, from which the same call or `resume` goes on. A real device always gets
     one, by default under ~/.qswap/runs.

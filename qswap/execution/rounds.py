@@ -11,6 +11,7 @@ from qswap._internal.arguments import whole
 from qswap.analysis.data import RunData
 from qswap.execution.by_parts import limits_by_parts
 from qswap.execution.device import Destination
+from qswap.execution.duration import warn_if_long
 from qswap.execution.fast import FastPath
 from qswap.execution.task import Task
 from qswap.hardware.compiling import refuse_hopeless
@@ -20,11 +21,13 @@ from qswap.hardware.templates import Compiled, templates_for
 from qswap.hardware.twirling import on_templates, unflipped
 from qswap.hardware.witness import split_witness, witness_count, witnessed
 from qswap.planning.budget import Conditions
+from qswap.planning.plans import PairPlan
 from qswap.schemes.batch import Batch
 from qswap.schemes.scheme import StatedNoise
 from qswap.schemes.screening import screened
 
 MAX_MEASURED = 10**9
+_QUICKER = 'backend="analytic" draws ideal shots from exact overlaps, far sooner.'
 
 
 def conditions_of(device: Destination | FastPath, run: int) -> Conditions:
@@ -55,6 +58,7 @@ class Rounds[Data: RunData, Result]:
         if not self._scheme.combines_rows:
             self.conditions = replace(conditions, witnessed=False, side_by_side=False)
         self._compiled: Compiled = {}
+        self._announced = False
         self.data = task.start(self._scheme, self.conditions)
 
     @property
@@ -69,7 +73,10 @@ class Rounds[Data: RunData, Result]:
         if plan is None:
             return None
         if isinstance(device, FastPath):
-            return device.drawn(plan, *self.task.drawn_pair(plan), rng)
+            pair = self.task.drawn_pair(plan)
+            shots = int(plan.shots.sum()) if isinstance(plan, PairPlan) else 0
+            self.announce(device.seconds(plan, *pair), shots, plan.later_shots)
+            return device.drawn(plan, *pair, rng)
         batch = self._scheme.batch(plan, self.data, rng)
         if not batch.sweeps:
             return batch
@@ -91,6 +98,15 @@ class Rounds[Data: RunData, Result]:
         if machine.paid and machine.target is not None:
             refuse_hopeless(batch, machine.target, machine.name)
         return self.deal(packed(batch, rng), device)
+
+    def announce(self, seconds: float, shots: int, later_shots: int) -> None:
+        """Warn once if a simulated round of so many seconds and shots, and those after it, will be slow."""
+        if self._announced:
+            return
+        if not self.task.has_target:
+            seconds *= 1 + later_shots / max(shots, 1)
+        advice = _QUICKER if self.task.fast_path_pair is not None else ""
+        self._announced = warn_if_long(seconds, advice)
 
     @property
     def _mixes(self) -> bool:

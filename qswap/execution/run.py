@@ -18,6 +18,7 @@ from qswap._internal.arguments import Seed, generator
 from qswap._internal.errors import JobInDoubt
 from qswap._internal.progress import progress
 from qswap.execution import usage
+from qswap.execution.analytic import ANALYTIC, Analytic
 from qswap.execution.approval import Approval
 from qswap.execution.by_parts import simulate
 from qswap.execution.connect import connect, set_up
@@ -31,6 +32,7 @@ from qswap.execution.run_records import RunRecord
 from qswap.execution.settings import Settings, checked_parallel, plain_options
 from qswap.execution.task import Task
 from qswap.hardware.dealing import gathered, stacked
+from qswap.hardware.packing import unpacked
 from qswap.hardware.preview import Preview
 from qswap.hardware.pricing import usual_caps
 from qswap.hardware.witness import RepeatedShots
@@ -109,7 +111,7 @@ class Run[Result]:
 
     def result(self) -> Result:
         """Return the answer of a run that has been driven to its end."""
-        notes = list(self.device.notes) if isinstance(self.device, Device) else []
+        notes = list(self.device.notes)
         if self._was_finished and not self._approval.given:
             notes.append(_FINISHED.format(self.store.path))
         if isinstance(self.store, Folder) and self.device.machine.paid:
@@ -147,6 +149,8 @@ class Run[Result]:
 
             if not device.machine.paid:
                 self._approval.for_jobs(batch, left)
+                seconds = device.simulated_seconds(unpacked(batch)) * len(left) / len(batch.jobs)
+                self._rounds.announce(seconds, batch.shots, batch.plan.later_shots)
                 self._simulate(device, number, batch, left, keep)
             elif not self._pay(device, number, batch, left, keep):
                 return None
@@ -258,6 +262,13 @@ def _device_for(
     qubits: Iterable[int] | None,
     parallel: int | None,
 ) -> tuple[Device | FastPath, Settings]:
+    if isinstance(backend, str) and backend == ANALYTIC:
+        if task.fast_path_pair is None or plain_options(options) or qubits is not None:
+            raise ValueError(
+                'backend="analytic" serves estimates of states that can be listed, and takes no '
+                'options or qubits. Use "aer".'
+            )
+        return Analytic(), Settings()
     if backend is not None and not isinstance(backend, FastPath):
         return set_up(connect(backend), options, qubits, parallel)
     # The fast path has no place for options or qubits, and Aer's own takes them or says why not.

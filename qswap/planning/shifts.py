@@ -1,7 +1,7 @@
 """The pairs whose tests give a gradient of MMD-k by parameter shifts.
 
 Each draw is a state of the model and a partner, which is a datum or another of the model's states.
-It has 1 + 2 R entries for R trained rotations: the pair itself, and then the pair with each
+It has 1 + 2 R entries for the R rotations that can change such an overlap: the pair itself, and then the pair with each
 rotation's angle raised and lowered by pi / 2. The first ensemble is numbered as `Shifted` is.
 """
 
@@ -30,47 +30,49 @@ class ShiftDesign(NamedTuple):
         weights: Those of the model's states.
         data_weights: Those of the data.
         rotations: The number of trained rotations.
+        separating: Those of them that can change an overlap between two of the model's own states.
         k: The order of the MMD.
     """
 
     weights: FloatArray
     data_weights: FloatArray
     rotations: int
+    separating: IntArray
     k: int
 
     @property
-    def pairings(self) -> list[Pairing]:
-        """The blocks. A single state's overlap with itself has no gradient."""
-        return [Pairing.AB, Pairing.AA] if len(self.weights) > 1 else [Pairing.AB]
+    def shifted(self) -> dict[Pairing, IntArray]:
+        """The rotations that each block shifts. A single state's overlap with itself is known."""
+        across = {Pairing.AB: np.arange(self.rotations)}
+        return across | {Pairing.AA: self.separating} if len(self.weights) > 1 else across
 
     @property
     def least_shots(self) -> int:
         """The fewest shots of one gradient."""
-        return _LEAST_DRAWS * len(self.pairings) * int(self._tests_a_draw.sum())
+        return _LEAST_DRAWS * sum(int(self._shares(each).sum()) for each in self.shifted.values())
 
-    @property
-    def _tests_a_draw(self) -> IntArray:
-        """Each entry's share. All shifts are multiplied by a power of the pair's own overlap."""
-        own = self.k + math.isqrt(2 * self.rotations)
-        return np.append(own, np.ones(2 * self.rotations, int))
+    def _shares(self, rotations: IntArray) -> IntArray:
+        """Weigh a draw's entries. All its shifts are multiplied by a power of its own overlap."""
+        own = self.k + math.isqrt(2 * len(rotations))
+        return np.append(own, np.ones(2 * len(rotations), int))
 
     def blocks(
         self, shots: int, grain: Grain, rng: np.random.Generator
     ) -> tuple[dict[Pairing, Pairs], int]:
         """Return the pairs of one gradient, and the unit of their shots."""
-        most = shots // self.least_shots
-        each = min(most, max(_SHOTS_A_TEST, shots // _MOST_TESTS))
-        unit = grain.unit(2 * each, twirls=2)
-        a_draw = each // unit * unit * self._tests_a_draw
-        draws = shots // (len(self.pairings) * int(a_draw.sum()))
-        variants = len(self.weights) * np.arange(len(a_draw))
+        each = min(shots // self.least_shots, max(_SHOTS_A_TEST, shots // _MOST_TESTS))
+        unit = grain.unit(each, twirls=1)
+        each -= each % unit
+        draws = _LEAST_DRAWS * shots // (self.least_shots * each)
         blocks = {}
-        for pairing in self.pairings:
-            own = (_evenly_drawn(self.weights, draws, rng)[:, None] + variants).ravel()
+        for pairing, rotations in self.shifted.items():
+            variants = np.append(0, 2 * rotations[:, None] + [1, 2])
+            states = _evenly_drawn(self.weights, draws, rng)
+            own = (states[:, None] + len(self.weights) * variants).ravel()
             others = self.weights if pairing.within else self.data_weights
-            partners = np.repeat(_evenly_drawn(others, draws, rng), len(a_draw))
-            each_once = np.ones(len(own), int)
-            blocks[pairing] = Pairs(Design.DRAWN, own, partners, np.tile(a_draw, draws), each_once)
+            partners = np.repeat(_evenly_drawn(others, draws, rng), len(variants))
+            tests = np.tile(each * self._shares(rotations), draws)
+            blocks[pairing] = Pairs(Design.DRAWN, own, partners, tests, np.ones(len(own), int))
         return blocks, unit
 
 

@@ -58,7 +58,7 @@ def diffuse(
     Raises:
         TypeError: If `data` is no Ensemble.
         ValueError: If the states are mixed, `steps` is out of range, `schedule` is not one
-            non-negative strength for each step, or the stages would take more than 2 GB.
+            non-negative strength for each step, or the stages would take more than 1 GB.
 
     Examples:
         A cluster is far from Haar noise, and ends close to it.

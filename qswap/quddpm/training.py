@@ -1,5 +1,6 @@
 """Training, one denoising step at a time, from the noisiest to the last."""
 
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -29,15 +30,17 @@ from qswap.quddpm.quality import COMPARED_STATES, quality_of
 from qswap.variational.ansatz import OPTIMIZERS, Ansatz
 
 MAX_MODEL_QUBITS = 12
+# Beyond this many, one step's isometry and its gradient take gigabytes, and a training hours.
+MAX_DENOISED_QUBITS = 8
 MAX_LAYERS = 1000
 # Room is left for this many arrays the size of a step's branches, which its gradient keeps.
 _BRANCH_COPIES = 8
 
-# The paper's order; and for one and two denoised qubits, the highest whose moments are still cheap.
+# The paper's order; and for one and two denoised qubits, higher ones whose moments are still cheap.
 _FIRST_ORDER = 2
-_SECOND_ORDERS = {1: 8, 2: 4}
-# With fewer noise states, a second training would fit their chance shares of the data's modes.
-_SECOND_SIZE = 1500
+_LATER_ORDERS = {1: [8, 12], 2: [4]}
+# With fewer noise states, a later training would fit their chance shares of the data's modes.
+_LATER_SIZE = 1500
 
 # The default number of noise states. A step can fit a few of them without denoising fresh ones, so
 # MMD takes at least this many. The Wasserstein loss solves a transport problem at each iteration,
@@ -128,7 +131,7 @@ def train(
         ancillas: The qubits that each step measures. With the data's, there may be 12.
         loss: "mmd" for MMD-k, or "wasserstein", which is far slower.
         k: The order of MMD-k; 2 is the paper's. By default 2 is tried first. If the samples are then
-            above the floor, a higher order is tried, and the better model kept. The Wasserstein loss
+            above the floor, higher orders are tried, and the best model kept. The Wasserstein loss
             ignores it.
         rng: A seed or a NumPy Generator, for the diffusion, the noise and the starting angles.
         size: The number of noise states to train on. For MMD-k it is by default that of the data,
@@ -156,7 +159,7 @@ def train(
     Raises:
         TypeError: If `data` is no Ensemble.
         ValueError: If mixed states span too many dimensions, an argument is out of range, the
-            arrays would take more than 2 GB, or `store` holds a damaged checkpoint or that of another
+            arrays would take more than 1 GB, or `store` holds a damaged checkpoint or that of another
             training.
         ImportError: If the `train` extra is missing.
 
@@ -187,6 +190,10 @@ def train(
         embedding = Embedding.principal(data) if subspace else None
     width = data.num_qubits if embedding is None else embedding.num_qubits
     ansatz = _checked_ansatz(width, ancillas, layers)
+    # The gradient keeps each layer's part of the isometry.
+    check_amplitudes(
+        _BRANCH_COPIES // 2 * layers * 2**width, 2**ansatz.num_qubits, "Use fewer layers."
+    )
     strengths = checked_schedule(schedule, steps)
     settings = _Settings(
         data=data.fingerprint,
@@ -216,12 +223,14 @@ def train(
         warn_if_loss_is_blind(Ensemble(states, data.weights), order)
     if schedule is not None:
         warn_if_schedule_is_weak(Ensemble(stages[-1], data.weights))
-    model = _trained(model, stages, data.weights, settings, checkpoint)
-    assert model.quality is not None
-    if k is None and order is not None and not model.quality.at_floor and width in _SECOND_ORDERS:
-        more = settings.size if size is not None else max(settings.size, _SECOND_SIZE)
-        settings = replace(settings, k=_SECOND_ORDERS[width], size=more)
-        model = _better_of_two(model, stages, data.weights, settings, checkpoint)
+    with nullcontext() if checkpoint is None else storage.only_writer(checkpoint.parent):
+        model = _trained(model, stages, data.weights, settings, checkpoint)
+        more_states = settings.size if size is not None else max(settings.size, _LATER_SIZE)
+        for higher in _LATER_ORDERS.get(width, []) if k is None and order is not None else []:
+            assert model.quality is not None
+            if not model.quality.at_floor:
+                settings = replace(settings, k=higher, size=more_states)
+                model = _better_of_two(model, stages, data.weights, settings, checkpoint)
     assert model.quality is not None
     warn_if_failed(model.quality)
     return model
@@ -246,7 +255,7 @@ def _better_of_two(
         _check_same_training(second, settings, True, checkpoint)
     second = _trained(second, stages, weights, settings, checkpoint)
     assert first.quality is not None and second.quality is not None
-    return second if second.quality.distance < first.quality.distance else first
+    return second if second.quality.beats(first.quality) else first
 
 
 def _checked_optimizer(optimizer: str | None, outcomes: str) -> str:
@@ -260,6 +269,11 @@ def _checked_optimizer(optimizer: str | None, outcomes: str) -> str:
 def _checked_ansatz(num_qubits: int, ancillas: int, layers: int) -> Ansatz:
     """Return the circuit of one step."""
     width = num_qubits + whole("ancillas", ancillas)
+    if num_qubits > MAX_DENOISED_QUBITS:
+        raise ValueError(
+            f"These data need {num_qubits} denoised qubits, and the limit is {MAX_DENOISED_QUBITS}: "
+            "from Haar noise, training stalls above about five. Wide data need a low rank."
+        )
     return Ansatz(
         num_qubits=whole("Qubits and ancillas", width, 2, MAX_MODEL_QUBITS),
         layers=whole("layers", layers, 1, MAX_LAYERS),
@@ -298,8 +312,6 @@ def _trained(
     # JAX loads only here, so that loading and sampling a model need none.
     from qswap.losses.arrays import double_precision
 
-    if checkpoint is not None:
-        checkpoint.parent.mkdir(parents=True, exist_ok=True)
     targets = list(reversed(stages[:-1]))
     # `Model.trajectory` draws in the same way, and so finds these states again.
     rng = np.random.default_rng(settings.seed)

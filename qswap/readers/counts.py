@@ -1,12 +1,10 @@
 """The counts of exported circuits, from JSON."""
 
-import json
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from qswap._internal import storage
-from qswap.readers import text
+from qswap.readers.files import opened
+from qswap.readers.printed import literal
 
 
 def read_counts(path: Path) -> dict[str, Any]:
@@ -25,14 +23,5 @@ def read_counts(path: Path) -> dict[str, Any]:
 
 
 def _json(path: Path) -> Any:
-    with storage.reading(path, "counts in JSON") as file:
-        return json.loads(text.read_text(file, path), object_pairs_hook=_without_repeats)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON's own reader would keep the last of two equal keys, and drop the other's shots."""
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"it has the key {key!r:.60} twice.")
-    return found
+    with opened(path, "counts in JSON") as source:
+        return literal(source.text())

@@ -1,12 +1,11 @@
 """From an array in a file to an ensemble, where the shape may mean several things."""
 
 import math
-import re
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from qswap._internal.arguments import one_of
+from qswap._internal.arguments import one_of, whole
 from qswap.ensembles import validation
 from qswap.ensembles.ensemble import Ensemble
 
@@ -19,166 +18,149 @@ LAYOUTS = {
     "vector": "one state, with an amplitude on each row",
     "density": "density matrices",
 }
-_WEIGHT = re.compile(r"w|weights?|p|prob(abilit(y|ies))?", re.IGNORECASE)
-_PART = re.compile(r"(?<![a-z])(?:(re(?:al)?)|im(?:ag(?:inary)?)?)(?![a-z])", re.IGNORECASE)
-_AXIS = re.compile(r"(?:bloch|[srnb]|sigma)?[\W_]*([xyz])\W*", re.IGNORECASE)
 
 
-def _choices(problem: str, names: Sequence[str]) -> ValueError:
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """The numbers in a file, before it is settled what they mean.
+
+    Attributes:
+        array: The states, in any layout, or a stack of ensembles.
+        weights: Their weights, if the file has any.
+        layout: The layout, if a header or the array's name gives it.
+        rounding: How far printing may have moved each number.
+        is_text: Whether it was text, in which complex numbers are often written as two real ones.
+        doubtful_names: The columns' names, if those suggest that some are no amplitudes.
+    """
+
+    array: np.ndarray
+    weights: np.ndarray | None = None
+    layout: str | None = None
+    rounding: float = 0.0
+    is_text: bool = False
+    doubtful_names: str = ""
+
+    def have_norm_one(self, norms: np.ndarray, size: int) -> np.ndarray:
+        """Say for each norm, of `size` real numbers, whether rounding explains its distance from 1."""
+        return abs(norms - 1) <= max(validation.TOLERANCE, self.rounding * size**0.5)
+
+
+def _choices(problem: str, *names: str) -> ValueError:
     listed = "; ".join(f'"{name}" for {LAYOUTS[name]}' for name in names)
     return ValueError(f"{problem} Say which with layout= (--layout on the command line): {listed}.")
 
 
-def by_header(
-    header: list[str], table: np.ndarray
-) -> tuple[np.ndarray, np.ndarray | None, str | None]:
-    """Return a table's states and weights, and the layout that its column names give."""
-    marked = [i for i, name in enumerate(header) if _WEIGHT.fullmatch(name)]
-    weights = table[:, marked[0]] if marked else None
-    names = [name for i, name in enumerate(header) if i not in marked[:1]]
-    table = np.delete(table, marked[:1], 1)
-    axes = [found[1].lower() for found in map(_AXIS.fullmatch, names) if found]
-    if sorted(axes) == ["x", "y", "z"] and len(names) == 3:
-        return table[:, np.argsort(axes)], weights, "bloch"
-    parts = [_PART.search(name) for name in names]
-    if any(parts):
-        real = {_PART.sub("", names[i]): i for i, part in enumerate(parts) if part and part[1]}
-        imaginary = {
-            _PART.sub("", names[i]): i for i, part in enumerate(parts) if part and not part[1]
-        }
-        if real.keys() != imaginary.keys() or 2 * len(real) != len(names):
-            raise ValueError(
-                f"the columns {', '.join(names[:8])} do not pair up as real and imaginary parts."
-            )
-        keys = sorted(real, key=lambda key: int(re.sub(r"\D", "", key) or 0))
-        table = (
-            table[:, [real[key] for key in keys]] + 1j * table[:, [imaginary[key] for key in keys]]
-        )
-        return table, weights, "vector" if len(keys) == 1 else "rows"
-    if axes or {"theta", "phi"} & {name.lower() for name in names}:
-        raise ValueError(
-            f"it has the columns {', '.join(names[:8])}; Bloch vectors need just x, y and z."
-        )
-    amplitudes = names and all(
-        re.fullmatch(r"\|?[01]{2,}\W?|amp.*", name, re.IGNORECASE) for name in names
-    )
-    return table, weights, "rows" if amplitudes else None
-
-
-def _slack(rounding: float, size: int) -> float:
-    """Return how far rounding each of a state's real numbers can move its norm."""
-    return max(validation.TOLERANCE, rounding * size**0.5)
-
-
 def _matrices(array: np.ndarray) -> np.ndarray:
     """Return density matrices that were flattened to rows, or written one below another."""
-    side = math.isqrt(array.shape[-1])
     if array.ndim != 2 or not array.size:
         return array
-    if side > 1 and side**2 == array.shape[1]:
-        flat = array.reshape(-1, side, side)
-        if np.allclose(np.einsum("nii->n", flat), 1, atol=0.01):
-            return flat
     count, width = array.shape
+    side = math.isqrt(width)
+    if (
+        side > 1
+        and side**2 == width
+        and validation.are_density_matrices(array.reshape(-1, side, side))
+    ):
+        return array.reshape(-1, side, side)
     return array.reshape(-1, width, width) if count % width == 0 else array
 
 
-def guess(array: np.ndarray, is_text: bool, normalize: bool, rounding: float) -> str:
+def only_layout(contents: Contents, normalize: bool) -> str:
     """Return the one layout that an array can have, or name those that it could."""
+    array = contents.array
     if array.ndim == 3 and array.shape[1] == array.shape[2]:
         return "density"
+    if array.ndim == 1:
+        array = array[:, None]
     if array.ndim != 2 or not array.size:
         return "rows"
     count, width = array.shape
-    real = array.dtype.kind != "c"
+    is_real = array.dtype.kind != "c"
+    squares = np.square(abs(array))
     rows, columns = (
-        abs(np.linalg.norm(array, axis=axis) - 1).max() <= _slack(rounding, 2 * array.shape[axis])
+        contents.have_norm_one(squares.sum(axis) ** 0.5, 2 * array.shape[axis]).all()
         for axis in (1, 0)
     )
-    flat = _matrices(array)
-    hermitian = (
-        flat.ndim == 3
-        and len(flat) == count
-        and np.allclose(flat, flat.conj().swapaxes(1, 2), atol=1e-3)
-    )
-    if hermitian and np.triu(flat, 1).any():
-        raise _choices(
-            "its rows could be states, or flattened density matrices.", ["rows", "density"]
-        )
     if width == 1:
-        return "vector"
-    if real and width == 3:
-        raise _choices(
-            "rows of three real numbers could be Bloch vectors or states of dimension 3.",
-            ["bloch", "rows"],
+        if columns or not (is_real and count > 2):
+            return "vector"
+        raise ValueError(
+            f"its {count:,} numbers are no state of norm 1. If they are several states, give their "
+            'dimension= (--dimension) and a layout= of "rows", "interleaved" or "split". If they are '
+            'one, give layout="vector" with normalize=True.'
         )
-    if real and is_text and width % 2 == 0 and width > 2 and (rows or normalize):
-        raise _choices(
-            f"rows of {width} real numbers could be real states, or parts of complex ones.",
-            ["rows", "interleaved", "split"],
+    if validation.are_density_matrices(matrices := _matrices(array)):
+        if not (rows or normalize):
+            return "density"
+        if np.triu(matrices, 1).any() or not rows:
+            raise _choices(
+                "its rows could be states, or make up density matrices.", "rows", "density"
+            )
+    if contents.doubtful_names and not rows:
+        raise ValueError(
+            f"its columns {contents.doubtful_names} are not the amplitudes of states of norm 1. Leave "
+            'out any others with ignore= (--ignore); or if all are, give layout="rows".'
         )
-    if not rows and count > 1 and (columns or (real and is_text and width == 2 and not normalize)):
-        possible = ["rows", "columns"]
-        if real and width == 2:
-            possible.append("vector")
-        raise _choices("its rows are not of norm 1 (normalize=True rescales them).", possible)
+    if is_real and width == 3:
+        raise _choices(
+            "rows of three real numbers could be Bloch vectors or states.", "bloch", "rows"
+        )
+    may_be_parts = is_real and contents.is_text and width % 2 == 0
+    if may_be_parts and width > 2 and not (columns and not rows):
+        problem = f"rows of {width} real numbers could be real states, or parts of complex ones."
+        raise _choices(problem, "rows", "interleaved", "split")
+    if not rows and count > 1 and (columns or (may_be_parts and not normalize)):
+        possible = ["rows", "columns", "vector"] if is_real and width == 2 else ["rows", "columns"]
+        raise _choices("its rows are not of norm 1.", *possible)
     return "rows"
 
 
 def build(
-    array: np.ndarray,
-    weights: np.ndarray | None,
-    layout: str,
-    normalize: bool,
-    rounding: float,
-    reverse: bool,
+    contents: Contents, layout: str, dimension: int | None, normalize: bool, big_endian: bool
 ) -> Ensemble:
-    """Return the ensemble. Norms that `rounding` can explain are set to 1."""
+    """Return the ensemble. Norms that rounding can explain are set to 1."""
     if one_of("layout", layout, LAYOUTS) == "density":
-        return Ensemble.from_density_matrices(_reversed(_matrices(array), reverse, 2), weights)
-    array = validation.numbers(
-        "states", array, float if layout in ("bloch", "interleaved", "split") else complex
-    )
+        matrices = _matrices(contents.array)
+        return Ensemble.from_density_matrices(matrices, contents.weights, big_endian=big_endian)
+    kind = float if layout in ("bloch", "interleaved", "split") else complex
+    array = validation.numbers("states", contents.array, kind)
+    if dimension is not None and array.size in array.shape:
+        array = array.ravel()
+    array = _as_rows(array, layout)
+    if dimension is not None:
+        if array.size % whole("dimension", dimension, 2) or array.shape[1:] not in (
+            (),
+            (dimension,),
+        ):
+            raise ValueError(
+                f"its amplitudes, in shape {array.shape}, are no states of dimension {dimension}."
+            )
+        array = array.reshape(-1, dimension)
+    if contents.rounding:
+        norms = np.linalg.norm(array, axis=-1, keepdims=True)
+        close = contents.have_norm_one(norms, array.shape[-1] * (1 + np.iscomplexobj(array)))
+        # Among mixed Bloch vectors, one just inside the sphere is mixed too.
+        if layout == "bloch" and not close.all():
+            close &= norms > 1
+        array /= np.where(close, norms, 1)
+    if layout != "bloch":
+        return Ensemble(array, contents.weights, normalize=normalize, big_endian=big_endian)
+    return Ensemble.from_bloch(array, contents.weights, normalize=normalize)
+
+
+def _as_rows(array: np.ndarray, layout: str) -> np.ndarray:
     if layout in ("interleaved", "split"):
         if array.shape[-1] % 2:
             raise ValueError(
                 f"{array.shape[-1]} columns cannot be pairs of real and imaginary parts."
             )
         if layout == "interleaved":
-            real, imaginary = array[..., ::2], array[..., 1::2]
-        else:
-            real, imaginary = np.split(array, 2, -1)
-        array = real + 1j * imaginary
-    elif layout == "vector":
-        if array.shape[1:] == (2,) and not array.imag.any():
-            array = array[:, 0] + 1j * array[:, 1]
-        else:
-            array = array.squeeze()
+            return array[..., ::2] + 1j * array[..., 1::2]
+        real, imaginary = np.split(array, 2, -1)
+        return real + 1j * imaginary
+    if layout == "vector":
+        is_in_parts = array.shape[1:] == (2,) and not array.imag.any()
+        array = array @ [1, 1j] if is_in_parts else array.squeeze()
         if array.ndim != 1:
             raise ValueError("one state needs one amplitude a row, or its real and imaginary part.")
-    elif layout == "columns":
-        array = array.T
-    if rounding:
-        norms = np.linalg.norm(array, axis=-1, keepdims=True)
-        real_numbers = 2 * array.shape[-1] if np.iscomplexobj(array) else array.shape[-1]
-        close = abs(norms - 1) <= _slack(rounding, real_numbers)
-        # Among mixed Bloch vectors, one just inside the sphere is mixed too.
-        if layout == "bloch" and not close.all():
-            close &= norms > 1
-        array = array / np.where(close, norms, 1)
-    if layout == "bloch":
-        return Ensemble.from_bloch(array, weights, normalize=normalize)
-    if array.shape[2:] == (1,):
-        array = array[..., 0]
-    return Ensemble(_reversed(array, reverse, 1), weights, normalize=normalize)
-
-
-def _reversed(array: np.ndarray, wanted: bool, axes: int) -> np.ndarray:
-    """Reverse the order of the qubits on the last axes."""
-    if not wanted:
-        return array
-    n = array.shape[-1].bit_length() - 1
-    if array.shape[-1] != 2**n:
-        raise ValueError(f"states of dimension {array.shape[-1]} have no qubits to reverse.")
-    order = np.arange(2**n).reshape([2] * n).T.ravel()
-    return array[..., order][..., order, :] if axes == 2 else array[..., order]
+    return array.T if layout == "columns" else array

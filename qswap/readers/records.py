@@ -1,32 +1,24 @@
 """Records of SWAP tests, from CSV files."""
 
-import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from qswap._internal import storage
 from qswap._internal.arguments import one_of
 from qswap.planning.plans import AMONG_STATES, Pairing
-from qswap.readers import text
+from qswap.readers.files import opened
+from qswap.readers.tables import COUNTS, Column, Table
 from qswap.schemes.records import KNOWN_PAIRS, Records, Weights, tallied
 from qswap.schemes.swap_data import SwapData
 
 # A test of b against a is one of a against b, with its labels the other way round.
 _REVERSED = "ba"
-_BLOCKS = (*AMONG_STATES, _REVERSED, *KNOWN_PAIRS)
-_COUNT_NAMES = (
-    "((n|num|number)[_ ]?(of[_ ])?)?(counts?|shots)|n|freq(uency)?|occurrences|repetitions"
-)
-
-
-class _Columns(NamedTuple):
-    first: int
-    second: int
-    outcome: int
-    amount: int | None
-    block: int | None
+_BLOCKS = [str(name) for name in (*AMONG_STATES, _REVERSED, *KNOWN_PAIRS)]
+_BLOCK = "block|kind|type"
+_OUTCOME = "outcome|ancilla|result|bits?|bitstring"
+_ADVICE = "Name the columns first, second, outcome, and optionally count and block."
 
 
 def load_records(
@@ -38,11 +30,14 @@ def load_records(
     bell_bits: str | None = None,
     dimension: int | None = None,
     pure: bool = True,
+    header: bool | None = None,
+    ignore: Iterable[str] = (),
+    decimal: str | None = None,
 ) -> SwapData:
     """Read a table of SWAP tests that were taken elsewhere; see `from_records`.
 
     Args:
-        path: A CSV file with the columns first, second and outcome, and optionally count and block.
+        path: A table with the columns first, second and outcome, and optionally count and block.
         block: "ab" or "aa", if all rows are of one kind. Otherwise a column "block" says each
             row's, or every label starts with its ensemble's letter, as in a3 and b7. Rows
             whose block is "identical" or "orthogonal" correct noise.
@@ -52,6 +47,9 @@ def load_records(
         bell_bits: For Bell tests, which bits come from one pair of qubits: "halves" or "adjacent".
         dimension: The states' dimension, which the Wasserstein estimate can use.
         pure: Whether each label stands for one pure state.
+        header: Whether a table's first row of numbers names its columns, where that is unclear.
+        ignore: The names of a table's columns to leave out.
+        decimal: A table's decimal mark, "." or ",", where its numbers leave that open.
 
     Returns:
         The tallies, with their labels.
@@ -61,111 +59,103 @@ def load_records(
             numbers of shots contradict the design or the weights.
     """
     if isinstance(weights, Path) or (isinstance(weights, str) and weights != "equal"):
-        weights = _load_weights(Path(weights).expanduser())
-    path = Path(path).expanduser()
-    with storage.reading(path, "records") as file:
-        table = text.table(text.read_text(file, path), _is_data)
-        columns = _columns(table)
-        labels = np.array([table.columns[columns.first], table.columns[columns.second]])
-        if columns.block is not None:
-            names = np.char.lower(table.columns[columns.block])
-        elif block:
-            names = np.full(len(table.lines), str(one_of("block", block, AMONG_STATES)))
-        else:
-            names = np.char.lower(np.char.add(*labels.astype("U1")))
-        known = np.isin(names, [str(name) for name in _BLOCKS])
-        if not known.all() and columns.block is not None:
-            raise ValueError(
-                f"line {table.lines[known.argmin()]}: the block {str(names[known.argmin()])!r:.60} "
-                f"is none of {', '.join(_BLOCKS)}."
-            )
-        if not known.all():
-            raise ValueError(
-                f"line {table.lines[known.argmin()]} does not say whose states it tests. Add a "
-                "column 'block' with ab, aa or bb, start labels with a or b, or give block= "
-                "(--block on the command line)."
-            )
+        weights = _load_weights(Path(weights).expanduser(), decimal)
+    with opened(Path(path).expanduser(), "records") as source:
+        known = f"first|second|{_OUTCOME}|{_BLOCK}|{COUNTS}"
+        table = Table(source.text(), known, header=header, ignore=ignore, decimal=decimal)
+        table.take_index()
+        count = table.take(COUNTS)
+        blocks = table.take(_BLOCK) or _unnamed_blocks(table)
+        *pair, outcome = _tests(table)
+        labels = np.array([table.text(each).to_list() for each in pair])
+        names = _block_names(table, blocks, block, labels)
         first, second = np.where(names == _REVERSED, labels[::-1], labels)
         names = np.where(names == _REVERSED, Pairing.AB.value, names)
-        if bell_bits is None:
-            outcomes = np.array(table.numbers(columns.outcome))
-        else:
-            outcomes = np.array(table.columns[columns.outcome])
-        counts = np.ones(len(names))
-        if columns.amount is not None:
-            counts = np.array(table.numbers(columns.amount), float)
+        outcomes = (
+            table.numbers(outcome) if bell_bits is None else np.array(table.text(outcome).to_list())
+        )
+        counts = np.ones(len(names)) if count is None else table.numbers(count, whole=True)
         records = Records(first, second, outcomes, counts)
         tables = {name: records.take(names == name) for name in np.unique(names).tolist()}
         return tallied(tables, design, weights, bell_bits, dimension, pure)
 
 
-def _load_weights(path: Path) -> tuple[dict[str, float], dict[str, float]]:
+def _unnamed_blocks(table: Table) -> Column | None:
+    """Without a header, set a first column of row numbers aside, and take one of blocks."""
+    if table.has_header:
+        return None
+    found = next(filter(_holds_blocks, table.left), None) if len(table.left) > 3 else None
+    table.left = [each for each in table.left if each is not found]
+    if len(table.left) > 3 and len(table.lines) > 2 and table.left[0].numbers_rows:
+        table.left.pop(0)
+    return found
+
+
+def _holds_blocks(column: Column) -> bool:
+    return str(column.cells[0]).lower() in _BLOCKS
+
+
+def _tests(table: Table) -> list[Column]:
+    """Take the two labels and the outcome. Those that no name gives come in that order."""
+    named = [table.take(pattern) for pattern in ("first", "second", _OUTCOME)]
+    missing = named.count(None)
+    if missing and len(table.left) != missing:
+        for column in table.left:
+            table.text(column)
+        names = ", ".join(each.name for each in table.left if each.name)
+        raise ValueError(
+            f"its columns {names} are unclear. {_ADVICE} ignore= (--ignore) leaves any out."
+        )
+    columns = [each or table.left.pop(0) for each in named]
+    table.refuse_left(_ADVICE)
+    return columns
+
+
+def _block_names(
+    table: Table, column: Column | None, given: str | None, labels: np.ndarray
+) -> np.ndarray:
+    """Return whose states each row tests."""
+    if column is not None:
+        names = table.text(column).str.to_lowercase()
+        table.refuse(
+            ~names.is_in(_BLOCKS), [column], f": the block {{}} is none of {', '.join(_BLOCKS)}"
+        )
+        if given and not (names == given).all():
+            raise ValueError(f"it has {column}, so it takes no block= (--block).")
+        return np.array(names.to_list())
+    if given:
+        return np.full(len(table.lines), str(one_of("block", given, AMONG_STATES)))
+    letters = np.char.lower(np.char.add(*labels.astype("U1")))
+    if not (is_known := np.isin(letters, _BLOCKS)).all():
+        raise ValueError(
+            f"line {table.lines[is_known.argmin()]} does not say whose states it tests. Add a "
+            "column 'block' with ab, aa or bb, start labels with a or b, or give block= "
+            "(--block on the command line)."
+        )
+    return letters
+
+
+def _load_weights(path: Path, decimal: str | None) -> tuple[dict[str, float], dict[str, float]]:
     """Read the weight of each label, for a and for b."""
-    with storage.reading(path, "weights") as file:
-        table = text.table(text.read_text(file, path), _is_weight)
-        header = [name.lower().removesuffix("s") for name in table.names]
-        if header.count("label") != 1 or header.count("weight") != 1:
-            raise ValueError("name its columns label, weight, and optionally ensemble.")
-        labels = table.columns[header.index("label")]
-        owners = [label[0] for label in labels]
-        if "ensemble" in header:
-            owners = table.columns[header.index("ensemble")]
-        values = table.numbers(header.index("weight"))
+    with opened(path, "weights") as source:
+        table = Table(source.text(), "labels?|weights?|ensembles?", decimal=decimal)
+        table.take_index()
+        label, weight, owner = map(table.take, ("labels?", "weights?", "ensembles?"))
+        if label is None or weight is None or table.left:
+            raise ValueError(
+                "name its columns label, weight, and optionally ensemble, and no others."
+            )
+        labels = table.text(label)
+        owners = (labels.str.head(1) if owner is None else table.text(owner)).str.to_lowercase()
+        problem = " does not say whose state it weighs. Give a column 'ensemble' with a or b"
+        table.refuse(~owners.is_in(["a", "b"]), [owner or label], problem)
+        table.refuse(~(owners + labels).is_first_distinct(), [label], " repeats the label {}")
         weights: dict[str, dict[str, float]] = {"a": {}, "b": {}}
-        for line, owner, label, value in zip(table.lines, owners, labels, values, strict=True):
-            own = weights.get(owner.lower())
-            if own is None:
-                raise ValueError(
-                    f"line {line} does not say whose state it weighs. Add a column 'ensemble' "
-                    "with a or b, or start labels with a or b."
-                )
-            if label in own:
-                raise ValueError(f"line {line} repeats the label {label!r}.")
+        rows = zip(table.lines, owners, labels, table.numbers(weight).tolist(), strict=True)
+        for line, side, name, value in rows:
             if not 0 <= value < np.inf:
                 raise ValueError(
                     f"line {line}: the weight {value:g} must be finite, and 0 or more."
                 )
-            own[label] = value
+            weights[side][name] = value
         return weights["a"], weights["b"]
-
-
-def _is_weight(row: list[str]) -> bool:
-    """Whether a row weighs a state. One with a mistyped weight must not pass for a header."""
-    return _is_data(row) or any(re.fullmatch(r"[abAB]\S*", cell) for cell in row)
-
-
-def _is_data(row: list[str]) -> bool:
-    return any(re.fullmatch(r"[-+\u2212]?\d[-+\d.,eE]*", cell) for cell in row)
-
-
-def _columns(table: text.Table) -> _Columns:
-    """Find each column by its name or, failing that, by its place."""
-    header = [name.lower() for name in table.names]
-    row = [column[0] for column in table.columns]
-    left = list(range(len(row)))
-    if len(row) > 3 and table.is_numbering(0):
-        left.remove(0)
-
-    def take(pattern: str) -> int | None:
-        named = [i for i in left if header and re.fullmatch(pattern, header[i])]
-        if len(named) != 1:
-            return None
-        left.remove(named[0])
-        return named[0]
-
-    # With three columns left, they can only be the labels and the outcome.
-    block = take("block|kind|type") if len(left) > 3 else None
-    if not header and len(left) == 4:
-        block = next((i for i in left if row[i].lower() in _BLOCKS), None)
-        left = [i for i in left if i != block]
-    amount = take(_COUNT_NAMES) if len(left) > 3 else None
-    outcome = take("outcome|ancilla|result|bits?|bitstring")
-    if {"first", "second"} <= set(header) and outcome is not None:
-        left = [header.index("first"), header.index("second")]
-    if outcome is None and len(left) == 3:
-        outcome = left.pop()
-    if len(left) != 2 or outcome is None:
-        raise ValueError(
-            "its columns are unclear. Name them first, second, outcome, and optionally count and block."
-        )
-    return _Columns(left[0], left[1], outcome, amount, block)

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from qswap._internal import storage
 from qswap._internal.operators import PAULIS
 from qswap.ensembles.validation import TOLERANCE
-from qswap.readers import text
+from qswap.readers.files import opened
+from qswap.readers.tables import Column, Table
 from qswap.schemes.snapshot_data import SnapshotData
 from qswap.schemes.snapshots import Weights, from_snapshots
 
-_BASIS_COLUMN = re.compile(r"basis_?(\d+)")
-_BIT_COLUMN = re.compile(r"bit_?(\d+)")
-_COLUMNS = "Name them basis0, bit0, basis1, bit1, ..., and optionally label."
+_BASIS = r"basis[_ ]?\d+"
+_BIT = r"bit[_ ]?\d+"
+_ADVICE = "Name the columns basis0, bit0, basis1, bit1, ..., and optionally label."
 
 
 class _Arrays(NamedTuple):
@@ -33,6 +34,7 @@ def load_snapshots(
     weights: Weights = None,
     readout: ArrayLike | None = None,
     readout_shots: int | None = None,
+    ignore: Iterable[str] = (),
 ) -> SnapshotData:
     """Read single copies that were measured elsewhere; see `from_snapshots`.
 
@@ -45,6 +47,7 @@ def load_snapshots(
         weights: The states' weights by label; or "equal". By default they are counted.
         readout: For each qubit of the file, the chances that a 0 reads as 1 and a 1 as 0.
         readout_shots: The shots that each of those was measured with.
+        ignore: The names of a table's columns to leave out.
 
     Returns:
         The snapshots.
@@ -52,15 +55,14 @@ def load_snapshots(
     Raises:
         ValueError: If the file has none of those forms. The message names the cause.
     """
-    path = Path(path).expanduser()
-    with storage.reading(path, "snapshots") as file:
-        match path.suffix.lower():
+    with opened(Path(path).expanduser(), "snapshots") as source:
+        match source.suffix:
             case ".npy":
-                arrays = _of_pennylane(storage.read_npy(file))
+                arrays = _of_pennylane(storage.read_npy(source.file))
             case ".npz":
-                arrays = _of_named_arrays(storage.read_npz(file))
+                arrays = _of_named_arrays(storage.read_npz(source.file))
             case _:
-                arrays = _of_text(text.read_text(file, path))
+                arrays = _of_text(source.text(), ignore)
         return from_snapshots(
             *arrays, weights, qubits=qubits, readout=readout, readout_shots=readout_shots
         )
@@ -105,68 +107,56 @@ def _of_randommeas(arrays: Mapping[str, np.ndarray]) -> _Arrays:
     return _Arrays(None, bases, results.reshape(len(bases), -1) == 2)
 
 
-def _of_text(contents: str) -> _Arrays:
-    first_line, _, rest = contents.lstrip().partition("\n")
-    if first_line.strip().isdecimal():
-        # The blank line in place of the first keeps every line's number.
-        return _of_bases_and_signs(int(first_line), contents.replace(first_line, "", 1), rest)
-    table = text.table(contents, _is_shot, spaced=True)
-    names = [name.lower() for name in table.names]
-    bases, bits = (_numbered(names, pattern) for pattern in (_BASIS_COLUMN, _BIT_COLUMN))
-    others = set(range(len(table.columns))) - {*bases.values(), *bits.values()}
-    others -= {
-        place for place in others if names and not names[place] and table.is_numbering(place)
-    }
-    if (
-        not bases
-        or bases.keys() != bits.keys()
-        or [names[i] for i in others] not in ([], ["label"])
-    ):
-        raise ValueError(f"its columns are {', '.join(table.names) or 'unnamed'}. {_COLUMNS}")
-    first = min(bases)
-    if sorted(bases) != list(range(first, first + len(bases))):
-        raise ValueError(f"its qubits' numbers have a gap: {sorted(bases)}. {_COLUMNS}")
+def _of_text(text: str, ignore: Iterable[str]) -> _Arrays:
+    if found := re.match(r"\s*(\d+) *(?=\n|\Z)", text):
+        if not text[found.end() :].strip():
+            raise ValueError("no line holds a shot.")
+        # A comment in place of the first line keeps every line's number.
+        return _of_bases_and_signs(int(found[1]), Table(text.replace(found[1], "#", 1), _BIT))
+    table = Table(text, f"{_BASIS}|{_BIT}|label", ignore=ignore)
+    table.take_index()
+    bases, bits = (_by_qubit(table.take_all(pattern)) for pattern in (_BASIS, _BIT))
+    label = table.take("label")
+    if not table.has_header:
+        raise ValueError(f"its columns are unnamed. {_ADVICE}")
+    table.refuse_left(_ADVICE)
+    qubits = sorted(bases)
+    if not bases or qubits != sorted(bits) or qubits[-1] - qubits[0] >= len(qubits):
+        raise ValueError(
+            f"its bases and bits have a gap: they are of qubits {qubits} and {sorted(bits)}."
+        )
     return _Arrays(
-        [re.sub(r"^(\d+)\.0+$", r"\1", x) for x in table.columns[others.pop()]] if others else None,
-        np.transpose([_bases(table, bases[qubit]) for qubit in sorted(bases)]),
-        np.transpose([table.numbers(bits[qubit]) for qubit in sorted(bits)]),
+        None if label is None else table.text(label).str.replace(r"^(\d+)\.0+$", "${1}").to_list(),
+        np.transpose([_bases(table, bases[qubit]) for qubit in qubits]),
+        np.transpose([table.numbers(bits[qubit]) for qubit in qubits]),
     )
 
 
-def _of_bases_and_signs(num_qubits: int, contents: str, shots: str) -> _Arrays:
-    if not shots.strip():
-        raise ValueError("no line holds a shot.")
-    table = text.table(contents, _is_shot, spaced=True)
-    if table.names or len(table.columns) != 2 * num_qubits:
+def _of_bases_and_signs(num_qubits: int, table: Table) -> _Arrays:
+    columns = table.left
+    if table.has_header or len(columns) != 2 * num_qubits:
         raise ValueError(f"each line must hold a basis and a sign for each of {num_qubits} qubits.")
-    bases = np.transpose([_bases(table, place) for place in range(0, 2 * num_qubits, 2)])
-    signs = np.transpose([table.numbers(place) for place in range(1, 2 * num_qubits, 2)])
+    signs = np.transpose(list(map(table.numbers, columns[1::2])))
     is_sign = (abs(signs) == 1).all(1)
     if not is_sign.all():
         raise ValueError(
             f"line {table.lines[is_sign.argmin()]} has an outcome that is not 1 or -1."
         )
-    return _Arrays(None, bases, signs < 0)
+    return _Arrays(None, np.transpose([_bases(table, each) for each in columns[::2]]), signs < 0)
 
 
-def _is_shot(row: list[str]) -> bool:
-    """Whether a row has two cells that could be a basis or an outcome, as no header has."""
-    return sum(bool(re.fullmatch(r"[XYZxyz]|[-+\u2212]?\d([.,]0*)?", cell)) for cell in row) > 1
+def _by_qubit(columns: list[Column]) -> dict[int, Column]:
+    found = {int(re.sub(r"\D", "", each.name)): each for each in columns}
+    if len(found) < len(columns):
+        raise ValueError(f"two of its columns are for one qubit. {_ADVICE}")
+    return found
 
 
-def _numbered(names: list[str], pattern: re.Pattern[str]) -> dict[int, int]:
-    """Return the place of each qubit's column of one kind."""
-    matches = ((pattern.fullmatch(name.replace(" ", "")), i) for i, name in enumerate(names))
-    return {int(match[1]): place for match, place in matches if match}
-
-
-def _bases(table: text.Table, place: int) -> list[float]:
+def _bases(table: Table, column: Column) -> np.ndarray:
     """Read a column of letters, or else of the numbers that stand for them."""
-    letters = {"X": 0, "Y": 1, "Z": 2}
-    column = [cell.upper() for cell in table.columns[place]]
-    if column[0] not in letters:
-        return table.numbers(place)
-    for cell, line in zip(column, table.lines, strict=True):
-        if cell not in letters:
-            raise ValueError(f"line {line}: the basis {cell!r:.60} is none of X, Y and Z.")
-    return [letters[cell] for cell in column]
+    letters = table.text(column).str.to_uppercase()
+    if not letters[0].isalpha():
+        return table.numbers(column)
+    numbers = letters.replace_strict({"X": 0, "Y": 1, "Z": 2}, default=None)
+    table.refuse(numbers.is_null(), [column], ": the basis {} is none of X, Y and Z")
+    return numbers.to_numpy()

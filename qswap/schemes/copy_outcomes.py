@@ -35,6 +35,11 @@ def as_bits(outcomes: IntArray, width: int) -> BoolArray:
 
 def invented_bits(source: Source, settings: Settings, rng: np.random.Generator) -> BoolArray:
     """Return what a device without noise might read, for a forecast. No estimate is made of it."""
+    return as_bits(exact_outcomes(source, settings, rng), source.num_qubits + source.label_bits)
+
+
+def exact_outcomes(source: Source, settings: Settings, rng: np.random.Generator) -> IntArray:
+    """Draw each shot's bits by Born's rule, as a number with qubit 0 lowest."""
     width = source.num_qubits + source.label_bits
     outcomes = np.empty(len(settings), int)
     for shots in by_basis(settings):
@@ -44,7 +49,7 @@ def invented_bits(source: Source, settings: Settings, rng: np.random.Generator) 
             amplitudes = TURNS[basis] @ amplitudes.reshape(len(examples), -1, 2, 2**qubit)
         chances = (abs(amplitudes.reshape(len(examples), -1, 2**width)) ** 2).sum(1)
         outcomes[shots] = drawn_outcomes(chances, rows, rng)
-    return as_bits(outcomes, width)
+    return outcomes
 
 
 def _amplitudes(source: Source, circuits: IntArray) -> ComplexArray:

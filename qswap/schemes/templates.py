@@ -16,6 +16,8 @@ from qswap.schemes.batch import MATRIX_PRODUCT, STATEVECTOR, Rows, Sweep
 from qswap.schemes.turns import turn_for, turned_by_qubit, turned_whole
 
 MAX_TEST_QUBITS = 27
+# A bound from counting gates. Circuits that reach it would take days, and most reach about half its bits.
+MAX_BOND_BITS = 16
 # A state vector is quick up to this many qubits, whatever the entanglement.
 _QUICK_QUBITS = 19
 # A matrix product costs about the cube of its bond dimension, times 2^12 for Aer's bookkeeping.
@@ -44,6 +46,18 @@ def simulation_method(a: Source, b: Source) -> str:
         f"SWAP tests of these amplitudes take {qubits} qubits, and the limit is "
         f"{MAX_TEST_QUBITS}. Use the exact functions, or give the states as circuits."
     )
+
+
+def refuse_too_entangled(a: Source, b: Source) -> None:
+    """Refuse to simulate tests that are too wide for a state vector, and may be too entangled for less."""
+    if a.width + b.width < MAX_TEST_QUBITS or not (a.preparations and b.preparations):
+        return
+    if (bits := _bond_bits(a) + _bond_bits(b)) > MAX_BOND_BITS:
+        raise ValueError(
+            f"Simulating tests of these circuits may need a bond dimension of 2^{bits}, and the limit "
+            f'is 2^{MAX_BOND_BITS}. Use backend="analytic" if their state vectors fit; or your own '
+            'AerSimulator(method="matrix_product_state") if they are less entangled than their gates allow.'
+        )
 
 
 def _bond_bits(source: Source) -> int:

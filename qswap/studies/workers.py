@@ -1,6 +1,9 @@
 """Independent pieces of work on any executor, with each result kept as soon as it comes."""
 
 import hashlib
+import os
+import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from dataclasses import dataclass
@@ -20,6 +23,7 @@ Record = dict[str, Any]
 
 # The hexadecimal digits in a stored result's name: 96 bits, so that no two collide.
 _KEY_DIGITS = 24
+_WATCH_SECONDS = 0.2
 _RESULT_KIND = "task result"
 _RESULT_REMEDY = (
     "Delete it and run the study again: this piece is then computed anew, and the others are kept."
@@ -139,4 +143,19 @@ def _perform(piece: Piece, seed: int) -> Any:
 
 def _own_pool() -> Executor:
     # Unlike the standard pool, loky's works in notebooks and in scripts without a main guard.
-    return loky.get_reusable_executor(env={"OMP_NUM_THREADS": "1", "POT_BACKEND_DISABLE_JAX": "1"})
+    return loky.get_reusable_executor(
+        env={"OMP_NUM_THREADS": "1", "POT_BACKEND_DISABLE_JAX": "1"},
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+    )
+
+
+def _end_with(parent: int) -> None:
+    """Make this worker stop once the process that started it is gone, even if that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from qswap.analysis.data import RunData
+from qswap.ensembles.ensemble import Ensemble, source_of
+from qswap.ensembles.sources import Projection
+from qswap.execution.analytic import ANALYTIC
 from qswap.execution.task import Task
 from qswap.planning.budget import Conditions
 from qswap.tasks.calls import Call
@@ -37,6 +40,16 @@ class CorrectingTask[Data: RunData, Result](Task[Data, Result]):
         return (_AS_MADE,) if conditions.noisy and not self.mitigate else ()
 
 
+def _with_listed_states(fields: dict[str, Any]) -> dict[str, Any]:
+    """Replace each projected ensemble by its states, met at random with unknown weights as it would be."""
+    listed = {
+        name: Ensemble(value.states, value.weights)
+        for name, value in fields.items()
+        if isinstance(value, Ensemble) and isinstance(source_of(value), Projection)
+    }
+    return fields | listed | {"access": "unknown"} if listed else fields
+
+
 def correcting_call[Result](
     kind: type[CorrectingTask[Any, Result]], run: Mapping[str, Any], **fields: Any
 ) -> Call[Result]:
@@ -46,4 +59,7 @@ def correcting_call[Result](
     twirl = options.pop("twirl", None)
     # Saying what the default does anyway must not make it another task, with another folder.
     twirl = None if twirl is None or bool(twirl) == mitigate else bool(twirl)
+    backend = options.get("backend")
+    if isinstance(backend, str) and backend == ANALYTIC and "access" in fields:
+        fields = _with_listed_states(fields)
     return Call(kind(mitigate=mitigate, twirl=twirl, **fields), options)

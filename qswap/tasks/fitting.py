@@ -53,7 +53,10 @@ class FitTask(CorrectingTask[Descent, Fit]):
 
     @cached_property
     def _design(self) -> ShiftDesign:
-        return ShiftDesign(self.model.weights, self.data.weights, self.model.num_rotations, self.k)
+        model = self.model
+        return ShiftDesign(
+            model.weights, self.data.weights, model.num_rotations, model.separating, self.k
+        )
 
     @property
     def _shots_an_iteration(self) -> int:
@@ -163,7 +166,7 @@ class FitTask(CorrectingTask[Descent, Fit]):
         model = self.model
         point = model.at(plan.parameters)
         share_done = len(data.gradients) / self.iterations
-        slope = slope_of(tallies, len(model.weights), model.num_rotations, self.k, share_done)
+        slope = slope_of(tallies, self._design, share_done)
         gradient = model.gradient(point, slope.by_angle) / model.leverage(point)
         return replace(
             data, gradients=(*data.gradients, gradient), losses=(*data.losses, slope.loss)

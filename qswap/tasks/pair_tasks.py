@@ -19,6 +19,7 @@ from qswap.planning.units import Grain
 from qswap.schemes.labels import MAX_LABEL_BITS, labels_a_circuit
 from qswap.schemes.pairs import PairScheme, pair_scheme
 from qswap.schemes.swap_data import SwapData
+from qswap.schemes.templates import refuse_too_entangled
 from qswap.tasks.calls import Call
 from qswap.tasks.correcting import CorrectingTask, correcting_call
 
@@ -90,6 +91,8 @@ class PairTask[Result](CorrectingTask[SwapData, Result]):
     def start(self, scheme: PairScheme, conditions: Conditions) -> SwapData:
         """Return empty tallies."""
         a, b = self.pair
+        if conditions.source == "aer":
+            refuse_too_entangled(source_of(a), source_of(b))
         return SwapData(
             side_of(a, self.counts_weights),
             side_of(b, self.counts_weights),

@@ -15,6 +15,7 @@ from qswap.tasks.copies import MAX_COPIES
 from qswap.tasks.distances import estimate_mmd, estimate_wasserstein
 from qswap.tasks.kinds import scheme_names
 from qswap.tasks.shots_on_device import Need, ShotsNeeded, needed_on
+from qswap.tasks.staged import checked_error
 
 # Up to these sizes, testing every pair once is quicker than testing each rehearsal's own.
 _MOST_REMEMBERED_STATES = 300
@@ -75,7 +76,7 @@ def shots_needed(
         True
     """
     check_comparable(a, b)
-    error = fraction("error", error)
+    error = checked_error(fraction("error", error))
     estimate: Callable[..., Any] = partial(estimate_mmd, k=k)
     if one_of("metric", metric, ("mmd", "wasserstein")) == "wasserstein":
         estimate = estimate_wasserstein

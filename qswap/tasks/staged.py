@@ -40,7 +40,11 @@ def checked_budget(shots: int | None, default: int) -> int:
 
 def checked_error(error: float | None) -> float | None:
     """Check a call's target error."""
-    return None if error is None else fraction("error", error)
+    if error is not None and fraction("error", error) < MAX_SHOTS**-0.5:
+        raise ValueError(
+            f"error must be at least {MAX_SHOTS**-0.5:g}, not {error:g}: less would pass the limit on shots."
+        )
+    return None if error is None else float(error)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

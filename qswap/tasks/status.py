@@ -10,6 +10,7 @@ from typing import Any
 from qswap._internal.errors import BackendError
 from qswap._internal.storage import PathLike
 from qswap.execution import usage
+from qswap.execution.analytic import ANALYTIC
 from qswap.execution.connect import connect, is_device_name
 from qswap.execution.device import Device, State
 from qswap.execution.folder import Folder
@@ -110,7 +111,7 @@ def cancel(folder: PathLike, backend: Any = None) -> RunStatus:
 
 def named_backend(identity: str | None) -> str | None:
     """Return the `backend` that a stored run's identity stands for."""
-    if identity is not None and not is_device_name(identity):
+    if identity is not None and identity != ANALYTIC and not is_device_name(identity):
         raise ValueError(
             f"This run's backend, {identity}, has no name to find it by. In Python, pass it as "
             "backend=."

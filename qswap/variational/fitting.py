@@ -38,7 +38,7 @@ _EXACT_ITERATIONS = 500
 _TOLERANCE = 1e-10
 # `python -m tuning.fit_steps` compares these two with others. On a device each iteration is a job.
 _MEASURED_ITERATIONS = 40
-_LEARNING_RATE = 0.35
+_LEARNING_RATE = 0.6
 # An exact fit that ends in a local minimum starts again, up to this many times in all.
 _STARTS = 8
 # The states, their gradient, and what a gate makes of both.
@@ -81,7 +81,7 @@ def fit(
             an earlier fit's `parameters`. By default they are random, and an exact fit that stops
             above `tolerance` tries eight starts and keeps the best.
         iterations: By default at most 500 of an exact fit, and 40 from shots.
-        learning_rate: From shots, about how far the first steps turn each angle; by default 0.35
+        learning_rate: From shots, about how far the first steps turn each angle; by default 0.6
             radians. Lower it to refine a good `initial`.
         loss: "mmd"; or, for an exact fit, "wasserstein".
         tolerance: The distance at which an exact fit stops; by default 1e-10.

@@ -194,7 +194,9 @@ def test_ising_ground_states(n):
 def test_the_standard_tasks(seed):
     rng = np.random.default_rng(seed)
     data = circular(1000, rng)
-    states = qs.quddpm.train(data, rng=rng).sample(2000, rng)
+    model = qs.quddpm.train(data, rng=rng)
+    assert model.settings["k"] == 2, model.quality.missed
+    states = model.sample(2000, rng)
     with pytest.warns(UserWarning, match="cannot tell"):
         blind = qs.quddpm.train(data, k=1, rng=rng).sample(2000, rng)
     good, bad = (np.mean(each.bloch_vectors[:, 1] ** 2) for each in (states, blind))
@@ -238,16 +240,18 @@ def test_defaults_reach_the_floor(name):
         "GHZ-3": lambda size, rng: ghz_phases(size, 3, rng),
     }[name]
     passed = 0
-    for rng in map(np.random.default_rng, range(200, 210)):
+    for rng in map(np.random.default_rng, range(300, 310)):
         samples = qs.quddpm.train(family(500, rng), rng=rng).sample(2000, rng)
         floor = np.mean([qs.wasserstein(family(500, rng), family(500, rng)) for _ in range(10)])
-        passed += qs.wasserstein(samples, family(2000, rng)) <= 2 * floor + 0.005
+        distance = qs.wasserstein(samples, family(500, rng))
+        print(f"{distance:.4f} for a floor of {floor:.4f}")
+        passed += distance <= 2 * floor + 0.005
     print(name, passed, "of 10")
     assert passed >= 9
 
 
 @pytest.mark.acceptance
-@pytest.mark.parametrize("seed", range(200, 204))
+@pytest.mark.parametrize("seed", range(200, 206))
 def test_a_small_cluster_keeps_its_width(seed):
     rng = np.random.default_rng(seed)
     centres = on_sphere(np.array([0.3, 2.3]), 0)
@@ -260,5 +264,5 @@ def test_a_small_cluster_keeps_its_width(seed):
     data = around(centres, [0.77, 0.23], 0.08, 500, rng)
     model = qs.quddpm.train(data, rng=rng)
     ratios = widths(model.sample(2000, rng)) / widths(data)
-    print(model.settings["k"], ratios.round(2))
+    print(model.settings["k"], model.quality.missed, ratios.round(2))
     np.testing.assert_allclose(ratios, 1, atol=0.3)

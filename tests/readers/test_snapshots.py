@@ -20,7 +20,7 @@ def distance(data):
 
 
 def test_text_with_a_basis_and_a_sign_for_each_qubit(tmp_path):
-    small = qs.load_snapshots(Path(__file__).with_name("shadow.txt"))
+    small = qs.load_snapshots(Path(__file__).parent / "cases" / "shadow.txt")
     assert (small.shots, small.num_qubits) == (4, 2)
     rows = zip(LETTERS.tolist(), (1 - 2 * BITS).tolist(), strict=True)
     lines = [f"{a} {x} {b} {y} " for (a, b), (x, y) in rows]
@@ -77,7 +77,7 @@ def test_a_measurement_group_of_randommeas(kind, tmp_path):
         ("2\nZ 1 Z -1\nX 1 W 1\n", "line 3: the basis 'W'"),
         ("2\n", "no line holds a shot"),
         ("Z,0\nX,1\n", "columns are unnamed"),
-        ("basis0,bit0,count\nZ,0,17\nX,1,4\n", "its columns are basis0, bit0, count"),
+        ("basis0,bit0,count\nZ,0,17\nX,1,4\n", "column 'count' is not understood"),
         ("basis0,bit0,basis2,bit2\nZ,0,Z,1\nX,1,X,1\n", "gap"),
         ("basis0,bit0\n1,0\n3,1\n", "holds 3"),
     ],

@@ -1,6 +1,7 @@
 """Ensembles as other programs print them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from helpers.texts import FORMS, STATES, saved
 from qiskit.quantum_info import Statevector
 
 import qswap as qs
+
+CASES = Path(__file__).with_name("cases")
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -67,3 +70,59 @@ def test_stacks_and_bit_order(tmp_path, cli, data):
     assert json.loads(out)["value"] == pytest.approx(qs.mmd(*map(qs.Ensemble, stack[:2])))
     fiducial = qs.load_ensemble(data / "sic" / "d3.txt", layout="vector", normalize=True)
     assert qs.design_test(qs.ensembles.weyl_orbit(fiducial.states), 2)
+
+
+def test_one_density_matrix_and_a_long_list_are_never_rescaled_into_something_else():
+    mixed = qs.load_ensemble(CASES / "one-density-matrix.npy")
+    assert len(mixed) == 1 and not mixed.is_pure
+    with pytest.raises(ValueError, match="from_density_matrices"):
+        qs.Ensemble(mixed.density_matrices[0])
+    for normalize in False, True:
+        with pytest.raises(ValueError, match="dimension="):
+            qs.load_ensemble(CASES / "2x4_column.txt", normalize=normalize)
+    packing = qs.load_ensemble(CASES / "2x4_column.txt", layout="split", dimension=2)
+    assert len(packing) == 4 and qs.frame_potential(packing, 1) == pytest.approx(0.5625)
+    assert len(qs.load_ensemble(CASES / "states.mat")) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("name,x,y,z / #1,0,0,1 / #2,1,0,0 / # a remark / ref,0,1,0", [1, 1, 1]),
+        ('x,y,z,weight / 0,0,1,"1,200" / 1,0,0,350', [1200, 350]),
+        ("x;y;z;weight / 0,6;0;0,8;1.200 / 1;0;0;350", [1200, 350]),
+        ("x,y,z,note / 0,0,1, / 1,0,0,see above", [1, 1]),
+        ("00,01,10,11 / 1,0,0,0 / 0,0.6,0.8,0", [1, 1]),
+    ],
+)
+def test_every_row_counts(text, weights, tmp_path):
+    (tmp_path / "a.csv").write_text(text.replace(" / ", "\n"))
+    np.testing.assert_allclose(qs.load_ensemble(tmp_path / "a.csv").weights * sum(weights), weights)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y,z,group / 0,0,1,a / 1,0,0,b", "'group' is not understood"),
+        ("alpha,beta,fidelity / 1,0,0.99 / 0,1,0.98", "ignore="),
+        ("x;y;z;weight / 0;0;1;1.200 / 1;0;0;350", "decimal="),
+        ("state,amplitude / 00,0.6 / 11,0.8", "all basis states"),
+    ],
+)
+def test_every_column_is_accounted_for(text, message, tmp_path):
+    (tmp_path / "a.csv").write_text(text.replace(" / ", "\n"))
+    with pytest.raises(ValueError, match=message):
+        qs.load_ensemble(tmp_path / "a.csv")
+
+
+def test_other_libraries_objects_in_memory():
+    class Ket:  # As QuTiP's.
+        isket = True
+
+        def full(self):
+            return np.array([[0], [1], [0], [0]])
+
+    assert qs.Ensemble([Ket(), Ket()]).states.tolist() == [[0, 1, 0, 0]] * 2
+    assert qs.Ensemble(Ket(), big_endian=True).states.tolist() == [[0, 0, 1, 0]]
+    matrix = qs.Ensemble.from_density_matrices(np.diag([0.5, 0.5, 0, 0]), big_endian=True)
+    np.testing.assert_allclose(matrix.density_matrices[0], np.diag([0.5, 0, 0.5, 0]))

@@ -1,0 +1,16 @@
+OPENQASM 2.0;
+include "qelib1.inc";
+qreg q[3];
+creg c[3];
+h q[0];
+rz(0.1) q[1];
+ry(0.5) q[1];
+rz(0.9) q[1];
+cx q[1],q[2];
+rx(0.3) q[1];
+cx q[1],q[2];
+sdg q[0];
+cry(0.8) q[0],q[2];
+measure q[0] -> c[0];
+measure q[1] -> c[1];
+measure q[2] -> c[2];
