@@ -24,6 +24,10 @@ def rows() -> Iterator[Row]:
             yield Row.of(
                 f"Text, {size:,} states", partial(qs.load_ensemble, path), "np.loadtxt", theirs
             )
+            np.savetxt(path, qs.ensembles.haar(size, 2).states.view(float), delimiter=",")
+            ours = partial(qs.load_ensemble, path, layout="interleaved")
+            theirs = partial(np.loadtxt, path, delimiter=",")
+            yield Row.of(f"CSV of real parts, {size:,} states", ours, "np.loadtxt", theirs)
         for size in (1000, 10_000, 100_000):
             bits = qs.clifford.sample(qs.clifford.brickwork(50, 4), size)
             (path := folder / "c.json").write_text(json.dumps(bits.get_counts()))
@@ -45,8 +49,8 @@ def rows() -> Iterator[Row]:
         yield Row.of(
             "Records, 100,000 rows",
             partial(qs.load_records, path, block="ab"),
-            "np.genfromtxt",
-            partial(np.genfromtxt, path, delimiter=","),
+            "np.loadtxt, and np.unique of the rows",
+            lambda: np.unique(np.loadtxt(path, int, delimiter=","), axis=0, return_counts=True),
         )
         for size in (10, 100):
             (own := folder / f"qasm{size}").mkdir()

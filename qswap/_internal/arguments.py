@@ -1,7 +1,7 @@
 """The types, limits and checks of arguments that many functions share."""
 
 import numbers
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from statistics import NormalDist
 from typing import Any
@@ -48,9 +48,18 @@ def fraction(name: str, value: float) -> float:
 
 def one_of(name: str, value: str, choices: Collection[str]) -> str:
     """Return `value`, which must be among `choices`."""
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r:.60}."
+        )
     return value
+
+
+def listed[Each](name: str, values: Iterable[Each], what: str) -> list[Each]:
+    """Return `values` as a list, of which `what` says what it must hold."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list of {what}, not a {type(values).__name__}.")
+    return list(values)
 
 
 def counted(number: int, noun: str) -> str:

@@ -12,7 +12,7 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import CZGate, UGate
 
-from qswap._internal.arguments import one_of
+from qswap._internal.arguments import one_of, whole
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.ensembles.preparation import Preparation
 from qswap.ensembles.sources import Source
@@ -115,7 +115,7 @@ def single_template(preparation: Preparation, num_qubits: int) -> QuantumCircuit
 
 def check_member(count: int, index: int) -> None:
     """Refuse an index that names no state."""
-    if not 0 <= index < count:
+    if not 0 <= whole("A state's index", index, -count) < count:
         raise IndexError(f"The ensemble has states 0 to {count - 1}, and no state {index}.")
 
 
@@ -132,6 +132,7 @@ def state_circuit(ensemble: Ensemble, index: int = 0) -> QuantumCircuit:
     Raises:
         IndexError: If there is no such state.
     """
+    check_comparable(ensemble)
     check_member(len(ensemble), index)
     source = source_of(ensemble)
     if not source.chosen:

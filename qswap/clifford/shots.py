@@ -86,7 +86,7 @@ def as_bits(
         # Qiskit's distributions know their number of shots.
         shots = shots or getattr(samples, "shots", None)
         bits = _from_mapping(samples, num_bits, shots)
-    elif hasattr(samples, "__iter__") and not isinstance(samples, str):
+    elif getattr(samples, "__iter__", None) and not isinstance(samples, str):
         bits = _from_rows(samples if isinstance(samples, np.ndarray) else list(samples), num_bits)
     else:
         raise ValueError(

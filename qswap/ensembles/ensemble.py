@@ -18,6 +18,7 @@ from qswap._internal.arguments import (
     check_amplitudes,
     check_density_entries,
     counted,
+    listed,
 )
 from qswap.ensembles import sectors, sources, validation
 from qswap.ensembles.preparation import Preparation
@@ -129,7 +130,7 @@ class Ensemble:
         if isinstance(circuits, QuantumCircuit):
             circuits = [circuits]
         lowered: list[Preparation] = []
-        for row, circuit in enumerate(circuits):
+        for row, circuit in enumerate(listed("circuits", circuits, "QuantumCircuits")):
             try:
                 lowered.append(_lowered(circuit))
                 if lowered[-1].num_qubits != lowered[0].num_qubits:
@@ -160,11 +161,14 @@ class Ensemble:
             The ensemble. All its states share one compiled circuit on a backend.
 
         Raises:
+            TypeError: If `circuit` is no QuantumCircuit.
             ValueError: If the columns do not match the parameters, or the circuit prepares no
                 single state.
         """
         from qswap.ensembles.lowering import lower
 
+        if not hasattr(circuit, "num_parameters"):
+            raise TypeError(f"circuit must be a QuantumCircuit, not a {type(circuit).__name__}.")
         table = validation.numbers("values", values, float)
         count = circuit.num_parameters
         if table.ndim == 1:
@@ -230,7 +234,7 @@ class Ensemble:
             >>> qs.Ensemble.concatenate([a[:30], a[-5:]])
             <Ensemble of 35 pure states of 1 qubit>
         """
-        parts = list(ensembles)
+        parts = listed("ensembles", ensembles, "Ensembles")
         if not parts:
             raise ValueError("An ensemble needs at least one state, and ensembles is empty.")
         check_comparable(*parts)

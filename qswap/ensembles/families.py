@@ -239,7 +239,7 @@ def ising(
     from scipy.sparse.linalg import eigsh
 
     size, dimension = _checked_shape(size, whole("num_qubits", num_qubits, 2, MAX_ISING_QUBITS))
-    if not 0 < fields[0] <= fields[1]:
+    if numbers("fields", fields, float).shape != (2,) or not 0 < fields[0] <= fields[1]:
         raise ValueError(f"fields must be a positive lower and upper limit, not {fields!r}.")
     # The ground state is even under flipping all spins. Solving in that half keeps it apart from
     # the odd state, whose energy is the same but for g^n.

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qswap._internal.arguments import ComplexArray, FloatArray, IntArray, check_amplitudes, whole
+from qswap._internal.arguments import (
+    ComplexArray,
+    FloatArray,
+    IntArray,
+    check_amplitudes,
+    listed,
+    whole,
+)
 from qswap.ensembles.preparation import Builder, Preparation, Skeleton
 from qswap.ensembles.synthesis import synthesize
 
@@ -269,7 +276,8 @@ class ProjectedAmplitudes(Projection):
 
 
 def _checked_measured(measured: Iterable[int], width: int) -> list[int]:
-    qubits = [whole("A measured qubit", qubit, 0, width - 1) for qubit in measured]
+    given = listed("measured", measured, "qubits")
+    qubits = [whole("A measured qubit", qubit, 0, width - 1) for qubit in given]
     if not 0 < len(set(qubits)) == len(qubits) < width:
         raise ValueError(
             f"measured must list different qubits, at least one and fewer than all {width}, "

@@ -110,7 +110,9 @@ def two_sample_test(
         permutations = default_permutations
 
     values = []
-    with progress(permutations + 1, "permutations", "Two-sample test") as bar:
+    with progress(
+        whole("permutations", permutations) + 1, "permutations", "Two-sample test"
+    ) as bar:
         for block in relabellings(len(a), len(a) + len(b), permutations, generator(rng)):
             # MMD takes a whole block in one product; transport takes a column at a time.
             parts = [block] if metric == "mmd" else np.hsplit(block, block.shape[1])

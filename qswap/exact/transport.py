@@ -96,6 +96,7 @@ def transport_plan(a: Ensemble, b: Ensemble) -> FloatArray:
 
 def _between(a: Ensemble, b: Ensemble) -> Transport:
     """Return the best plan between the states that have any weight."""
+    check_comparable(a, b)
     rows = np.flatnonzero(a.weights)
     columns = len(a) + np.flatnonzero(b.weights)
     return cheapest(Kernel.of(a, b), rows, columns, np.concatenate([a.weights, b.weights]))

@@ -1,8 +1,9 @@
 """The pairs whose tests give a gradient of MMD-k by parameter shifts.
 
 Each draw is a state of the model and a partner, which is a datum or another of the model's states.
-It has 1 + 2 R entries for the R rotations that can change such an overlap: the pair itself, and then the pair with each
-rotation's angle raised and lowered by pi / 2. The first ensemble is numbered as `Shifted` is.
+It has 1 + 2 R entries for the R rotations that can change such an overlap: the pair itself, and then
+the pair with each rotation's angle raised and lowered by pi / 2.
+The first ensemble is numbered as `Shifted` is.
 """
 
 import math

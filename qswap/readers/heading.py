@@ -25,12 +25,14 @@ class Heading(NamedTuple):
         width: The number of cells that most rows fill.
         names: The header's cells; none if there is no header.
         start: The number of lines above the rows. Beside the header, they are titles and comments.
+        line: The header as it is written, if it is of words.
     """
 
     delimiter: str
     width: int
     names: list[str]
     start: int
+    line: str = ""
 
 
 def is_number(cell: str) -> bool:
@@ -85,7 +87,7 @@ def heading_of(lines: list[str], known: str, header: bool | None) -> Heading:
             raise ValueError(
                 f"line {n + 1} is neither a header nor data. If it is a title, put # before it."
             )
-    return Heading(delimiter, width, names, start)
+    return Heading(delimiter, width, names, start, lines[named] if names and words else "")
 
 
 def _header(
@@ -132,7 +134,8 @@ def _is_numbering(row: list[str], later: list[list[str]], delimiter: str) -> boo
     if not later or (delimiter == SPACES and len(row) > 1):
         return False
     if not row[0]:  # Above the index.
-        return all(each[0] for each in later)
+        is_numbered = re.fullmatch("0+", row[1]) and all(map(str.isalnum, row[1:]))
+        return bool(is_numbered) and all(each[0] for each in later)
     numbers = list(filter(is_number, row))
     if row[: len(numbers)] != list(map(str, range(len(numbers)))):
         return False

@@ -68,6 +68,8 @@ def _matrices(array: np.ndarray) -> np.ndarray:
 def only_layout(contents: Contents, normalize: bool) -> str:
     """Return the one layout that an array can have, or name those that it could."""
     array = contents.array
+    if not np.isfinite(array).all():
+        return "rows"  # Whose error names the row.
     if array.ndim == 3 and array.shape[1] == array.shape[2]:
         return "density"
     if array.ndim == 1:
@@ -139,6 +141,8 @@ def build(
     if contents.rounding:
         norms = np.linalg.norm(array, axis=-1, keepdims=True)
         close = contents.have_norm_one(norms, array.shape[-1] * (1 + np.iscomplexobj(array)))
+        if close.size > 2 and close[:-1].all() and norms[-1] > 1 and not close[-1]:
+            raise ValueError("only its last row is not of norm 1. If that is a total, delete it.")
         # Among mixed Bloch vectors, one just inside the sphere is mixed too.
         if layout == "bloch" and not close.all():
             close &= norms > 1

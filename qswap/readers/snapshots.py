@@ -18,6 +18,7 @@ from qswap.schemes.snapshots import Weights, from_snapshots
 
 _BASIS = r"basis[_ ]?\d+"
 _BIT = r"bit[_ ]?\d+"
+_MISSING = r"(?i)^(nan|inf|#?n/a|#.*[!?])$"
 _ADVICE = "Name the columns basis0, bit0, basis1, bit1, ..., and optionally label."
 
 
@@ -120,6 +121,8 @@ def _of_text(text: str, ignore: Iterable[str]) -> _Arrays:
     if not table.has_header:
         raise ValueError(f"its columns are unnamed. {_ADVICE}")
     table.refuse_left(_ADVICE)
+    if label is not None:
+        table.refuse(table.text(label).str.contains(_MISSING), [label], ": {} stands for no label")
     qubits = sorted(bases)
     if not bases or qubits != sorted(bits) or qubits[-1] - qubits[0] >= len(qubits):
         raise ValueError(

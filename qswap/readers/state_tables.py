@@ -91,13 +91,19 @@ def _values(table: Table, columns: list[Column]) -> tuple[np.ndarray, float]:
     cells = table.plain(columns)
     shown = " ".join(cells.gather_every(1 + len(cells) // _SHOWN_CELLS))
     digits = max(map(len, re.findall(r"\.(\d+)", shown)), default=0)
-    if "f" in shown:  # Julia's exponent of single precision.
-        cells = cells.str.replace_all(r"(\d)f", "${1}e")
     parts = [cells.cast(pl.Float64, strict=False)]
     if parts[0].has_nulls():
         parts = _complex_parts(cells, parts[0])
+    if parts[0].has_nulls() or parts[-1].has_nulls():  # As MATLAB and Julia write them.
+        cells = cells.str.replace_all(r"(\d)f", "${1}e").str.replace(
+            r"\*?(im|[iIJ])(\)?)$", "j${2}"
+        )
+        cells = cells.str.replace("+-", "-", literal=True)
+        parts = _complex_parts(cells, cells.cast(pl.Float64, strict=False))
+        parts = parts if cells.str.contains("j").any() else parts[:1]
+    if parts[0].has_nulls():
         table.refuse(
-            parts[0].is_null() & cells.str.contains(r"^\([\d.]+\)$"),
+            cells.str.contains(r"^\([\d.]+\)$"),
             columns,
             ": {} could be a negative number. Write it with a minus sign",
         )
@@ -108,14 +114,14 @@ def _values(table: Table, columns: list[Column]) -> tuple[np.ndarray, float]:
 
 
 def _complex_parts(cells: pl.Series, plain: pl.Series) -> list[pl.Series]:
-    """Cut numbers such as (1-2j), 3i and 4, whose `plain` values are known where they are real."""
+    """Cut numbers such as (1-2j), 3j and 4, whose `plain` values are known where they are real."""
     cell, body, cut = pl.col("cell"), pl.col("body"), pl.col("cut")
     is_complex = body.str.len_bytes() < cell.str.len_bytes()
     real = pl.when(cut > 0).then(body.str.head(cut).cast(pl.Float64, strict=False)).otherwise(0.0)
-    imaginary = body.str.slice(cut).str.strip_prefix("+").cast(pl.Float64, strict=False)
+    imaginary = body.str.slice(cut).cast(pl.Float64, strict=False)
     return (
-        pl.LazyFrame({"cell": cells.str.strip_chars("()"), "plain": plain})
-        .with_columns(body=cell.str.strip_chars_end("ijIJm*"))
+        pl.LazyFrame({"cell": cells.str.strip_prefix("(").str.strip_suffix(")"), "plain": plain})
+        .with_columns(body=cell.str.strip_suffix("j"))
         .with_columns(cut=(body.str.find(r"[0-9.][-+]") + 1).fill_null(0))
         .select(
             real=pl.when(is_complex).then(real).otherwise("plain"),

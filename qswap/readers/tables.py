@@ -7,14 +7,16 @@ from functools import cached_property
 
 import polars as pl
 
-from qswap._internal.arguments import FloatArray, IntArray, one_of
-from qswap.readers.heading import COMMENT, SPACES, Heading, cells_of, heading_of, is_number
+from qswap._internal.arguments import FloatArray, one_of
+from qswap.readers.cells import cells_below
+from qswap.readers.heading import SPACES, heading_of, is_number
 
 # The form of a table is found from this many lines, or fewer where they are this long in all.
-_HEAD_LINES = 200
+_HEAD_LINES = 60
 _HEAD_CHARACTERS = 10**5
-# A memory limit, which only rows of very unequal lengths can reach.
-_MAX_CELLS = 10**8
+_LEAST_HEAD_LINES = 8
+# What a number may hold that Python would not write.
+_MARKS = ", \u2212\xa0\u202f"
 
 # Names that any table may have, of columns that change no result.
 REMARKS = (
@@ -72,28 +74,37 @@ class Table:
         ignore: Iterable[str] = (),
         decimal: str | None = None,
     ) -> None:
-        if '="' in text:  # A spreadsheet's way to keep leading zeros.
+        if '"' in text and '="' in text:  # A spreadsheet's way to keep leading zeros.
             text = re.sub(r'"="("\d+")""|=("\d+")', r"\1\2", text)
-        lines = pl.Series([text]).str.split("\n").explode(empty_as_null=False)
-        head = lines.head(_HEAD_LINES)
-        count = max(8, int((head.str.len_bytes().cum_sum() < _HEAD_CHARACTERS).sum()))
-        shown = [re.sub(r'"(\d+)"', r"\1", line) for line in head.head(count)]
-        form = heading_of(shown, f"{known}|{REMARKS}", header)
-        frame, self.lines = _rows(lines, form)
+        head = _first_lines(text)
+        form = heading_of(head, f"{known}|{REMARKS}", header)
+        body = text[sum(map(len, head[: form.start])) + form.start :]
+        frame, self.lines = cells_below(body, form)
+        marks = _MARKS if '"' in body else _MARKS.replace(form.delimiter, "")
+        self._has_marks = any(mark in body for mark in marks)
         self.has_header = bool(form.names)
         self._delimiter = form.delimiter
         self._decimal = None if decimal is None else one_of("decimal", decimal, ".,")
         names = form.names + [""] * (frame.width - len(form.names))
-        columns = map(Column, range(1, frame.width + 1), names, frame, strict=True)
-        self.left = [each for each in columns if each.cells.null_count() < frame.height]
+        if not frame.height:
+            raise ValueError("no line holds data.")
+        is_known = [bool(name and re.fullmatch(known, name, re.IGNORECASE)) for name in names]
+        # An empty column is no column, unless its name says that it should hold something.
+        places = [
+            i for i, cells in enumerate(frame) if is_known[i] or cells.null_count() < len(cells)
+        ]
+        numbers = range(len(places)) if form.delimiter == SPACES else places
+        self.left = [
+            Column(number + 1, names[place], frame.to_series(place))
+            for number, place in zip(numbers, places, strict=True)
+        ]
         for name in [ignore] if isinstance(ignore, str) else ignore:
             if name not in names:
                 raise ValueError(
                     f"it has no column {name!r} to ignore, only {', '.join(names):.200}."
                 )
             self.left = [each for each in self.left if each.name != name]
-        is_unknown = not any(re.fullmatch(known, name, re.IGNORECASE) for name in names)
-        for each in self.left if is_unknown and not any(map(is_number, names)) else []:
+        for each in self.left if not any(is_known) and not any(map(is_number, names)) else []:
             if each.name and (each.cells == each.name).any():
                 raise ValueError(f"the header's {each.name!r} is also a value, so it may be a row.")
         self.remarks = self.take_all(REMARKS)
@@ -132,8 +143,8 @@ class Table:
 
     def text(self, column: Column) -> pl.Series:
         """Return a column's cells, which must all be filled."""
-        empty = column.cells.is_null()
-        if empty.any():
+        if column.cells.has_nulls():
+            empty = column.cells.is_null()
             if not column.name and 2 * empty.sum() > len(empty):
                 raise ValueError(f"line {self.lines[empty.arg_min()]} has a value too many.")
             raise ValueError(f"line {self.lines[empty.arg_max()]} has no value in {column}.")
@@ -149,7 +160,7 @@ class Table:
     def plain(self, columns: Sequence[Column], whole: bool = False) -> pl.Series:
         """Return the cells of some columns in turn, with a decimal point and no other mark."""
         cells = pl.concat(list(map(self.text, columns)))
-        if self._is_plain:
+        if not (self._has_marks or self._decimal == "," or self._delimiter == ";"):
             return cells
         cells = cells.str.replace_many(["\u2212", "\xa0", "\u202f"], ["-", " ", " "])
         grouped = cells.str.contains(_GROUPED)
@@ -181,13 +192,6 @@ class Table:
         return pl.concat([each.cells for each in self._all])
 
     @cached_property
-    def _is_plain(self) -> bool:
-        """Whether its numbers are written as Python writes them."""
-        if self._decimal == "," or self._delimiter == ";":
-            return False
-        return not self._cells.str.contains_any([",", " ", "\u2212", "\xa0", "\u202f"]).any()
-
-    @cached_property
     def _evident_decimal(self) -> str | None:
         """The decimal mark that some number shows, by being no multiple of thousands."""
         clear = self._cells.filter(~self._cells.str.contains(_GROUPED))
@@ -196,74 +200,22 @@ class Table:
                 rf"^\(?[-+\u2212]?[\d., ]*[{mark}]\d+([eE][-+]?\d+)?([-+%ij].*)?$"
             ).any():
                 return mark
-        return "." if self._delimiter == "," else None
+        has_commas = self._cells.str.contains(",", literal=True).any()
+        return "." if self._delimiter == "," or not (has_commas or self._delimiter == ";") else None
+
+
+def _first_lines(text: str) -> list[str]:
+    end = -1
+    for count in range(1, _HEAD_LINES + 1):
+        end = text.find("\n", end + 1)
+        if end < 0:
+            return text.split("\n")
+        if end > _HEAD_CHARACTERS and count >= _LEAST_HEAD_LINES:
+            break
+    return text[:end].split("\n")
 
 
 def _ignoring(column: Column) -> str:
     if not column.name:
         return ""
     return f"To leave it out, pass ignore=[{column.name!r}] (--ignore)."
-
-
-def _rows(lines: pl.Series, form: Heading) -> tuple[pl.DataFrame, IntArray]:
-    """Return the cells below a heading, without comments and empty rows, and each row's line."""
-    body = lines[form.start :].str.strip_chars(" \xa0")
-    marked = body.str.contains(r'^\s*"?(#|%|//|```|sep=)').arg_true().to_list()
-    comments = [n for n in marked if _is_comment(body[n], form.start + n + 1, form)]
-    if form.names and form.start and not any(map(is_number, form.names)):
-        comments += (body == lines[form.start - 1].strip()).arg_true().to_list()  # Joined files.
-    body = body.scatter(sorted(set(comments)), "")
-    delimiter = form.delimiter
-    if delimiter == SPACES:
-        body = body.str.replace_all(r"[ \t\xa0]+", " ")
-    widths = body.str.count_matches(delimiter, literal=True) + 1
-    width = max(int(widths.to_numpy().max(initial=1)), len(form.names))
-    # A cell with a line break in it spreads its row over several lines.
-    is_continued = body.str.count_matches('"', literal=True).cum_sum() % 2 == 1
-    if is_continued.any():
-        width = int(widths.head(_HEAD_LINES).sum()) if form.names else width
-    if width * len(body) > _MAX_CELLS:
-        raise ValueError(f"line {form.start + (widths.arg_max() or 0) + 1} has too many values.")
-    starts = (~is_continued.shift(1, fill_value=False)).arg_true().to_numpy() + form.start + 1
-    try:
-        frame = pl.read_csv(
-            (body.str.join("\n").item() + "\n").encode(),
-            has_header=False,
-            separator=delimiter,
-            schema={f"column_{place + 1}": pl.String for place in range(width)},
-            missing_columns="insert",
-            raise_if_empty=False,
-        )
-    except pl.exceptions.PolarsError:
-        line = form.start + (is_continued.arg_max() or 0) + 1
-        raise ValueError(f"from line {line} on, a quotation mark is out of place.") from None
-    stripped = pl.all().str.strip_chars()
-    frame = frame.select(pl.when(stripped != "").then(stripped).name.keep())
-    is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    return frame.filter(is_filled), starts[is_filled.arg_true().to_numpy()]
-
-
-def _is_comment(line: str, number: int, form: Heading) -> bool:
-    """Say whether a line that begins with a mark such as # is a comment, and not a row with a label."""
-    row = cells_of(line, form.delimiter)
-    first_name = form.names[0].lower() if form.names else None
-    holds_labels = first_name in (
-        "",
-        "name",
-        "label",
-        "state",
-        "id",
-        "first",
-        "second",
-        "note",
-        "job",
-    )
-    if not COMMENT.match(line):
-        return False
-    if len(row) != max(form.width, len(form.names)) or not any(map(is_number, row[1:])):
-        return True
-    if first_name in ("first", "second") and re.match(r"#\s", row[0]):
-        raise ValueError(
-            f"line {number} could be a comment or a row. Delete it, or mend its label."
-        )
-    return not holds_labels

@@ -333,6 +333,6 @@ def _checked_groups(groups: Any) -> float | tuple[tuple[int, ...], ...] | None:
         return None
     if np.isscalar(groups):
         return fraction("groups, as a radius,", groups)  # type: ignore[arg-type]
-    if len(groups) != 2:
+    if not hasattr(groups, "__iter__") or len(groups) != 2 or any(map(np.isscalar, groups)):
         raise ValueError("groups must be a radius, or two lists with a ball for each state.")
     return tuple(tuple(np.unique(each, return_inverse=True)[1].tolist()) for each in groups)
