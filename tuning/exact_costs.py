@@ -145,14 +145,16 @@ SWEEPS = [
     Sweep("exact.overlaps", "_STRIP_ROWS", (4, 8, 16, 32, 64), by_strips),
     Sweep("exact.overlaps", "_GATHERED_ENTRIES", powers_of_two(12, 14, 16, 18, 20), single_pairs),
     Sweep(
-        "exact.transport",
-        "_DENSE_PAIRS",
+        "exact.edge_search",
+        "DENSE_PAIRS",
         (125_000, 250_000, 500_000, 1_000_000, 2_000_000),
         partial(transports, 450, 650, 900, 1300),
     ),
-    Sweep("exact.transport", "_EDGES_PER_ROW", (8, 16, 32, 64), partial(transports, 1200, 3000)),
-    Sweep("exact.transport", "_COARSENING", (2, 3, 4, 8), partial(transports, 1200, 3000)),
-    Sweep("exact.transport", "_FULL_ROUNDS", (1, 2, 3, 4), partial(transports, 1200, 3000)),
+    Sweep("exact.edge_search", "_EDGES_PER_ROW", (8, 16, 32, 64), partial(transports, 1200, 3000)),
+    Sweep("exact.edge_search", "_KEPT_EDGES", (6, 12, 24, 48), partial(transports, 1200, 3000)),
+    Sweep("exact.edge_search", "_LANDMARKS", (4, 8, 16, 32), partial(transports, 1200, 3000)),
+    Sweep("exact.edge_search", "_COARSENING", (2, 3, 4, 8), partial(transports, 1200, 3000)),
+    Sweep("exact.edge_search", "_FULL_ROUNDS", (1, 2, 3, 4), partial(transports, 1200, 3000)),
     Sweep("exact.hypotheses", "_PRODUCTS_PER_FEATURE", (1, 2, 4, 8), two_sample_tests),
     Sweep(
         "ensembles.preparation", "_CHUNK_AMPLITUDES", powers_of_two(11, 13, 15, 17, 19), simulations

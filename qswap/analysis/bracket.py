@@ -4,7 +4,7 @@ The solver favours cells whose noise is upward, so the best plan for noisy overl
 its mean overlap is biased high. Any plan that is priced on other shots is biased low.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,11 @@ import numpy as np
 from qswap._internal.arguments import FloatArray
 from qswap.analysis import debiasing, lowrank
 from qswap.analysis.cells import Cells, Grid, Misfit
+from qswap.analysis.lowrank import Factors
 from qswap.analysis.means import Mean
 from qswap.analysis.powers import TINY
 from qswap.analysis.tallies import Tallies
+from qswap.exact.edge_search import DENSE_PAIRS, most_product
 from qswap.exact.solver import Transport, solve
 from qswap.planning.plans import Design, Pairing
 
@@ -47,8 +49,10 @@ _HIGH_END_SQUARE_ERRORS = 3
 # which held-out shots do not take out.
 _LOW_END_SQUARE_ERRORS = 0.5
 
-# The next two are limits on cost.
+# The next three are limits on cost.
 #
+# The mean of a fit's draws has nearly the rank of each. This many times that is kept of it.
+_KEPT_RANKS = 3
 # Only this many of the latest pricing rounds give a low end. Each takes a transport problem, and
 # the earlier ones are of smaller stages.
 _PRICING_ROUNDS = 2
@@ -99,6 +103,17 @@ def best_plan(data: Tallies, overlaps: FloatArray) -> Transport:
     return solve(-overlaps, data.a.weights, data.b.weights)
 
 
+def _plan_for(data: Tallies, fitted: Factors) -> Transport:
+    """Return `best_plan` of a fit, without forming a large matrix of its overlaps."""
+    p, q = data.a.weights, data.b.weights
+    if len(p) * len(q) <= DENSE_PAIRS:
+        return best_plan(data, fitted.overlaps(data.dimension))
+    fitted = fitted.truncated(_KEPT_RANKS * (data.dimension**2 - 1))
+    plan = most_product(fitted.a, fitted.b, p, q)
+    shift = 1 / data.dimension
+    return replace(plan, value=plan.value - shift, row_prices=plan.row_prices - shift)
+
+
 def best_guess(data: Tallies, rng: np.random.Generator) -> Guess:
     """Estimate every overlap from the shots so far, for planning the next round."""
     cells = Cells.of(data)
@@ -130,6 +145,15 @@ def by_cells(data: Tallies, rng: np.random.Generator) -> Bracket:
     if pricing:
         return _with_pricing_rounds(data, pricing, grid, high)
     return _with_halves(data, main, grid, high, rng)
+
+
+def by_no_plan(data: Tallies) -> Bracket:
+    """Bracket between 1 and the pairs' own mean, where there are too many for a matrix."""
+    low = _independent_coupling(data, Cells.of(data))
+    size_a, size_b = len(data.a.weights), len(data.b.weights)
+    nothing = np.zeros(0, int)
+    plan = Transport(-low.value, nothing, nothing, np.zeros(0), np.zeros(size_a), np.zeros(size_b))
+    return Bracket("bracket", (1 + low.value) / 2, Mean(1.0), [low], plan)
 
 
 def _pricing_rounds(data: Tallies) -> list[Cells]:
@@ -231,7 +255,7 @@ def by_fit(data: Tallies, rng: np.random.Generator) -> Bracket | None:
         return None
 
     posterior = lowrank.fit(data, cells, rng, lowrank.sweeps_for(data.dimension))
-    plan = best_plan(data, posterior.mean.overlaps(data.dimension))
+    plan = _plan_for(data, posterior.mean)
     drawn = _mean_over_draws(data, posterior)
     value, high = _value_and_high_end(data, posterior, drawn, square_error)
     # Where plans tie, every fit's best plan is too good by about the same amount.
@@ -268,8 +292,8 @@ def _fold(data: Tallies, training: Cells, held_out: Cells, rng: np.random.Genera
     """Fit some shots, and judge the fit and its plan by the others."""
     posterior = lowrank.fit(data, training, rng, lowrank.sweeps_for(data.dimension) // 2)
     fitted = posterior.mean.truncated(data.dimension**2 - 1)
-    overlaps = fitted.overlaps(data.dimension)
-    plan = best_plan(data, overlaps)
+    plan = _plan_for(data, fitted)
+    overlaps = 1 / data.dimension + fitted.at(held_out.rows, held_out.columns)
     correction = debiasing.correction(data, plan, fitted, held_out)
     return _Fold(-plan.value, correction, held_out.misfit(overlaps))
 
@@ -284,7 +308,7 @@ def _rejects(misfits: list[Misfit], square_error: float) -> bool:
 def _mean_over_draws(data: Tallies, posterior: lowrank.Posterior) -> float:
     """Return the best mean overlap, averaged over draws of the overlap matrix."""
     count = 1 + _MOST_DRAWN_CELLS // (len(data.a.weights) * len(data.b.weights))
-    plans = [best_plan(data, draw.overlaps(data.dimension)) for draw in posterior.draws[:count]]
+    plans = [_plan_for(data, draw) for draw in posterior.draws[:count]]
     return -float(np.mean([plan.value for plan in plans]))
 
 
@@ -294,10 +318,11 @@ def _value_and_high_end(
     """Weigh the optimistic plan of least squares against the posterior's `drawn` mean overlap."""
     p = data.a.weights
     q = data.b.weights
-    overlaps = posterior.least_squares.overlaps(data.dimension)
-    optimistic = -best_plan(data, overlaps).value
-    unplanned = p @ overlaps @ q
-    variance = p @ (overlaps - unplanned) ** 2 @ q
+    a, b = posterior.least_squares
+    optimistic = -_plan_for(data, posterior.least_squares).value
+    mean_excess = (p @ a) @ (q @ b)
+    unplanned = 1 / data.dimension + mean_excess
+    variance = np.vdot(a.T * p @ a, b.T * q @ b) - mean_excess**2
     noise_share = min(1, square_error / max(variance, TINY))
     high = optimistic + _ATTENUATION * noise_share**2 * (optimistic - unplanned)
     lead = optimistic - drawn

@@ -97,18 +97,22 @@ class Cells:
         return Cells(self.rows[kept], self.columns[kept], shots[kept], zeros[kept], response)
 
     def misfit(self, fitted: FloatArray) -> Misfit:
-        """Estimate the mean square error of a matrix of overlaps that was fitted to other shots."""
+        """Estimate the mean square error of each cell's overlap, as it was fitted to other shots."""
         enough = self.shots > 1
         shots = self.shots[enough]
         if not len(shots):
             return Misfit(0.0, np.inf)
         means = 2 * self.zeros[enough] / shots - 1
         shot_noise = (1 - means**2) / (shots - 1) * shots / self.effective_shots[enough]
-        residuals = (self.overlaps - fitted[self.rows, self.columns])[enough]
+        residuals = (self.overlaps - fitted)[enough]
         excess = residuals**2 - shot_noise
         weights = (shots - 1) / (shots - 1).sum()
         mean = float(weights @ excess)
-        return Misfit(mean, float(np.linalg.norm(weights * (excess - mean))))
+        # A few cells cannot show their own scatter, so it is no less than their shots imply.
+        variances = self.response.shot_variance(fitted.clip(0, 1))[enough] + _ADDED_SHOT_VARIANCE
+        implied = variances * np.sqrt(2 / (shots * (shots - 1.0)))
+        stderrs = np.linalg.norm([weights * (excess - mean), weights * implied], axis=1)
+        return Misfit(mean, float(stderrs.max()))
 
 
 class Shrunk(NamedTuple):

@@ -39,7 +39,7 @@ def _balancing_weights(
     """Return the weights of least variance that feel each first-order error as the plan does."""
     left = np.linalg.qr(fitted.a).Q
     right = np.linalg.qr(fitted.b).Q
-    masses = plan.matrix()
+    masses = plan.sparse_matrix()
     row_targets = masses @ right
     column_targets = masses.T @ left
     by_cell = observations.matrix(precisions)

@@ -42,7 +42,8 @@ class Estimate[Spent: HasShots]:
         data: The shots that it came from.
         notes: What a reader of the number should know.
         raw: The value before noise correction; the same as `value` where there was none.
-        plan: For the Wasserstein distance, the (Na, Nb) masses of the best plan found.
+        plan: For the Wasserstein distance, the (Na, Nb) masses of the best plan found; None for
+            over 30 million pairs.
         noise_bound: The part of the error that bounds device noise, and that more shots hardly shrink.
         sampling_error: If the states are samples, the 95% half-width that is due to that alone.
         range_only: Whether the interval is too wide to favour any value in it. Then `value` is

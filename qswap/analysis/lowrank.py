@@ -44,7 +44,7 @@ _SWEEPS = 120
 # A limit on cost: each sweep solves d^2 - 1 equations for each state, in a time that grows as d^6.
 _LARGEST_DIMENSION = 8
 # A matter of speed: matrices are dense if more than one cell in this many was measured.
-_DENSE_PART = 16
+_DENSE_PART = 4
 
 
 class Factors(NamedTuple):
@@ -56,6 +56,10 @@ class Factors(NamedTuple):
     def overlaps(self, dimension: int) -> FloatArray:
         """Return the overlap matrix."""
         return 1 / dimension + self.a @ self.b.T
+
+    def at(self, rows: IntArray, columns: IntArray) -> FloatArray:
+        """Return a_i . b_j for some cells."""
+        return np.einsum("ij,ij->i", self.a.take(rows, axis=0), self.b.take(columns, axis=0))
 
     def truncated(self, rank: int) -> Factors:
         """Return the nearest matrix of at most this rank."""
@@ -171,9 +175,7 @@ class Observations:
 
     def fitted_excess(self, factors: Factors) -> FloatArray:
         """Return a_i . b_j for each measured cell."""
-        of_rows = factors.a.take(self.cells.rows, axis=0)
-        of_columns = factors.b.take(self.cells.columns, axis=0)
-        return np.einsum("ij,ij->i", of_rows, of_columns)
+        return factors.at(self.cells.rows, self.cells.columns)
 
     def matrix(self, values: FloatArray) -> FloatArray:
         """Lay out a number for each measured cell as a matrix, dense or sparse."""

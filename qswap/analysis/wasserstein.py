@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qswap._internal.arguments import FloatArray, one_of
+from qswap._internal.arguments import MAX_PAIRS, FloatArray, one_of
 from qswap.analysis import bracket, lowrank
 from qswap.analysis.bracket import Bracket
 from qswap.analysis.cells import Cells, Grid
@@ -61,14 +61,13 @@ class _WidenedLimits:
 def wasserstein_estimate[Data: Tallies](data: Data, method: str = "auto") -> Estimate[Data]:
     """Estimate the Wasserstein distance, with an interval that includes the bias."""
     refuse_unlabelled("The Wasserstein distance", data.a, data.b)
-    check_pairs(len(data.a.weights) * len(data.b.weights))
     rng = np.random.default_rng(data.runs)
     if one_of("method", method, METHODS) == "plugin":
         estimate = _plugin_estimate(merged(data), rng)
     else:
         estimate = _bracketed_estimate(merged(data), rng)
-    assert estimate.plan is not None
-    return replace(estimate, data=data, plan=spread(estimate.plan, data))
+    plan = None if estimate.plan is None else spread(estimate.plan, data)
+    return replace(estimate, data=data, plan=plan)
 
 
 def _bracketed_estimate[Data: Tallies](data: Data, rng: np.random.Generator) -> Estimate[Data]:
@@ -89,9 +88,11 @@ def _brackets(data: Tallies, rng: np.random.Generator) -> list[Bracket]:
     fitted = None
     if data.block(Pairing.AB).design is not Design.ADAPTIVE and lowrank.is_low_rank(data):
         fitted = bracket.by_fit(data, rng)
+    cells = len(data.a.weights) * len(data.b.weights)
+    if cells > MAX_PAIRS:
+        return [fitted or bracket.by_no_plan(data)]
     if fitted is None:
         return [bracket.by_cells(data, rng)]
-    cells = len(data.a.weights) * len(data.b.weights)
     if cells >= _MANY_CELLS and data.shots <= _FEW_SHOTS_A_CELL * cells:
         return [fitted]
     return [fitted, bracket.by_cells(data, rng)]
@@ -109,7 +110,7 @@ def _estimate[Data: Tallies](
     value = min(value, *(end.limit(1) for end in upper_ends))
     value = float(np.clip(value, 0, 1))
     limits = _BracketLimits(value, lower_ends, upper_ends)
-    plan = best.plan.matrix()
+    plan = best.plan.matrix() if len(data.a.weights) * len(data.b.weights) <= MAX_PAIRS else None
     if data.a.counted or data.b.counted:  # Their error is among the biases, and does shrink.
         lasting = label_error(data, Pairing.AB)
     else:
@@ -120,6 +121,7 @@ def _estimate[Data: Tallies](
 def _plugin_estimate[Data: Tallies](data: Data, rng: np.random.Generator) -> Estimate[Data]:
     """Solve the transport problem for the measured costs, as the paper does. This is biased low."""
     refuse_adaptive("the plug-in estimate", data)
+    check_pairs(len(data.a.weights) * len(data.b.weights))
     check_covered(Population.of(Pairing.AB, data.a, data.b), data.block(Pairing.AB))
     overlaps = Grid.of(data, Cells.of(data)).overlaps
     purity = _mean_purity(data)

@@ -19,7 +19,7 @@ from qswap.clifford.fitting import fitted_model
 from qswap.clifford.model import Model, Rate
 from qswap.clifford.scoring import Score, scored
 from qswap.clifford.search import find_checks, shuffled
-from qswap.clifford.shots import Form, as_bits
+from qswap.clifford.shots import MAX_COUNTS, Form, as_bits
 
 METHODS = ("auto", "exact")
 _EXACT_FAMILY = "checks that every shot passes"
@@ -212,6 +212,8 @@ def learn(
         shots = whole("shots", shots or _ORACLE_SHOTS)
         samples = oracle(shots)
     bits = as_bits(samples, num_bits, shots, Form(big_endian))
+    if method != "exact":
+        whole("The number of shots", bits.num_shots, 1, MAX_COUNTS)
     if method == "exact":
         return _learn_exactly(bits, delta)
     return _learn_by_search(bits, delta, min_bias)

@@ -17,7 +17,7 @@ from qswap.clifford.vendors import Choice, unwrapped
 # Cost limits on the width, the memory, and the shots that counts are expanded to.
 MAX_BITS = 20_000
 MAX_BYTES = 2**31
-MAX_COUNTS = 10**8
+MAX_COUNTS = 5 * 10**7
 # A float holds every whole number up to 2^53, which is 9e15.
 _MAX_EXACT_COUNT = 1e15
 # Probabilities that were rounded for printing may miss a sum of 1 by this much.
@@ -165,7 +165,10 @@ def _from_table(table: np.ndarray, num_bits: int | None) -> BitArray:
                     "it they are read as Stim packs them, and without it as a BitArray does."
                 )
             return BitArray(np.ascontiguousarray(table), num_bits)
-        if ((table == 0) | (table == 1)).all():
+        is_whole = table.dtype.kind in "biu"
+        if is_whole and table.size and table.min() >= 0 and table.max() <= 1:
+            return from_columns(table[:, ::-1])
+        if not is_whole and ((table == 0) | (table == 1)).all():
             return from_columns(table[:, ::-1] == 1)
     raise ValueError(
         f"An array of shape {table.shape} must hold one shot a row, as zeros and ones, or as a "

@@ -5,6 +5,7 @@ Only numbers are decoded. IBM's own decoder would import and call any class that
 
 import base64
 import io
+import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -17,6 +18,10 @@ from qiskit.result import Result
 from qswap._internal import storage
 from qswap._internal.arguments import whole
 from qswap._internal.bits import from_columns, outcome_value, to_columns
+
+# A memory limit on packed bits, which may then be unpacked.
+_MAX_INFLATED_BYTES = 2**26
+_FLIPS = "measurement_flips."
 
 
 class Unwrapped(NamedTuple):
@@ -109,6 +114,8 @@ def _of_mapping(result: Mapping[Any, Any], choice: Choice) -> Unwrapped:
     key, value = next(iter(result.items()))
     if "__type__" in result:
         return _of_ibm(result, choice)
+    if "schema_version" in result:
+        return _of_executor(result, choice)
     if "braketSchemaHeader" in result:
         return _of_braket(result, choice)
     if "cirq_type" in result:
@@ -143,7 +150,7 @@ def _checked(bits: Any) -> BitArray:
 
 
 def _first_bit_first(rows: Any) -> BitArray:
-    table = np.asarray(rows).astype(float)  # Braket's own simulator writes its bits as text.
+    table = np.asarray(rows).astype(np.float32)  # Braket's own simulator writes its bits as text.
     if table.ndim != 2 or not np.isin(table, (0, 1)).all():
         raise ValueError("its measurements are not one row of zeros and ones for each shot.")
     return from_columns(table == 1)
@@ -164,9 +171,40 @@ def _of_ibm(result: Mapping[str, Any], choice: Choice) -> Unwrapped:
 
 
 def _ibm_register(field: Mapping[str, Any]) -> BitArray:
-    packed = base64.b64decode(field["__value__"]["array"]["__value__"])
-    unpacked = zlib.decompressobj().decompress(packed, storage.MAX_ARRAY_BYTES)
+    unpacked = _inflated(field["__value__"]["array"]["__value__"])
     return BitArray(storage.read_npy(io.BytesIO(unpacked)), field["__value__"]["num_bits"])
+
+
+def _of_executor(result: Mapping[str, Any], choice: Choice) -> Unwrapped:
+    """Read a job as IBM's service returns it. Its last axes are the shots and the bits, bit 0 first."""
+    arrays = choice.of_sets(result["data"], "PUBs")["results"]
+    is_twirled = result.get("passthrough_data", {}).get("post_processor", {}).get("twirling")
+
+    def bits(name: str) -> BitArray:
+        table = _executor_array(arrays[name])
+        if _FLIPS + name in arrays:
+            table = table ^ _executor_array(arrays[_FLIPS + name])
+        if math.prod(table.shape[bool(is_twirled) : -2]) > 1:
+            raise ValueError(
+                "it holds the shots of a sweep. Fetch it with IBM's client, and index it."
+            )
+        return _first_bit_first(table.reshape(-1, table.shape[-1]))
+
+    registers = {name: name for name in arrays if "." not in name and name != "pauli_signs"}
+    return Unwrapped(choice.of_registers(registers, bits), big_endian=False)
+
+
+def _executor_array(tensor: Mapping[str, Any]) -> np.ndarray:
+    if tensor["dtype"] != "bool":
+        raise ValueError("its results are no bits.")
+    packed = np.frombuffer(_inflated(tensor["data"]), np.uint8)
+    return np.unpackbits(packed, bitorder="little")[: math.prod(tensor["shape"])].reshape(
+        tensor["shape"]
+    )
+
+
+def _inflated(text: str) -> bytes:
+    return zlib.decompressobj().decompress(base64.b64decode(text), _MAX_INFLATED_BYTES)
 
 
 def _of_experiment(experiment: Mapping[str, Any], choice: Choice) -> Unwrapped:

@@ -16,6 +16,22 @@ from qswap.ensembles.rotations import product
 from qswap.ensembles.sources import Gates, Source
 
 
+class Undefined(ValueError):
+    """Some parameters lie outside the domain of an angle's expression, such as a root's."""
+
+
+class Values(dict[str, float]):
+    """Parameters' values by name, so that they suit a circuit that was built in another process."""
+
+    def __missing__(self, parameter: Any) -> float:
+        if isinstance(parameter, str):
+            raise KeyError(parameter)
+        return self[parameter.name]
+
+    def __contains__(self, parameter: object) -> bool:
+        return super().__contains__(getattr(parameter, "name", parameter))
+
+
 class Point(NamedTuple):
     """A trainable ensemble at one setting of its parameters.
 
@@ -73,7 +89,7 @@ class Trainable:
         self._trained = [i for i, a in enumerate(self._angles) if a.parameters & place.keys()]
         self.gate_of = self._rotations.gate_of[self._trained]
         self._links = [
-            Link(rotation, place[parameter], self._angles[index].gradient(parameter))
+            Link(rotation, place[parameter], _derivative(self._angles[index], parameter))
             for rotation, index in enumerate(self._trained)
             for parameter in sorted(
                 self._angles[index].parameters & place.keys(), key=place.__getitem__
@@ -106,10 +122,22 @@ class Trainable:
             angles = angles.copy()
             columns = np.take(self._trained, self._link_rotations)
             np.add.at(angles.T, columns, (slopes * parameters[self._link_parameters]).T)
-        if not np.isfinite(angles).all():
-            raise ValueError(f"An angle is NaN or infinite at the parameters {parameters}.")
+        if not (np.isfinite(angles).all() and np.isfinite(slopes).all()):
+            raise Undefined(
+                f"An angle or its slope is not finite and real at the parameters {parameters}."
+            )
         circuits, generators = self._rotations.bound(angles)
         return Point(circuits, generators[:, self._trained], slopes)
+
+    def moved(self, parameters: FloatArray, step: FloatArray) -> FloatArray:
+        """Take a step, or as much of it as leaves every angle defined."""
+        while True:
+            try:
+                self.at(parameters + step)
+            except Undefined:
+                step = step / 2
+            else:
+                return parameters + step
 
     def ensemble(self, parameters: FloatArray) -> Ensemble:
         """Return the states, with their circuits."""
@@ -135,9 +163,11 @@ class Trainable:
             return rng.uniform(0, 1, count)
         return rng.uniform(-np.pi, np.pi, count) / self.leverage(self.at(np.zeros(count)))
 
-    def named(self, parameters: FloatArray) -> dict[Parameter, float]:
+    def named(self, parameters: FloatArray) -> Values:
         """Return the values of the trained parameters, as Qiskit assigns them."""
-        return dict(zip(self.parameters, parameters.tolist(), strict=True))
+        return Values(
+            zip((each.name for each in self.parameters), parameters.tolist(), strict=True)
+        )
 
     @cached_property
     def _tangent(self) -> tuple[FloatArray, FloatArray] | None:
@@ -153,10 +183,20 @@ class Trainable:
         def table(expressions: list[Any]) -> FloatArray:
             columns = np.empty((len(expressions), len(self.weights)))
             for column, expression in zip(columns, expressions, strict=True):
-                column[:] = evaluated(expression, values)
+                try:
+                    column[:] = evaluated(expression, values)
+                except ValueError, ZeroDivisionError:
+                    column[:] = np.nan
             return columns.T
 
         return table(self._angles), table([link.derivative for link in self._links])
+
+
+def _derivative(angle: Any, parameter: Parameter) -> Any:
+    try:
+        return angle.gradient(parameter)
+    except RuntimeError:
+        raise ValueError(f"Qiskit cannot differentiate the angle {angle}.") from None
 
 
 class Shifted(Source):

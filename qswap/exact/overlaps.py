@@ -63,9 +63,7 @@ class Kernel:
             if sum(array.size for array in arrays) > _COPIED_AMPLITUDES:
                 return _LargeKernel(arrays)
             return cls((np.concatenate(arrays),))
-        matrices = np.concatenate([e.density_matrices for e in ensembles])
-        # The real part is symmetric and the imaginary antisymmetric, so their sum loses nothing.
-        return cls(((matrices.real + matrices.imag).reshape(len(matrices), -1),))
+        return cls((np.concatenate([_flattened(each.density_matrices) for each in ensembles]),))
 
     def block(self, rows: slice | IntArray, columns: slice | IntArray) -> FloatArray:
         """Return a block of overlaps."""
@@ -211,6 +209,11 @@ class _LargeKernel(Kernel):
             result[own] = each[states[own] - start, part]
             start += len(each)
         return result
+
+
+def _flattened(matrices: ComplexArray) -> FloatArray:
+    """The real part is symmetric and the imaginary antisymmetric, so their sum loses nothing."""
+    return (matrices.real + matrices.imag).reshape(len(matrices), -1)
 
 
 def _slices(size: int, step: int) -> list[slice]:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,13 @@ class Transport:
         plan = np.zeros((len(self.row_prices), len(self.column_prices)))
         plan[self.rows, self.columns] = self.mass
         return plan
+
+    def sparse_matrix(self) -> Any:
+        """Return the same as one of SciPy's sparse arrays."""
+        from scipy.sparse import csr_array
+
+        shape = len(self.row_prices), len(self.column_prices)
+        return csr_array((self.mass, (self.rows, self.columns)), shape=shape)
 
 
 def solve(

@@ -1,41 +1,20 @@
-"""The exact Wasserstein distance, in memory that grows linearly with the number of states.
-
-Small problems go to the solver whole. For large ones it sees only some edges, and more are added
-until none is cheaper than the dual prices allow, which proves the plan optimal (column generation).
-Throughout, p and q are the weights of the rows and the columns, and u and v their prices.
-"""
+"""The exact Wasserstein distance."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray, whole
-from qswap._internal.progress import progress
 from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.exact.edge_search import DENSE_PAIRS, most_overlap
 from qswap.exact.overlaps import MAX_MATRIX_ENTRIES, Kernel
 from qswap.exact.repeats import Repeats, for_each_state
-from qswap.exact.solver import Transport, solve
+from qswap.exact.solver import Transport
 
 # A limit on time: each round of the search computes the overlaps of all pairs.
 MAX_TRANSPORT_STATES = 200_000
 # Against so few states the pairs are linear in the other side's size, so that limit is lifted.
 _FEW_STATES = 10
-# For accuracy: an edge that gains no more than this is passed over, so the value can exceed the
-# optimum by as much. It lies well above the rounding of an overlap.
-_NEGLIGIBLE_GAIN = 1e-11
-
-# The rest are matters of speed, which `python -m tuning.exact_costs` times.
-# Up to so many pairs, the solver gets them all.
-_DENSE_PAIRS = 500_000
-# The edges that a row adds in a round. More make the rounds fewer, and each one slower.
-_EDGES_PER_ROW = 32
-# The first prices come from the problem for one in so many of the states.
-_COARSENING = 4
-# In so many first rounds every row adds edges, even where the rough prices show no gain.
-_FULL_ROUNDS = 2
-
-# The row and the column of each edge.
-_Edges = tuple[IntArray, IntArray]
 
 
 def wasserstein(a: Ensemble, b: Ensemble) -> float:
@@ -111,8 +90,8 @@ def cheapest(kernel: Kernel, rows: IntArray, columns: IntArray, weights: FloatAr
             f"not {large:,}. Use a sample of them, or mmd."
         )
     # The purities add the same to the cost of every plan, so the best has the most overlap.
-    if len(rows) * len(columns) <= _DENSE_PAIRS:
-        best = _most_overlap(kernel, rows, columns, weights)
+    if len(rows) * len(columns) <= DENSE_PAIRS:
+        best = most_overlap(kernel, rows, columns, weights)
     else:
         best = _with_repeats_merged(kernel, rows, columns, weights)
     weighted_purities = weights * kernel.purities()
@@ -128,134 +107,8 @@ def _with_repeats_merged(
     """Return the best plan. Equal states would tie, which slows the search for edges."""
     a, b = Repeats.of(kernel, rows, weights), Repeats.of(kernel, columns, weights)
     if len(a.examples) + len(b.examples) == len(rows) + len(columns):
-        return _most_overlap(kernel, rows, columns, weights)
+        return most_overlap(kernel, rows, columns, weights)
     totals = np.zeros(len(weights))
     totals[a.examples] = a.totals
     totals[b.examples] = b.totals
-    return for_each_state(_most_overlap(kernel, a.examples, b.examples, totals), a, b)
-
-
-def _most_overlap(
-    kernel: Kernel, rows: IntArray, columns: IntArray, weights: FloatArray
-) -> Transport:
-    """Return the best plan for the costs -overlap."""
-    p, q = weights[rows], weights[columns]
-    # Against a side this small, a round would take half of all edges anyway.
-    is_narrow = min(len(p), len(q)) <= 2 * _EDGES_PER_ROW
-    if is_narrow or len(p) * len(q) <= _DENSE_PAIRS:
-        return solve(-kernel.block(rows, columns), p, q)
-    rng = np.random.default_rng(0)
-    coarse_rows = rng.permutation(rows)[::_COARSENING]
-    coarse_columns = rng.permutation(columns)[::_COARSENING]
-    coarse = _most_overlap(kernel, coarse_rows, coarse_columns, weights)
-    u = _best_prices(kernel, rows, coarse_columns, coarse.column_prices)
-    v = _best_prices(kernel, columns, rows, u)
-    return _search_edges(kernel, rows, columns, p, q, u, v, rng)
-
-
-def _search_edges(
-    kernel: Kernel,
-    rows: IntArray,
-    columns: IntArray,
-    p: FloatArray,
-    q: FloatArray,
-    u: FloatArray,
-    v: FloatArray,
-    rng: np.random.Generator,
-) -> Transport:
-    """From rough prices, add edges and solve on them in turn, until no edge can gain."""
-    # The solver's rounding leaves some of the edges that it had with a gain. An edge counts only if
-    # it gains more than all of those, so it is a new one. Hence every round adds an edge, the search
-    # ends, and by duality its plan is then within that rounding of the best.
-    i, j = _north_west_corner(p, q)
-    plan = None
-    rounds_done = 0
-    rounding = 0.0
-    with progress(None, "rounds", "Optimal transport") as bar:
-        while True:
-            least_gain = -np.inf if rounds_done < _FULL_ROUNDS else _NEGLIGIBLE_GAIN + rounding
-            row_i, row_j = _cheap_edges(kernel, rows, columns, u, v, least_gain, rng)
-            if plan is not None and len(row_i) == 0:
-                return plan
-            column_j, column_i = _cheap_edges(kernel, columns, rows, v, u, least_gain, rng)
-            i, j = _union([(i, j), (row_i, row_j), (column_i, column_j)], len(q))
-            overlaps = kernel.pairs(rows[i], columns[j])
-            plan = _solve_from_prices(-overlaps, (i, j), p, q, u, v)
-            u, v = plan.row_prices, plan.column_prices
-            rounding = max(0.0, float((overlaps + u[i] + v[j]).max()))
-            rounds_done += 1
-            bar.update()
-
-
-def _solve_from_prices(
-    costs: FloatArray, edges: _Edges, p: FloatArray, q: FloatArray, u: FloatArray, v: FloatArray
-) -> Transport:
-    """Return the best plan on some edges, starting from the prices u and v. Overwrites `costs`."""
-    i, j = edges
-    # The solver takes no warm start for sparse costs, but subtracting prices acts as one.
-    costs -= u[i]
-    costs -= v[j]
-    reduced = solve(costs, p, q, edges)
-    return replace(
-        reduced,
-        value=float(reduced.value + np.average(u, weights=p) + np.average(v, weights=q)),
-        row_prices=u + reduced.row_prices,
-        column_prices=v + reduced.column_prices,
-    )
-
-
-def _union(edge_sets: list[_Edges], num_columns: int) -> _Edges:
-    """Return each edge of several sets once, in the order of rows and then of columns."""
-    keys = np.concatenate([i * num_columns + j for i, j in edge_sets])
-    keys.sort()
-    is_first = np.diff(keys, prepend=-1) > 0
-    return np.divmod(keys[is_first], num_columns)
-
-
-def _best_prices(
-    kernel: Kernel, rows: IntArray, columns: IntArray, prices: FloatArray
-) -> FloatArray:
-    """Return the highest prices for the rows that the columns' prices allow."""
-    return -np.concatenate(kernel.strips(rows, columns, lambda _, block: (block + prices).max(1)))
-
-
-def _cheap_edges(
-    kernel: Kernel,
-    rows: IntArray,
-    columns: IntArray,
-    u: FloatArray,
-    v: FloatArray,
-    least_gain: float,
-    rng: np.random.Generator,
-) -> _Edges:
-    """For each row with an edge whose gain, overlap + u + v, passes `least_gain`, pick good edges."""
-    # The best edge in each of several random groups of columns is quicker to find than the best few.
-    group_size = len(columns) // _EDGES_PER_ROW
-    order = rng.permutation(len(columns))
-    prices = v[order]
-
-    def pick(strip: slice, block: FloatArray) -> tuple[IntArray, IntArray]:
-        block += prices
-        best = block.argmax(1)
-        gains = block[np.arange(len(block)), best] + u[strip]
-        gaining = np.flatnonzero(gains > least_gain)
-        groups = block[gaining, : group_size * _EDGES_PER_ROW]
-        groups = groups.reshape(len(gaining), _EDGES_PER_ROW, group_size)
-        best_in_group = groups.argmax(2) + group_size * np.arange(_EDGES_PER_ROW)
-        return strip.start + gaining, np.column_stack([best_in_group, best[gaining]])
-
-    by_strip = kernel.strips(rows, columns[order], pick)
-    gaining_rows = np.concatenate([gaining for gaining, _ in by_strip])
-    picks = np.concatenate([picks for _, picks in by_strip])
-    # Equal states would all pick the same edges; a random one lets them spread out.
-    picks = np.column_stack([picks, rng.integers(len(columns), size=len(gaining_rows))])
-    return np.repeat(gaining_rows, picks.shape[1]), order[picks.ravel()]
-
-
-def _north_west_corner(p: FloatArray, q: FloatArray) -> _Edges:
-    """Return the edges of some feasible plan: a staircase from the first pair to the last."""
-    row_ends = np.cumsum(p / p.sum())[:-1]
-    column_ends = np.cumsum(q / q.sum())[:-1]
-    # Step down where a row's mass runs out first, and right where a column's does.
-    goes_down = np.argsort(np.concatenate([row_ends, column_ends]), kind="stable") < len(row_ends)
-    return np.append(0, np.cumsum(goes_down)), np.append(0, np.cumsum(~goes_down))
+    return for_each_state(most_overlap(kernel, a.examples, b.examples, totals), a, b)

@@ -26,7 +26,7 @@ from qswap.schemes.batch import Batch
 from qswap.schemes.scheme import StatedNoise
 from qswap.schemes.screening import screened
 
-MAX_MEASURED = 10**9
+MAX_MEASURED = 10**8
 _QUICKER = 'backend="analytic" draws ideal shots from exact overlaps, far sooner.'
 
 

@@ -130,5 +130,6 @@ def check_pairs(count: int) -> None:
     if count > MAX_PAIRS:
         raise ValueError(
             f"This needs {count:,} different pairs of states, and the limit is {MAX_PAIRS:,}. "
-            'Use fewer states, or estimate_mmd with access="chosen".'
+            'Use fewer states, or estimate_mmd with access="chosen". For Wasserstein at one qubit, 150 '
+            "shots a state lift this limit, up to 50,000 states."
         )

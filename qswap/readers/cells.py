@@ -15,13 +15,29 @@ from qswap.readers.heading import COMMENT, SPACES, Heading, cells_of, is_number
 _MAX_CELLS = 10**8
 _MARKED_LINE = re.compile(r'^[ \t]*"?(#|%|//|```|sep=).*', re.MULTILINE)
 # Names of a first column whose values may begin with a mark such as #.
-_HOLDS_LABELS = ("", "name", "label", "state", "id", "first", "second", "note", "job")
+_HOLDS_LABELS = (
+    "",
+    "name",
+    "label",
+    "state",
+    "id",
+    "first",
+    "second",
+    "note",
+    "job",
+    "row",
+    "index",
+)
+# So many characters show what the other labels are like.
+_SHOWN = 2000
 
 
 def cells_below(body: str, form: Heading) -> tuple[pl.DataFrame, IntArray]:
     """Return the cells, without comments and empty rows, and each row's line. Empty cells are null."""
     if any(mark in body for mark in "#%/`="):
-        body = _MARKED_LINE.sub(lambda line: "" if _is_comment(line[0], form) else line[0], body)
+        body = _MARKED_LINE.sub(
+            lambda line: "" if _is_comment(line[0], form, body) else line[0], body
+        )
     if form.line and not any(map(is_number, form.names)):  # Joined files repeat their header.
         body = re.sub(rf"(?m)^{re.escape(form.line)}$", "", body) if form.line in body else body
     is_spaced = form.delimiter == SPACES
@@ -76,14 +92,18 @@ def _read(body: str, delimiter: str, width: int) -> pl.DataFrame:
     )
 
 
-def _is_comment(line: str, form: Heading) -> bool:
+def _is_comment(line: str, form: Heading, body: str) -> bool:
     """Say whether a line that begins with a mark such as # is a comment, and not a row with a label."""
     if not COMMENT.match(line):
         return False
     row = cells_of(line, form.delimiter)
-    if len(row) != max(form.width, len(form.names)) or not any(map(is_number, row[1:])):
+    label = row[0].lstrip("#%/")
+    is_row = len(row) == max(form.width, len(form.names)) and any(map(is_number, row[1:]))
+    if not (is_row and label[:1].strip() and form.names and form.names[0].lower() in _HOLDS_LABELS):
         return True
-    first_name = form.names[0].lower() if form.names else None
-    if first_name in ("first", "second") and re.match(r"#\s", row[0]):
-        raise ValueError(f"{line!r:.60} could be a comment or a row. Delete it, or mend its label.")
-    return first_name not in _HOLDS_LABELS
+    unmarked_alike = re.sub(r"\d+", r"\\d+", re.escape(label)) + re.escape(form.delimiter)
+    if re.match(f"(?s)(.*\n)?{unmarked_alike}", body[:_SHOWN]):
+        raise ValueError(
+            f"{line!r:.60} could be a comment or a row. For a comment, put a space after {row[0][0]}."
+        )
+    return False

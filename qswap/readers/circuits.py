@@ -16,6 +16,8 @@ _NATIVE = frozenset(
     {"rz", "sx", "x", "id", "rx", "rzz", "cx", "cz", "ecr", "measure", "reset", "barrier", "delay"}
 )
 _SMALLEST_CHIP = 5
+# People write X and CX too. Without an SX, only a register too wide for a state vector shows a chip.
+_WIDEST_BY_HAND = 26
 
 
 def read_circuits(path: Path) -> list[QuantumCircuit]:
@@ -63,7 +65,7 @@ def as_measured(circuit: QuantumCircuit) -> QuantumCircuit:
     reads = [(bits[0], qubits[0]) for step, qubits, bits in walk(circuit) if step.name == "measure"]
     places = [qubit for _, qubit in sorted(reads)]
     width = circuit.num_qubits
-    is_compiled = is_physical or (width >= _SMALLEST_CHIP and circuit.count_ops().keys() <= _NATIVE)
+    is_compiled = is_physical or _is_for_a_chip(circuit)
     is_one_to_one = len(dict(reads)) == len(set(places)) == len(reads) > 0
     if is_one_to_one and (len(places) == width or is_compiled):
         others = sorted(set(range(width)) - set(places))
@@ -71,6 +73,12 @@ def as_measured(circuit: QuantumCircuit) -> QuantumCircuit:
         if others:
             _keep_layout_if_spares_are_empty(circuit)
     return circuit
+
+
+def _is_for_a_chip(circuit: QuantumCircuit) -> bool:
+    gates = circuit.count_ops().keys()
+    is_telling = "sx" in gates or circuit.num_qubits > _WIDEST_BY_HAND
+    return circuit.num_qubits >= _SMALLEST_CHIP and gates <= _NATIVE and is_telling
 
 
 def _keep_layout_if_spares_are_empty(circuit: QuantumCircuit) -> None:

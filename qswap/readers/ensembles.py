@@ -120,8 +120,10 @@ def _refuse_options(reason: str, options: dict[str, Any]) -> None:
 
 
 def _matlab_arrays(file: IO[bytes]) -> dict[str, np.ndarray]:
-    from scipy import io
+    from scipy import io, sparse
 
+    if file.read(6) != b"MATLAB":
+        raise ValueError("it is no binary file of MATLAB's. If it is text, name it .txt.")
     if io.matlab.matfile_version(file)[0] > 1:
         raise ValueError(
             "it is in MATLAB's format 7.3, which is HDF5. Save it with the option -v7."
@@ -132,6 +134,8 @@ def _matlab_arrays(file: IO[bytes]) -> dict[str, np.ndarray]:
         )
     arrays = {name: value for name, value in io.loadmat(file).items() if not name.startswith("__")}
     for name, array in arrays.items():
+        if sparse.issparse(array):
+            arrays[name] = array = array.toarray()
         if name == "weights":
             arrays[name] = array.ravel()
         elif array.ndim == 3 and are_density_matrices(pages := np.moveaxis(array, -1, 0)):

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 # A spreadsheet's error, such as #DIV/0!, is no comment.
 COMMENT = re.compile(r'\s*"?(#(?![A-Z/0]+[!?]|N/A)|%|//|```|sep=)')
-_NUMBER = re.compile(
-    r"""['(]?[-+\u2212]?[.,]?\d[-+\d.,efijm%* \u2212]*\)?|0x[\da-f]+|0b[01]+|true|false""",
-    re.IGNORECASE,
-)
+_DECIMAL = r"['(]?[-+\u2212]?[.,]?\d[-+\d.,efijm%* \u2212]*\)?"
+_FORMULA = r"-?(nan|inf|sqrt\(.*|\(?\d[\d.]*[/*].*)"
+_NUMBER = re.compile(rf"{_DECIMAL}|{_FORMULA}|0x[\da-f]+|0b[01]+|true|false", re.IGNORECASE)
 _UNIT = re.compile(r"[-:\u2013]*|\(\D*\)|\[\D*\]|a\.?u\.?|none|unitless", re.IGNORECASE)
 # Where two fit as well, the earlier is taken: a comma beside semicolons is a decimal mark.
 _DELIMITERS = "\t;,|:"
@@ -43,7 +42,7 @@ def is_number(cell: str) -> bool:
 def cells_of(line: str, delimiter: str) -> list[str]:
     """Cut one line."""
     if delimiter == SPACES:
-        return line.split()
+        return line.replace('"', "").split()
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
 
 
@@ -67,10 +66,13 @@ def heading_of(lines: list[str], known: str, header: bool | None) -> Heading:
     if not rows:
         raise ValueError("no line holds data.")
     width, _ = _usual([_filled(row) for row in rows.values()])
-    has_numbers = {n: any(map(is_number, row)) for n, row in rows.items()}
+    settings = _settings(rows, known)
+    has_numbers = {n: n not in settings and any(map(is_number, row)) for n, row in rows.items()}
     first = next((n for n in rows if has_numbers[n] and _filled(rows[n]) >= width), len(lines))
     words = [n for n in rows if n < first and not has_numbers[n]]
-    named, names = _header({n: rows[n] for n in words}, known, width, delimiter)
+    named, names = _header(
+        {n: rows[n] for n in words if n not in settings}, known, width, delimiter
+    )
     start = max(words, default=-1) + 1
     if names:
         start = named + 1 + all(map(_UNIT.fullmatch, rows.get(named + 1, ["no row"])))
@@ -88,6 +90,18 @@ def heading_of(lines: list[str], known: str, header: bool | None) -> Heading:
                 f"line {n + 1} is neither a header nor data. If it is a title, put # before it."
             )
     return Heading(delimiter, width, names, start, lines[named] if names and words else "")
+
+
+def _settings(rows: dict[int, list[str]], known: str) -> set[int]:
+    """Find first rows such as "Shots: 1000". Without a colon, a known header must follow them."""
+    found = set()
+    for n, row in rows.items():
+        if sum(_has_known([cell], known) for cell in row) >= min(2, len(row)):
+            return found
+        if not (_filled(row) <= 2 and re.fullmatch(r"[A-Za-z][A-Za-z_ ]+:?", row[0])):
+            break
+        found.add(n)
+    return {n for n in found if rows[n][0].endswith(":")}
 
 
 def _header(
@@ -145,9 +159,13 @@ def _is_numbering(row: list[str], later: list[list[str]], delimiter: str) -> boo
         return True
     if len(row) > len(numbers):
         return all(map(is_number, later[0]))
-    if len(row) == 2:
+    cells = [each[0] for each in later]
+    is_alike = all("." in cell for cell in cells) or (
+        len(cells) > 1 and min(map(len, cells)) == max(map(len, cells)) > 1
+    )
+    if len(row) == 2 or is_alike:
         raise ValueError(
-            "its first line, 0 and 1, could be a header or data. Say which with header=True or "
+            f"its first line, {' and '.join(row)}, could be a header or data. Say which with header=True or "
             "False (--header or --no-header)."
         )
     return False

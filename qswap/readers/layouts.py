@@ -123,6 +123,11 @@ def build(
     """Return the ensemble. Norms that rounding can explain are set to 1."""
     if one_of("layout", layout, LAYOUTS) == "density":
         matrices = _matrices(contents.array)
+        if contents.rounding and validation.are_density_matrices(matrices):
+            traces = np.einsum("nii->n", matrices).real[:, None, None]
+            matrices = matrices / np.where(
+                contents.have_norm_one(traces, matrices[0].size), traces, 1
+            )
         return Ensemble.from_density_matrices(matrices, contents.weights, big_endian=big_endian)
     kind = float if layout in ("bloch", "interleaved", "split") else complex
     array = validation.numbers("states", contents.array, kind)

@@ -69,7 +69,14 @@ def literal(text: str) -> Any:
         bare = re.sub(r"^\w+ *= *", "", bare)
         bare = re.sub(r"^\w+\((<.*>,)?", "(", bare)
         try:
-            return ast.literal_eval(bare)
+            tree = ast.parse(bare, mode="eval").body
+            if not isinstance(tree, ast.Dict):
+                return ast.literal_eval(tree)
+            entries = (
+                ast.literal_eval(ast.Tuple(list(each)))
+                for each in zip(tree.keys, tree.values, strict=True)
+            )  # type: ignore[arg-type]
+            return _with_repeats_added(list(entries))
         except SyntaxError, ValueError:
             raise ValueError(f"it is neither JSON nor a printed dict: {error}.") from None
 

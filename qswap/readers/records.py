@@ -104,7 +104,8 @@ def _tests(table: Table) -> list[Column]:
             table.text(column)
         names = ", ".join(each.name for each in table.left if each.name)
         raise ValueError(
-            f"its columns {names} are unclear. {_ADVICE} ignore= (--ignore) leaves any out."
+            f"its columns are unclear: {names or 'none has a name'}. {_ADVICE} "
+            "ignore= (--ignore) leaves any out."
         )
     columns = [each or table.left.pop(0) for each in named]
     table.refuse_left(_ADVICE)

@@ -15,23 +15,32 @@ _PERCENT = r"percent(age)?|.*%.*"
 _OUTCOME = (
     r"(bit[ _]?strings?|bits|outcomes?|states?|keys?|results?|samples?|measurements?|strings?)"
 )
-_NUMBERED = re.compile(r"(\D*?)\W?(\d+)\W?")
+_NUMBERED = re.compile(r"(.*?)\W?(\d+)\W?")
+_BIT = r"[a-z]+[_(\[]?\d+[)\]]?"
 _ADVICE = 'Name the columns "bitstring" and "count" or "probability", or give one for each bit.'
 # Printed shares may differ from the counts' by this much.
 _SHARE_TOLERANCE = 0.01
 
 
 class TableSamples(NamedTuple):
-    """Outcomes, listed or counted; the shots that the table states; and whether it names each bit."""
+    """What a table holds.
+
+    Attributes:
+        samples: The outcomes, listed or counted.
+        shots: The number of shots, if it states that.
+        names_bits: Whether its header gives the order of bits.
+        numbers_bits: Whether it does so only by pandas' 0, 1, 2, which the user may overrule.
+    """
 
     samples: Any
     shots: int | None
     names_bits: bool
+    numbers_bits: bool = False
 
 
 def table_samples(text: str, num_bits: int | None, **hints: Any) -> TableSamples:
     """Return the samples in a table."""
-    table = Table(text, "|".join([COUNTS, _SHARE, _PERCENT, _OUTCOME]), **hints)
+    table = Table(text, "|".join([COUNTS, _SHARE, _PERCENT, _OUTCOME, _BIT]), **hints)
     index = table.take_index()
     amounts, shots = _amounts(table)
     if outcome := table.take(_OUTCOME):
@@ -40,18 +49,25 @@ def table_samples(text: str, num_bits: int | None, **hints: Any) -> TableSamples
     elif index is not None and (not table.left or _holds_outcomes(index, table, amounts)):
         table.left.insert(0, index)
     columns = table.left
+    for each in columns:
+        table.text(each)
     is_unnamed = all(not each.name or each.name.isdecimal() for each in columns)
     if amounts is None and is_unnamed and len(columns) > 1:
         if not table.has_header and len(table.lines) > 2 and columns[0].numbers_rows:
             columns = columns[1:] if len(columns) > 2 or _is_bits(columns[1]) else columns
-        if len(columns) > 1 and _ends_with_counts(columns, num_bits):
+        if len(columns) == 2 and _begins_with_counts(*columns):
+            amounts = table.numbers(columns.pop(0), whole=True)
+        elif len(columns) > 1 and _ends_with_counts(columns, num_bits):
             amounts = table.numbers(columns.pop(), whole=True)
     if not columns:
         raise ValueError(f"it has no column of outcomes. {_ADVICE}")
+    numbers_bits = len(columns) > 1 and all(each.name.isdecimal() for each in columns)
     columns, names_bits = _highest_first(table, columns)
     outcomes = pl.select(pl.concat_str([_digits(table.text(each)) for each in columns])).to_series()
     if len(columns) == 1:
-        problem = ": {} is a number that a spreadsheet rounded. Format the column as text, and enter it again"
+        problem = (
+            ": {} may have lost digits, as a number that a spreadsheet rounded. Save it as text"
+        )
         table.refuse(outcomes.str.contains(r"^\d[.,]?\d*[eE]\+\d+$"), columns, problem)
         table.refuse(
             ~outcomes.str.contains(r"(?i)^(0x[\da-f]+|0b[01]+|[\d\s]+)$"),
@@ -59,10 +75,10 @@ def table_samples(text: str, num_bits: int | None, **hints: Any) -> TableSamples
             ": {} is no outcome",
         )
     if amounts is None:
-        return TableSamples(outcomes.to_list(), None, names_bits)
+        return TableSamples(outcomes.to_list(), None, names_bits, numbers_bits)
     rows = pl.DataFrame({"outcome": outcomes, "amount": amounts})
     totals = rows.group_by("outcome", maintain_order=True).sum()
-    return TableSamples(dict(totals.rows()), shots, names_bits)
+    return TableSamples(dict(totals.rows()), shots, names_bits, numbers_bits)
 
 
 def _amounts(table: Table) -> tuple[FloatArray | None, int | None]:
@@ -97,7 +113,7 @@ def _digits(cells: pl.Series) -> pl.Series:
     """Undo what spreadsheets, NumPy and pandas do to a bit or a string of them."""
     if not cells.str.contains("[^01]").any():
         return cells
-    cells = cells.str.strip_chars("'|>⟩").str.replace(r"^([01])\.0*(e\+00)?$", "${1}")
+    cells = cells.str.strip_chars("'|>⟩").str.replace(r"^(\d)\.0*(e\+00)?$", "${1}")
     return cells.str.replace(r"(?i)^true$", "1").str.replace(r"(?i)^false$", "0")
 
 
@@ -117,13 +133,24 @@ def _holds_outcomes(index: Column, table: Table, amounts: FloatArray | None) -> 
     return not index.numbers_rows and (_is_bits(index) or not _is_bits(table.left[0]))
 
 
+def _begins_with_counts(first: Column, last: Column) -> bool:
+    """Say whether counts come before their bit strings, as `uniq -c` writes them."""
+    if _is_bits(first) or not _is_bits(last) or len(last.cells[0]) == 1:
+        return False
+    if not last.cells.str.starts_with("0").any():
+        raise ValueError(f"either of its columns could hold the counts. {_ADVICE}")
+    return True
+
+
 def _ends_with_counts(columns: list[Column], num_bits: int | None) -> bool:
     """Say whether the last of some unnamed columns counts the others, or holds more of their bits."""
     *others, last = columns
     if not _is_bits(last):
         return not last.cells.str.contains(r"^0\d").any()
     width = sum(len(_digits(each.cells.drop_nulls())[0].replace(" ", "")) for each in others)
-    if _digits(last.cells).str.starts_with("0").any() or width == len(others):
+    if _digits(last.cells).str.starts_with("0").any() or (
+        width == len(others) and len(_digits(last.cells)[0]) == 1
+    ):
         return not all(map(_is_bits, others))
     if num_bits:
         return width >= num_bits or not all(map(_is_bits, others))

@@ -84,7 +84,7 @@ def load_samples(
 
         table = table_samples(text, num_bits, header=header, ignore=ignore, decimal=decimal)
         if table.names_bits:
-            form = form._replace(big_endian=False)
+            form = form._replace(big_endian=table.numbers_bits and big_endian is False)
         elif source.suffix == ".01" and big_endian is None:
             form = form._replace(big_endian=True)
         return as_bits(table.samples, num_bits, shots or table.shots, form)

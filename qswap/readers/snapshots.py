@@ -19,7 +19,7 @@ from qswap.schemes.snapshots import Weights, from_snapshots
 _BASIS = r"basis[_ ]?\d+"
 _BIT = r"bit[_ ]?\d+"
 _MISSING = r"(?i)^(nan|inf|#?n/a|#.*[!?])$"
-_ADVICE = "Name the columns basis0, bit0, basis1, bit1, ..., and optionally label."
+_ADVICE = "Name the columns basis0, bit0, basis1, bit1, ..., and optionally label, with a row for each shot."
 
 
 class _Arrays(NamedTuple):

@@ -9,7 +9,7 @@ from qswap.readers.layouts import Contents
 from qswap.readers.printed import as_table
 from qswap.readers.tables import Column, Table
 
-_WEIGHT = r"w|weights?|p|prob(abilit(y|ies))?"
+_WEIGHT = r"w|weights?(\W.*)?|p|prob(abilit(y|ies))?|counts?"
 _LABEL = r"label|name|state"
 _PART = re.compile(r"(?<![a-z])(?:(re(?:al)?)|im(?:ag(?:inary)?)?)(?![a-z])", re.IGNORECASE)
 _AXIS = r"(?:bloch|[srnb]|sigma)?[\W_]*([xyz])\W*"
@@ -37,7 +37,8 @@ def table_contents(text: str, **hints: object) -> Contents:
     array, rounding = _values(table, columns)
     if layout == "parts":
         array = array[:, ::2] + 1j * array[:, 1::2]
-        layout = "vector" if array.shape[1] == 1 else "rows"
+        layout = "vector" if array.shape[1] == 1 else None
+        columns = []
     if array.shape[1] == 1:
         _check_order(labels)
     # Columns that are named in different ways may not all be amplitudes.
@@ -64,7 +65,16 @@ def _arranged(table: Table) -> tuple[list[Column], str | None]:
         raise ValueError("it has angles, and Bloch vectors need the columns x, y and z.")
     if amplitudes := table.take_all(_AMPLITUDE):
         table.refuse_left("The others are amplitudes.")
+        labels = [re.sub(r"\D", "", each.name) for each in amplitudes]
+        if all(re.fullmatch("[01]{2,}", each) for each in labels) and len(labels) != 2 ** len(
+            labels[0]
+        ):
+            raise ValueError(
+                f"its amplitudes are of {', '.join(labels):.60}. Give each basis state a column."
+            )
         return _by_number(amplitudes), "rows" if len(amplitudes) > 1 else None
+    if len(table.lines) > 2 and len(table.left) > 1 and table.left[0].numbers_rows:
+        raise ValueError(f"{table.left[0]} numbers the rows. Delete it, or name it id.")
     if not table.left:
         raise ValueError("it has no column of amplitudes.")
     return table.left, None
@@ -98,7 +108,7 @@ def _values(table: Table, columns: list[Column]) -> tuple[np.ndarray, float]:
         cells = cells.str.replace_all(r"(\d)f", "${1}e").str.replace(
             r"\*?(im|[iIJ])(\)?)$", "j${2}"
         )
-        cells = cells.str.replace("+-", "-", literal=True)
+        cells = cells.str.replace("+-", "-", literal=True).str.replace(r"(^|[-+(])j", "${1}1j")
         parts = _complex_parts(cells, cells.cast(pl.Float64, strict=False))
         parts = parts if cells.str.contains("j").any() else parts[:1]
     if parts[0].has_nulls():

@@ -21,11 +21,11 @@ _MARKS = ", \u2212\xa0\u202f"
 # Names that any table may have, of columns that change no result.
 REMARKS = (
     r"notes?|comments?|remarks?|date|time|timestamp|backend|device|job([ _]?id)?|"
-    r"id|index|row|#|shot([ _]?(id|index|no|number))?|unnamed: \d+"
+    r"id|index|shot[ _]?(id|index|no|number)|unnamed: \d+"
 )
-COUNTS = (
-    r"((n|num|number)[_ ]?(of[_ ])?)?(counts?|shots)|n|freq(uency|uencies)?|occurrences|repetitions"
-)
+# These are remarks only if they number the rows.
+_NUMBERINGS = r"row|#|shot"
+COUNTS = r"((n|num|number)[_ ]?(of[_ ])?)?(counts?|shots)|n|freq(uency|uencies)?|occurrences|repetitions|#"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}([., ]\d{3})+$"
 
 
@@ -77,7 +77,7 @@ class Table:
         if '"' in text and '="' in text:  # A spreadsheet's way to keep leading zeros.
             text = re.sub(r'"="("\d+")""|=("\d+")', r"\1\2", text)
         head = _first_lines(text)
-        form = heading_of(head, f"{known}|{REMARKS}", header)
+        form = heading_of(head, f"{known}|{REMARKS}|{_NUMBERINGS}", header)
         body = text[sum(map(len, head[: form.start])) + form.start :]
         frame, self.lines = cells_below(body, form)
         marks = _MARKS if '"' in body else _MARKS.replace(form.delimiter, "")
@@ -108,6 +108,9 @@ class Table:
             if each.name and (each.cells == each.name).any():
                 raise ValueError(f"the header's {each.name!r} is also a value, so it may be a row.")
         self.remarks = self.take_all(REMARKS)
+        numberings = [c for c in self.left if re.fullmatch(_NUMBERINGS, c.name.lower())]
+        self.remarks += [each for each in numberings if len(self.lines) > 2 and each.numbers_rows]
+        self.left = [each for each in self.left if each not in self.remarks]
         self._all = list(self.left)
         if not self.left:
             raise ValueError("no line holds data.")
@@ -131,7 +134,8 @@ class Table:
         if not (self.has_header and self.left and self.left[0].place == 1):
             return None
         first = self.left[0]
-        numbers_shots = first.name.lower() == "shots" and len(self.lines) > 3 and first.numbers_rows
+        numbers_shots = first.name.lower() == "shots" and first.numbers_rows
+        numbers_shots &= len(self.lines) > 3 or first.cells[0] == "0"
         return self.left.pop(0) if numbers_shots or not first.name else None
 
     def refuse_left(self, advice: str) -> None:
@@ -160,14 +164,17 @@ class Table:
     def plain(self, columns: Sequence[Column], whole: bool = False) -> pl.Series:
         """Return the cells of some columns in turn, with a decimal point and no other mark."""
         cells = pl.concat(list(map(self.text, columns)))
+        if whole and self._decimal is None:
+            # Beside a bare integer, the marks of 2.000 and 1,200 can only part thousands.
+            is_bare = cells.str.contains(r"^\d+$")
+            if is_bare.any() and (is_bare | cells.str.contains(_GROUPED)).all():
+                return cells if is_bare.all() else cells.str.replace_all("[., ]", "")
         if not (self._has_marks or self._decimal == "," or self._delimiter == ";"):
             return cells
         cells = cells.str.replace_many(["\u2212", "\xa0", "\u202f"], ["-", " ", " "])
         grouped = cells.str.contains(_GROUPED)
         marked = grouped & cells.str.contains("[.,]")
         mark = self._decimal or self._evident_decimal
-        if mark is None and whole and not (marked.all() and cells.str.ends_with("000").all()):
-            return cells.zip_with(~grouped, cells.str.replace_all("[., ]", ""))
         if mark is None:
             problem = ': {} could be thousands or a fraction. Give decimal="." or "," (--decimal)'
             self.refuse(marked, columns, problem)

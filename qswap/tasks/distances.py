@@ -25,6 +25,8 @@ from qswap.witnesses import Witness
 
 _MMD_SHOTS = 100_000
 _WASSERSTEIN_SHOTS = 1_000_000
+# Beyond 6,666 states a side, the default grows to give each this many, which a fit at one qubit needs.
+_SHOTS_A_STATE = 150
 _WITNESS_SHOTS = 1_000_000
 
 
@@ -273,7 +275,8 @@ def estimate_wasserstein(
     Args:
         a: One ensemble.
         b: The other, of the same dimension.
-        shots: The whole budget, calibration included, which is never exceeded. By default a million.
+        shots: The whole budget, calibration included, which is never exceeded. By default a million,
+            or 150 for each state of the larger side if that is more.
         access: How pairs are met: "chosen", "random" or "unknown", as for `estimate_mmd`.
         method: "auto" fits states to the tallies where the dimension is small, and otherwise
             brackets the value. "plugin" is the paper's estimator, which is biased low.
@@ -300,7 +303,7 @@ def estimate_wasserstein(
         run,
         a=a,
         b=b,
-        shots=checked_budget(shots, _WASSERSTEIN_SHOTS),
+        shots=checked_budget(shots, max(_WASSERSTEIN_SHOTS, _SHOTS_A_STATE * _most_circuits(a, b))),
         access=one_of("access", access, ACCESS),
         method=one_of("method", method, wasserstein.METHODS),
         error=checked_error(error),
@@ -326,6 +329,10 @@ def _power_fields(
         "diagonal": bool(diagonal),
         "method": one_of("method", method, moment_norm.METHODS),
     }
+
+
+def _most_circuits(a: Ensemble, b: Ensemble) -> int:
+    return max(len(source_of(a)), len(source_of(b)))
 
 
 def _checked_groups(groups: Any) -> float | tuple[tuple[int, ...], ...] | None:

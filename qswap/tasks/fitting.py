@@ -96,7 +96,8 @@ class FitTask(CorrectingTask[Descent, Fit]):
         least = max(self._design.least_shots, example.calibrating_budget(tallies))
         if conditions.noisy or conditions.witnessed:
             least = math.ceil(least * _OVERHEAD)
-        for_last = math.ceil(_OVERHEAD * example.least_stage(tallies)) * _LAST_PART
+        last = max(example.least_stage(tallies), example.calibrating_budget(tallies))
+        for_last = math.ceil(_OVERHEAD * last) * _LAST_PART
         needed = max(
             least * self.iterations * _LAST_PART // (_LAST_PART - 1) + _LAST_PART, for_last
         )
@@ -114,7 +115,7 @@ class FitTask(CorrectingTask[Descent, Fit]):
         if data.last is not None:
             return None
         parameters = self._next_parameters(data, rng)
-        left = self.shots - data.shots
+        left = self.shots - len(data.gradients) * self._shots_an_iteration
         iterations_left = self.iterations - len(data.gradients)
         if not iterations_left:
             return self._last_plan(parameters, left, conditions, rng)
@@ -128,7 +129,7 @@ class FitTask(CorrectingTask[Descent, Fit]):
             parameters=parameters,
             unit=unit,
             calibration_shots=conditions.usable(budget) - shots,
-            later_shots=left - sum(int(pairs.shots.sum()) for pairs in blocks.values()),
+            later_shots=left - budget,
             later_rounds=iterations_left,
         )
 
@@ -160,7 +161,7 @@ class FitTask(CorrectingTask[Descent, Fit]):
             return np.array(self.initial) if is_given else self.model.random_parameters(rng)
         leverage = self.model.leverage(self.model.at(data.parameters))
         step = self.learning_rate * next_step(data.gradients, self.iterations)
-        return data.parameters + step / leverage
+        return self.model.moved(data.parameters, step / leverage)
 
     def _advanced(self, data: Descent, plan: FitPlan, tallies: SwapData) -> Descent:
         model = self.model

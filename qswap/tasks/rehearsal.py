@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from qswap._internal.arguments import Seed, fraction, generator, one_of
-from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
+from qswap.execution.analytic import ANALYTIC
 from qswap.execution.connect import connect, set_up
-from qswap.execution.fast import Remembered
 from qswap.planning.repeats import TooFewRepeats, round_up
 from qswap.schemes.shadow import Shadow
 from qswap.tasks.copies import MAX_COPIES
@@ -17,9 +17,6 @@ from qswap.tasks.kinds import scheme_names
 from qswap.tasks.shots_on_device import Need, ShotsNeeded, needed_on
 from qswap.tasks.staged import checked_error
 
-# Up to these sizes, testing every pair once is quicker than testing each rehearsal's own.
-_MOST_REMEMBERED_STATES = 300
-_MOST_REMEMBERED_QUBITS = 4
 # The search starts at this many shots for each order, and grows by this factor until they suffice.
 _FIRST_SHOTS = 64
 _GROWTH = 4
@@ -80,14 +77,14 @@ def shots_needed(
     estimate: Callable[..., Any] = partial(estimate_mmd, k=k)
     if one_of("metric", metric, ("mmd", "wasserstein")) == "wasserstein":
         estimate = estimate_wasserstein
-    if backend is not None:
+    if backend is not None and not (isinstance(backend, str) and backend == ANALYTIC):
         call = partial(estimate, a, b, access=access)
         device, _ = set_up(connect(backend), options, qubits, parallel)
         return needed_on(device, call, test, error, confidence, rng)
     if qubits is not None or parallel is not None or options:
         raise ValueError("qubits, parallel and options apply to a backend, and none is given.")
-    if max(len(a), len(b)) <= _MOST_REMEMBERED_STATES and a.num_qubits <= _MOST_REMEMBERED_QUBITS:
-        backend = Remembered()
+    if all(source_of(each).chosen for each in (a, b)):
+        backend = ANALYTIC  # Its shots are as Aer's would be, and no estimate is kept of them.
     rehearse = partial(estimate, a, b, access=access, backend=backend, rng=generator(rng))
     search = partial(_ideal_need, rehearse, error, confidence, _FIRST_SHOTS * k)
 

@@ -33,6 +33,11 @@ _TWIRLS_A_CELL = 4
 _UNITS_A_RANDOM_CELL = 32
 # A focusing round spends most of its shots on about this many cells for each state.
 _CANDIDATES_A_STATE = 4
+# A fit's time goes by its cells. Past the larger of these two, each gets more shots instead.
+_MOST_FITTED_CELLS = 10**6
+_FITTED_CELLS_A_STATE = 50
+# A limit on time: the search for each of a fit's seven plans goes over all pairs.
+MAX_FITTED_STATES = 50_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,7 +56,9 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
         if self.has_measured_labels:
             shots = self.for_data(self.shots, conditions)
             measured_labels.check_transport(self.pair, self.method == "plugin", shots)
-        check_pairs(len(data.a.weights) * len(data.b.weights))
+        sizes = len(data.a.weights), len(data.b.weights)
+        if max(sizes) > MAX_FITTED_STATES or not self._fits(data, conditions):
+            check_pairs(math.prod(sizes))
         if not self._chooses_pairs:
             return data
         a = with_repeats(data.a, first_alike(source_of(self.a)))
@@ -63,13 +70,17 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
         """Whether a plan may leave out any pair that it does not need."""
         return self.real_access == "chosen" and self.method != "plugin"
 
+    def _fits(self, data: SwapData, conditions: Conditions) -> bool:
+        """Whether one survey is enough for a fit of the states, which needs no matrix of all pairs."""
+        shots = self.for_data(self.shots, conditions)
+        return self._chooses_pairs and lowrank.will_fit(merged(data), shots)
+
     def _rounds(self, data: SwapData, conditions: Conditions) -> rounds.Rounds:
         if conditions.one_round or not self._chooses_pairs:
             return rounds.ONE_ROUND
-        shots = self.for_data(self.shots, conditions)
-        if lowrank.will_fit(merged(data), shots):
+        if self._fits(data, conditions):
             return rounds.ONE_ROUND
-        return rounds.adaptive_rounds(_sizes(data), shots)
+        return rounds.adaptive_rounds(_sizes(data), self.for_data(self.shots, conditions))
 
     def shares(self, data: SwapData, conditions: Conditions) -> list[float]:
         """Return the share of a stage's shots that each of its rounds gets."""
@@ -121,7 +132,12 @@ class WassersteinTask(BudgetedTask[Estimate[SwapData]]):
                 f"The purities of these mixed states alone take {spent:,} shots, of {shots:,}. "
                 'Allow more: shots_needed(a, b, error, metric="wasserstein") says how many.'
             )
-        across = rounds.survey(population, shots - spent, self.real_access, unit, rng)
+        most_cells = max(_MOST_FITTED_CELLS, _FITTED_CELLS_A_STATE * sum(_sizes(data)))
+        if self._chooses_pairs and lowrank.will_fit(data, shots) and population.size > most_cells:
+            repeats = -(-shots // (unit * most_cells))
+        else:
+            repeats = 1
+        across = rounds.survey(population, shots - spent, self.real_access, unit * repeats, rng)
         if self.method == "plugin" and not data.rounds:
             check_covered(population, across)
         least = _LEAST_SHOTS_A_CELL if across.design is Design.ALL else self.least_random_shots

@@ -8,10 +8,13 @@ import numpy as np
 from qswap._internal.arguments import ComplexArray, FloatArray
 from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.preparation import apply_cz, with_gate
-from qswap.ensembles.trainable import Point, Trainable
+from qswap.ensembles.trainable import Point, Trainable, Undefined
 from qswap.losses.moments import target_of
 from qswap.losses.transport import optimal_plan
 from qswap.variational.optimize import Objective
+
+# No distance is above 2, so a line search turns back from this.
+_OUT_OF_BOUNDS = 3.0
 
 
 def objective(model: Trainable, data: Ensemble, k: int | None) -> Objective:
@@ -20,7 +23,10 @@ def objective(model: Trainable, data: Ensemble, k: int | None) -> Objective:
     target = None if k is None else target_of(data, (k,), len(weights))
 
     def loss_and_gradient(parameters: FloatArray) -> tuple[float, FloatArray]:
-        point = model.at(parameters)
+        try:
+            point = model.at(parameters)
+        except Undefined:
+            return _OUT_OF_BOUNDS, np.zeros(len(parameters))
         states = point.circuits.states().T
         if k is None or target is None:
             plan = optimal_plan(states, weights, data)

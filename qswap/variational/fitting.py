@@ -19,6 +19,7 @@ from qswap._internal.arguments import (
     one_of,
     whole,
 )
+from qswap._internal.circuit_files import circuit_bytes, circuit_fingerprint, circuits_from
 from qswap._internal.progress import progress
 from qswap.ensembles.ensemble import Ensemble, check_comparable, source_of
 from qswap.ensembles.lowering import lower_rotations
@@ -41,6 +42,7 @@ _MEASURED_ITERATIONS = 40
 _LEARNING_RATE = 0.6
 # An exact fit that ends in a local minimum starts again, up to this many times in all.
 _STARTS = 8
+_MOST_REWRITES = 10
 # The states, their gradient, and what a gate makes of both.
 _STATE_COPIES = 8
 
@@ -81,8 +83,8 @@ def fit(
             an earlier fit's `parameters`. By default they are random, and an exact fit that stops
             above `tolerance` tries eight starts and keeps the best.
         iterations: By default at most 500 of an exact fit, and 40 from shots.
-        learning_rate: From shots, about how far the first steps turn each angle; by default 0.6
-            radians. Lower it to refine a good `initial`.
+        learning_rate: From shots, about how far the first steps turn each angle: under 1
+            radian, and by default 0.6. Lower it to refine a good `initial`.
         loss: "mmd"; or, for an exact fit, "wasserstein".
         tolerance: The distance at which an exact fit stops; by default 1e-10.
         **run: The keywords below. An exact fit takes only `rng`.
@@ -113,7 +115,7 @@ def fit(
         raise TypeError(f"circuit must be a QuantumCircuit, not a {type(circuit).__name__}.")
     check_comparable(data)
     k = whole("k", k, 1, MAX_K)
-    names, values = _latent_table(circuit, latent or {})
+    names, values = _latent_table(circuit, {} if latent is None else latent)
     model = Trainable(circuit, names, values, probabilities(weights, len(values)))
     if not model.num_rotations:
         raise ValueError("The circuit has no parameter to train, beside the latent ones.")
@@ -134,7 +136,7 @@ def fit(
         options["learning_rate"] = learning_rate
         if given := [name for name, value in options.items() if value is not None]:
             raise ValueError(f"{given[0]} is for a fit from shots. Give shots too.")
-        enough = _TOLERANCE if tolerance is None else fraction("tolerance", tolerance)
+        enough = _TOLERANCE if tolerance is None else tolerance and fraction("tolerance", tolerance)
         return Computation(
             partial(_fit_exactly, model, data, order, start, iterations, enough, rng)
         )
@@ -246,6 +248,7 @@ def _checked_start(model: Trainable, initial: ArrayLike | Mapping[Any, float]) -
             f"initial needs a number for each of the {len(names):,} trained parameters, and "
             f"has shape {start.shape}."
         )
+    model.at(start)  # It must be defined there.
     return start
 
 
@@ -254,4 +257,10 @@ def _in_standard_gates(circuit: QuantumCircuit) -> QuantumCircuit:
     standard = lower_rotations(circuit).circuit()
     # Those that move no gate stay among the parameters.
     standard.global_phase = sum(set(circuit.parameters) - set(standard.parameters))
+    # QPY may rewrite an expression, and a stored run knows its circuit by their text.
+    for _ in range(_MOST_REWRITES):
+        (stored,) = circuits_from(circuit_bytes([standard]))
+        if circuit_fingerprint(stored) == circuit_fingerprint(standard):
+            break
+        standard = stored
     return standard

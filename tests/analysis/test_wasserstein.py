@@ -149,3 +149,12 @@ def test_intervals_cover(qubits):
             )
     print(qubits, [round(np.mean(each), 2) for each in hits.values()])
     assert min(map(np.mean, hits.values())) >= 0.92
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("size", [3000, 10_000])
+def test_many_states_with_few_shots_each_are_fitted(size):
+    a, b = qs.ensembles.cluster(size, rng=0), qs.ensembles.circular(size, rng=1)
+    estimate = qs.estimate_wasserstein(a, b, rng=0)
+    low, high = estimate.interval()
+    assert estimate.method == "low rank" and low < qs.wasserstein(a, b) < high < low + 0.25

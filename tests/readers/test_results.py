@@ -107,6 +107,22 @@ def test_several_pubs_and_registers_are_chosen_by_name(tmp_path):
     assert qs.clifford.learn(StatevectorSampler().run([circuit]).result()).subspace.dimension == 0
 
 
+def test_a_job_as_ibms_service_returns_it():
+    from ibm_quantum_schemas.common import CompressedTensorModel
+
+    def tensor(array):
+        return CompressedTensorModel.from_numpy(np.array(array, bool)).model_dump()
+
+    flips = [[[0, 0, 0]], [[1, 1, 0]]]
+    read = np.array([[[1, 0, 0], [1, 1, 1]]] * 2) ^ flips
+    job = {
+        "schema_version": "v2.0",
+        "data": [{"results": {"meas": tensor(read), "measurement_flips.meas": tensor(flips)}}],
+        "passthrough_data": {"post_processor": {"twirling": True}},
+    }
+    assert counts(job) == {"001": 2, "111": 2}
+
+
 def test_a_class_that_a_file_names_is_never_called(tmp_path):
     marker = tmp_path / "called"
     attack = {
@@ -140,6 +156,18 @@ def test_a_class_that_a_file_names_is_never_called(tmp_path):
         ('="0011",2 / ="0001",3', {}, {"0011": 2, "0001": 3}),
         (",count / 0,3 / 1,4 / 2,5", {"num_bits": 2}, {"00": 3, "01": 4, "10": 5}),
         (",a,b / 7,True,False / 2,True,True", {}, {"10": 1, "11": 1}),
+        (",bitstring,count / 0,00,5 / # 1,01,900 / 2,11,7", {}, {"00": 5, "11": 7}),
+        ("bitstring,# / 00,400 / 11,40", {}, {"00": 400, "11": 40}),
+        ("shots,bitstring / 0,00 / 1,11 / 2,11", {}, {"00": 1, "11": 2}),
+        ("# q0 q1 q2 / 1 0 0 / 1 0 0", {}, {"001": 2}),
+        (",0,1,2 / 0,1,0,0 / 1,1,0,0", {"big_endian": False}, {"100": 2}),
+        ("bitstring\tcount / 00\t2.000 / 11\t15", {}, {"00": 2000, "11": 15}),
+        ("0 0 10 / 1 1 11", {"num_bits": 2}, {"00": 10, "11": 11}),
+        ("480 000 / 520 111", {}, {"000": 480, "111": 520}),
+        ("{'00': 5, '11': 7, '00': 3}", {}, {"00": 8, "11": 7}),
+        ('="0011" / ="0000"', {}, {"0011": 1, "0000": 1}),
+        ("shots,3 / backend,fez / bitstring,count / 00,3", {}, {"00": 3}),
+        ("Shots: 2 / 00 / 11 / 11", {}, {"00": 1, "11": 2}),
         ("01: 3 / 10: 4", {}, {"01": 3, "10": 4}),
     ],
 )
@@ -161,6 +189,9 @@ def test_tables(typed, text, options, expected):
         ("00 10 / 11 11", {}, "counts or more bits"),
         ("bitstring,count / 00,5 / 11,7,1 / 01,2", {}, "line 3 has a value too many"),
         ("bitstring,count / 00,n/a / 11,7", {}, "line 2"),
+        ("0 / 100 / 111", {"num_bits": 3}, "header="),
+        ("bitstring;count / 00;512.125 / 11;487.875", {}, "decimal="),
+        ("id,bitstring / 1,00 / #2,11 / 3,11", {}, "comment or a row"),
         ("O101 / 0101", {}, "line 1"),
     ],
 )

@@ -92,6 +92,7 @@ def test_one_density_matrix_and_a_long_list_are_never_rescaled_into_something_el
         ('x,y,z,weight / 0,0,1,"1,200" / 1,0,0,350', [1200, 350]),
         ("x;y;z;weight / 0,6;0;0,8;1.200 / 1;0;0;350", [1200, 350]),
         ("x,y,z,note / 0,0,1, / 1,0,0,see above", [1, 1]),
+        ("0,i / -j,0", [1, 1]),
         ("00,01,10,11 / 1,0,0,0 / 0,0.6,0.8,0", [1, 1]),
     ],
 )
@@ -106,6 +107,11 @@ def test_every_row_counts(text, weights, tmp_path):
         ("x,y,z,group / 0,0,1,a / 1,0,0,b", "'group' is not understood"),
         ("alpha,beta,fidelity / 1,0,0.99 / 0,1,0.98", "ignore="),
         ("x;y;z;weight / 0;0;1;1.200 / 1;0;0;350", "decimal="),
+        ("1/sqrt(2),1/sqrt(2) / 1,0 / 0.0,1", "line 1"),
+        ("|00>,|11> / 0.7071,0.7071", "each basis state"),
+        ("0,0.6j,0.8 / 1,1j,0 / 2,0,1", "numbers the rows"),
+        ("0 / 0.5 / 0.5 / 0.5 / 0.5", "header="),
+        ("re00,im00,re01,im01,re10,im10,re11,im11 / .5,0,.5,0,.5,0,.5,0", "density"),
         ("state,amplitude / 00,0.6 / 11,0.8", "all basis states"),
     ],
 )

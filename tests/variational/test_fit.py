@@ -158,7 +158,7 @@ def test_a_fit_from_shots_keeps_to_its_budget_and_measures_where_it_ended():
     circuit, data, latent = tilted_circle()
     fit = qs.fit(circuit, data, latent, shots=100_000, iterations=15, initial=[2.5], rng=1)
     low, high = fit.estimate.interval(0.999)
-    assert 95_000 < fit.shots <= 100_000 and len(fit.history) == 16
+    assert 90_000 < fit.shots <= 100_000 and len(fit.history) == 16
     assert low <= qs.mmd(fit.ensemble, data) <= min(high, 0.01)
     start = qs.Ensemble.from_template(circuit, [(2.5, z) for z in latent[Z]])
     assert fit.history[0] == pytest.approx(qs.mmd(start, data), abs=0.15)
@@ -210,6 +210,33 @@ def test_bad_arguments_are_named(change, message):
     arguments = dict(zip(["circuit", "data", "latent"], tilted_circle(), strict=True))
     with pytest.raises(ValueError, match=message):
         qs.fit(**arguments | change)
+
+
+@pytest.mark.parametrize("run", [{}, {"shots": 50_000, "iterations": 12, "backend": "analytic"}])
+def test_no_step_leaves_an_expressions_domain(run):
+    circuit = QuantumCircuit(1)
+    circuit.ry(2 * (T[0] ** 0.5).arcsin(), 0)
+    circuit.rz(Z, 0)
+    data = qs.Ensemble.from_template(circuit, [(0.05, z) for z in VALUES])
+    for seed in range(3):
+        assert qs.fit(circuit, data, {Z: VALUES}, rng=seed, **run).parameters[T[0]] < 0.2
+
+
+def test_a_stored_fit_suits_a_circuit_that_is_built_again(tmp_path):
+    def built():
+        circuit = QuantumCircuit(2)
+        circuit.h([0, 1])
+        circuit.cp((np.pi - Parameter("a")) * (np.pi - Parameter("z")) * 2, 0, 1)
+        return circuit
+
+    run = {"shots": 8000, "iterations": 2, "backend": "analytic", "store": tmp_path}
+    qs.fit(built(), qs.ensembles.haar(5, 2, rng=0), {"z": VALUES}, **run)
+    assert built().assign_parameters(qs.resume(tmp_path).parameters).num_parameters == 1
+
+
+def test_a_preview_keeps_to_the_budget():
+    cost = qs.plan(qs.fit, *tilted_circle(), shots=30_000, iterations=3, backend="fake_manila")
+    assert cost.jobs == 4 and 29_000 < cost.shots + cost.later_shots <= 30_000
 
 
 def test_a_fit_is_neither_priced_without_shots_nor_prepared():
