@@ -94,7 +94,7 @@ LARGEST = [
     "qs.estimate_mmd(haar(2), haar(2), shots=10**8, backend='fake_manila')",
     "qs.estimate_mmd(haar(1000, 3), haar(1000, 3), shots=10**7, test='shadow')",
     "qs.estimate_frame_potential(haar(8000, 6), shots=10**5, test='shadow')",
-    "qs.from_snapshots(None, *(rng.integers(n, size=(10**8, 1), dtype='i1') for n in (3, 2))).frame_potential(1)",
+    "qs.from_snapshots(None, *(rng.integers(0, n, (10**8, 1), 'i1') for n in (3, 2))).frame_potential(1)",
     "qs.clifford.sample(qs.clifford.brickwork(64, 2), 2**28)",
     "qs.clifford.learn({'00': 25 * 10**6, '11': 25 * 10**6})",
     "qs.clifford.brickwork(1000, 2000)",

@@ -13,7 +13,13 @@ from qswap.analysis import gradient
 
 SHAPES = [(1, 3), (2, 2), (4, 2)]
 SEEDS = range(12)
-CHANGES = {"GUIDED_SHARE": [1e-9, 1], "MOMENTUM": [0.1, 0.7], "SCALE_MEMORY": [0.5]}
+CHANGES = {
+    "SCOUTS": [2, 5],
+    "FINAL_STEP": [0.3, 1],
+    "GUIDED_SHARE": [1e-9, 1],
+    "MOMENTUM": [0.1, 0.7],
+    "SCALE_MEMORY": [0.5],
+}
 
 
 def reached(**options) -> str:
@@ -33,7 +39,7 @@ def reached(**options) -> str:
 if __name__ == "__main__":
     print("Qubits and layers", *SHAPES)
     print("defaults", reached())
-    for iterations in (20, 80):
+    for iterations in (40, 100):
         print("iterations", iterations, reached(iterations=iterations))
     for rate in (0.3, 0.9):
         print("learning_rate", rate, reached(learning_rate=rate))

@@ -4,7 +4,7 @@ import math
 from functools import cache
 from typing import Any
 
-from scipy.linalg import hadamard
+import numpy as np
 
 from qswap._internal.arguments import FloatArray
 
@@ -38,4 +38,6 @@ def walsh_transform(values: Any, factors: int | None = None) -> Any:
 
 @cache
 def _hadamard(size: int, dtype: Any) -> FloatArray:
-    return hadamard(size, dtype)
+    strings = np.arange(size)
+    is_odd = np.bitwise_count(strings[:, None] & strings) % 2
+    return np.where(is_odd, -1, 1).astype(dtype)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # Its subpackages load on first use, which keeps commands quick to start.
 
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap._internal.progress import progress
@@ -180,7 +180,9 @@ class Observations:
     def matrix(self, values: FloatArray) -> FloatArray:
         """Lay out a number for each measured cell as a matrix, dense or sparse."""
         rows, columns = self.shape
-        sparse = csr_array((values, self.cells.columns, self.row_starts), shape=self.shape)
+        sparse = scipy.sparse.csr_array(
+            (values, self.cells.columns, self.row_starts), shape=self.shape
+        )
         if _DENSE_PART * len(values) > rows * columns:
             return sparse.toarray()
         return sparse

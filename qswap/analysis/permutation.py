@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # Its subpackages load on first use, which keeps commands quick to start.
 
 from qswap._internal.arguments import MAX_K, FloatArray, IntArray, whole
 from qswap.analysis.mmd import MMD_FACTORS
@@ -53,7 +53,7 @@ class _Counts(NamedTuple):
 class _Graph(NamedTuple):
     """The pooled states, with each measured pair's U-statistic, less their mean, on an edge."""
 
-    matrix: csr_array | FloatArray
+    matrix: scipy.sparse.csr_array | FloatArray
     edges: int
 
 
@@ -173,7 +173,7 @@ def _graph(data: Tallies, thinned: Mapping[Pairing, _Counts], members: IntArray,
     if not len(powers):
         raise ValueError(f"The test at k = {k} needs pairs with {k} shots. Use more shots.")
     edges = np.concatenate(rows), np.concatenate(columns)
-    matrix = csr_array((powers - powers.mean(), edges), (pooled, pooled))
+    matrix = scipy.sparse.csr_array((powers - powers.mean(), edges), (pooled, pooled))
     if _DENSE_PART * len(powers) > pooled**2:
         matrix = matrix.toarray()
     return _Graph(matrix, len(powers))

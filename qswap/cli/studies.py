@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 import typer
 
 import qswap as qs
-from qswap._internal.arguments import extra
 from qswap.cli.common import option
 
 Study = Literal["sample-complexity", "hierarchy", "quddpm", "clifford-moments", "separation"]
@@ -35,6 +34,8 @@ def reproduce(
     with ExitStack() as stack:
         executor = None
         if scheduler:
+            from qswap._internal.arguments import extra
+
             with extra("dask", "Dask clusters"):
                 from distributed import Client
             client = stack.enter_context(Client(scheduler))

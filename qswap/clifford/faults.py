@@ -7,8 +7,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # Its subpackages load on first use, which keeps commands quick to start.
 from qiskit import QuantumCircuit
-from scipy.sparse import csr_array
 
 from qswap._internal.arguments import IntArray
 from qswap.clifford import f2
@@ -50,8 +50,8 @@ class Exposure(NamedTuple):
         by_pauli: The same with 16 rows for each site: the Pauli that the parity is there.
     """
 
-    touched: csr_array
-    by_pauli: csr_array
+    touched: scipy.sparse.csr_array
+    by_pauli: scipy.sparse.csr_array
 
 
 class Faults(DeferredCircuit):
@@ -158,7 +158,7 @@ class Faults(DeferredCircuit):
     def by_part(self, exposure: Exposure) -> Any:
         """Count for each part and each parity the sites that can flip it."""
         sites = np.arange(len(self.part_of_site))
-        owners = csr_array((np.ones(len(sites)), (self.part_of_site, sites)))
+        owners = scipy.sparse.csr_array((np.ones(len(sites)), (self.part_of_site, sites)))
         return owners @ exposure.touched
 
 
@@ -206,6 +206,8 @@ def _exposure(at_sites: list[tuple[int, int, int, int]], count: int) -> Exposure
     site, parity, pauli = (np.concatenate(each) for each in (sites, parities, paulis))
     ones = np.ones(len(site))
     return Exposure(
-        csr_array((ones, (site, parity)), (len(at_sites), count)),
-        csr_array((ones, (_PAULIS * site + pauli, parity)), (_PAULIS * len(at_sites), count)),
+        scipy.sparse.csr_array((ones, (site, parity)), (len(at_sites), count)),
+        scipy.sparse.csr_array(
+            (ones, (_PAULIS * site + pauli, parity)), (_PAULIS * len(at_sites), count)
+        ),
     )

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
-from scipy.sparse import diags_array
+import scipy  # Its subpackages load on first use, which keeps commands quick to start.
 
 from qswap._internal.arguments import FloatArray, IntArray, z_score
 from qswap.clifford.checks import Evidence, in_short
@@ -216,7 +214,7 @@ class _Fit:
         )
         variances = (np.expm1(2 * self.losses) + 1 / self.shots) / self.shots
         weights = 1 / np.sqrt(variances + (_SCATTERS[1] * np.median(self.losses)) ** 2)
-        solution, _ = nnls((columns * weights).T, self.losses * weights)
+        solution, _ = scipy.optimize.nnls((columns * weights).T, self.losses * weights)
         scales, excess = np.split(solution, [len(Kind)])
         totals = columns[: len(Kind)].sum(1)
         overall = max(scales @ totals, 1 / self.shots) / max(totals.sum(), 1 / self.shots)
@@ -231,8 +229,8 @@ class _Fit:
         touched, by_pauli = self.exposure
         at_sites = losses[self.faults.part_of_site]
         at_paulis = np.repeat(at_sites, by_pauli.shape[0] // len(at_sites))
-        shared = touched.T @ diags_array(at_sites) @ touched
-        shared += by_pauli.T @ diags_array(at_paulis) @ by_pauli
+        shared = touched.T @ scipy.sparse.diags_array(at_sites) @ touched
+        shared += by_pauli.T @ scipy.sparse.diags_array(at_paulis) @ by_pauli
         # No bias is known worse than one that is lost in the noise.
         scale = np.minimum(
             1, np.sqrt(np.log(self.shots) / np.maximum(shared.diagonal(), 1 / self.shots))
@@ -240,7 +238,9 @@ class _Fit:
         covariance = np.expm1(scale[:, None] * shared.toarray() * scale) / self.shots
         seen = np.expm1(2 * self.losses) / self.shots
         covariance += np.diag((seen - covariance.diagonal()).clip(0) + 1 / self.shots**2)
-        covariance += (self.counts.T @ diags_array((scatter * usual) ** 2) @ self.counts).toarray()
+        covariance += (
+            self.counts.T @ scipy.sparse.diags_array((scatter * usual) ** 2) @ self.counts
+        ).toarray()
         of_kinds = _KIND_SCATTER * (self.of_kind * usual) @ self.counts
         return covariance + of_kinds.T @ of_kinds
 
@@ -248,9 +248,11 @@ class _Fit:
         self, usual: FloatArray, losses: FloatArray, scatter: float, free: list[int]
     ) -> float:
         """Return the log likelihood of a scatter, where some parts may have any rate."""
-        root = cholesky(self._covariance(usual, losses, scatter), lower=True)
-        columns = solve_triangular(root, self.counts[free].toarray().T, lower=True)
-        residual = solve_triangular(root, self.losses - usual @ self.counts, lower=True)
+        root = scipy.linalg.cholesky(self._covariance(usual, losses, scatter), lower=True)
+        columns = scipy.linalg.solve_triangular(root, self.counts[free].toarray().T, lower=True)
+        residual = scipy.linalg.solve_triangular(
+            root, self.losses - usual @ self.counts, lower=True
+        )
         axes, sizes, _ = np.linalg.svd(columns, full_matrices=False)
         misfit = residual @ residual - ((residual @ axes) ** 2).sum()
         return float(-misfit / 2 - np.log(root.diagonal()).sum() - np.log(sizes).sum())
@@ -259,9 +261,11 @@ class _Fit:
         self, usual: FloatArray, losses: FloatArray, scatter: float, least_score: float
     ) -> list[_Found]:
         """Add the likeliest part to blame, as long as one stands out."""
-        root = cholesky(self._covariance(usual, losses, scatter), lower=True)
-        columns = solve_triangular(root, self.counts.toarray().T, lower=True)
-        residual = solve_triangular(root, self.losses - usual @ self.counts, lower=True)
+        root = scipy.linalg.cholesky(self._covariance(usual, losses, scatter), lower=True)
+        columns = scipy.linalg.solve_triangular(root, self.counts.toarray().T, lower=True)
+        residual = scipy.linalg.solve_triangular(
+            root, self.losses - usual @ self.counts, lower=True
+        )
         chosen: list[int] = []
         alike = []
         left, rest = columns.copy(), residual.copy()

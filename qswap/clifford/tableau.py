@@ -5,9 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its subpackages load on first use, which keeps commands quick to start.
 from qiskit.quantum_info import Clifford
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from qswap._internal.arguments import BoolArray, IntArray
 from qswap._internal.private_api import apply_gates
@@ -67,8 +66,8 @@ class Tableaux:
         for part in self._parts:
             links.extend(pairwise(part.wires.tolist()))
         ends = np.array(links, int).reshape(-1, 2).T
-        graph = coo_array((np.ones(len(links)), ends), (num_wires, num_wires))
-        _, components = connected_components(graph, directed=False)
+        graph = scipy.sparse.coo_array((np.ones(len(links)), ends), (num_wires, num_wires))
+        _, components = scipy.sparse.csgraph.connected_components(graph, directed=False)
         sizes = np.bincount(components)
         return ((np.cumsum(sizes) - 1) // _SHARED_WIRES)[components]
 

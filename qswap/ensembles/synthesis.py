@@ -6,6 +6,7 @@ input, so states next to a product state, on which Qiskit's synthesis fails, nee
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,12 @@ def synthesize(states: ComplexArray) -> Preparation:
     builder = Builder(num_qubits, len(states))
     prepare(builder, states, range(num_qubits))
     return builder.finish()
+
+
+@cache
+def skeleton_for(num_qubits: int) -> Preparation:
+    """Return one circuit on the skeleton that all states of this width get."""
+    return synthesize(np.eye(1, 2**num_qubits, dtype=complex))
 
 
 def prepare(builder: Builder, states: ComplexArray, qubits: Sequence[int]) -> None:

@@ -19,6 +19,7 @@ from qswap.execution.backends import backend_limits, read_result, stated, states
 from qswap.execution.device import Job
 from qswap.execution.duration import JOB_SECONDS, branches, pass_seconds
 from qswap.execution.handles import HandleDevice
+from qswap.execution.loading import Loaded
 from qswap.execution.loops import refuse_endless_loops
 from qswap.execution.noise_target import noise_target, noisy_basis
 from qswap.hardware.dealing import AER_SEED_STRIDE, JobLimits
@@ -114,6 +115,7 @@ class AerDevice(HandleDevice):
         )
         rows = int(JOB_SECONDS / a_row) if a_row else limits.rows
         shots = int(JOB_SECONDS / a_shot) if a_shot else limits.executions
+        rows = min([rows, *(each.rows_a_job for each in self._loaded(batch.sweeps))])
         return replace(
             limits,
             rows=min(limits.rows, max(1, rows)),
@@ -132,6 +134,8 @@ class AerDevice(HandleDevice):
         if sweep.method in (STABILIZER, MATRIX_PRODUCT) or not is_dense:
             return 0.0, 0.0
         noisy = self.machine.noisy
+        if loaded := self._loaded([sweep]):
+            return 2 * pass_seconds(loaded[0].comparison, False, by_density_matrix=False), 0.0
         once = pass_seconds(sweep.circuit, noisy, by_density_matrix=False)
         if noisy and self._by_density_matrix(sweeps):
             whole = pass_seconds(sweep.circuit, noisy, by_density_matrix=True)
@@ -158,6 +162,12 @@ class AerDevice(HandleDevice):
         if self._builds_noise:
             options["noise_model"] = self._noise_for(job.sweeps)
         circuits = [sweep.circuit for sweep in job.sweeps]
+        if loaded := self._loaded(job.sweeps):
+            cut = zip(loaded, job.sweeps, strict=True)
+            circuits = [c for each, sweep in cut for c in each.circuits(sweep.rows.values)]
+            return self.provider.run(
+                circuits, **{**options, "fusion_enable": False, **self.run_options}
+            )
         if self.machine.noisy and self.machine.target is not None and _can_relax(job.sweeps):
             # Aer lets an idle qubit decay only during a delay.
             circuits = [with_delays(circuit, self.machine.target) for circuit in circuits]
@@ -174,6 +184,13 @@ class AerDevice(HandleDevice):
     def read(self, result: Any, job: Job) -> list[BitArray]:
         """Return the shots of each experiment in turn."""
         return read_result(result, job)
+
+    def _loaded(self, sweeps: Sequence[Sweep]) -> list[Loaded]:
+        """Cut each sweep's template, if this is ideal Aer and all of them are worth it."""
+        if self.machine.noisy or self.machine.target is not None or not self._chooses_method:
+            return []
+        cut = [each for each in map(Loaded.of, sweeps) if each is not None]
+        return cut if len(cut) == len(sweeps) else []
 
     @property
     def _builds_noise(self) -> bool:

@@ -21,14 +21,14 @@ class Descent(RunData):
     """A training so far.
 
     Attributes:
-        parameters: Those that the last round tested.
+        points: The parameters that each round tested.
         gradients: Each iteration's, in units of each parameter's leverage.
         losses: Each iteration's MMD-k, less the data's own frame potential.
         calibration: That of all iterations. One alone is too small to divide by.
         last: The tallies of the final estimate, which have their own calibration.
     """
 
-    parameters: FloatArray | None = None
+    points: tuple[FloatArray, ...] = ()
     gradients: tuple[FloatArray, ...] = ()
     losses: tuple[float, ...] = ()
     calibration: Calibration | None = None
@@ -90,7 +90,7 @@ class DescentScheme(Scheme[Descent]):
         return tallies.scheme, tallies
 
     def _with(self, data: Descent, plan: FitPlan, tallies: SwapData) -> Descent:
-        data = replace(data, parameters=plan.parameters)
+        data = replace(data, points=(*data.points, plan.parameters))
         if plan.is_last:
             return replace(data, last=tallies)
         return self.advanced(replace(data, calibration=tallies.calibration), plan, tallies)

@@ -8,11 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.primitives import BitArray
 
 from qswap._internal.arguments import MAX_K, whole
-from qswap._internal.bits import from_columns
 from qswap._internal.storage import PathLike
 from qswap.analysis.estimate import Estimate, with_raw
 from qswap.analysis.grouping import grouped
@@ -35,7 +32,10 @@ from qswap.verdicts import (
 )
 from qswap.witnesses import Witness
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Saved tallies are analysed without importing Qiskit.
+    from qiskit import QuantumCircuit
+    from qiskit.primitives import BitArray
+
     from qswap.schemes.pairs import PairScheme
 
 
@@ -272,6 +272,8 @@ class SwapData(Tallies):
         Raises:
             ValueError: If the pair was not measured.
         """
+        from qswap._internal.bits import from_columns
+
         block = self.across if block == Pairing.AB else block
         counts = self.block(block).raw
         if Pairing(block).within:

@@ -11,7 +11,7 @@ from qswap.analysis.calibration import Turn
 from qswap.circuits.swap import pair_template
 from qswap.ensembles.preparation import Preparation
 from qswap.ensembles.sources import Amplitudes, Dynamic, Source
-from qswap.ensembles.synthesis import synthesize
+from qswap.ensembles.synthesis import skeleton_for, synthesize
 from qswap.schemes.batch import MATRIX_PRODUCT, STATEVECTOR, Rows, Sweep
 from qswap.schemes.turns import turn_for, turned_by_qubit, turned_whole
 
@@ -97,7 +97,7 @@ class Templates:
         index: dict[Hashable, int] = {}
         skeletons = []
         for source in self._numbered:
-            samples = source.preparations or [source.preparation(np.zeros(1, int))]
+            samples = source.preparations or [skeleton_for(source.width)]
             keys = [(s.skeleton, s.resets, source.label_bits, id(source.prefix)) for s in samples]
             of_groups = np.array([index.setdefault(key, len(index)) for key in keys])
             skeletons.append(of_groups[source.groups])
@@ -157,12 +157,21 @@ class Templates:
             left, right = first[entries], second[entries]
             if key not in self._circuits:
                 self._circuits[key] = pair_template(
-                    self.preparation(left[:1]),
-                    self.preparation(right[:1]),
+                    self._example(left[0]),
+                    self._example(right[0]),
                     (self.source(left[0]), self.source(right[0])),
                     self._comparison,
                 )
             yield key, entries, left, right
+
+    def _example(self, member: int) -> Preparation:
+        """Return some gates on one circuit's skeleton."""
+        source = self.source(member)
+        return (
+            self.preparation(np.array([member]))
+            if source.preparations
+            else skeleton_for(source.width)
+        )
 
     def _distinct(self, members: IntArray) -> tuple[Preparation, IntArray]:
         """Return the gates of the different circuits among some, and which of them each one is."""

@@ -9,7 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qswap._internal.arguments import FloatArray
-from qswap.analysis.gradient import next_step, slope_of
+from qswap.analysis.gradient import Leg, best_end, legs_of, next_step, slope_of
 from qswap.analysis.mmd import block_terms
 from qswap.ensembles.ensemble import Ensemble, ensemble_of
 from qswap.ensembles.trainable import Shifted, Trainable
@@ -139,7 +139,7 @@ class FitTask(CorrectingTask[Descent, Fit]):
 
     def result(self, data: Descent) -> Fit:
         """Return the parameters that the last round tested, and the distance that it found."""
-        assert data.last is not None and data.parameters is not None
+        assert data.last is not None
         last = replace(
             data.last, notes=data.notes, runs=data.runs, tiles=data.tiles, folder=data.folder
         )
@@ -148,26 +148,36 @@ class FitTask(CorrectingTask[Descent, Fit]):
         return Fit(
             name=estimate.name,
             distance=estimate.value,
-            ensemble=self.model.ensemble(data.parameters),
-            parameters=self.model.named(data.parameters),
+            ensemble=self.model.ensemble(data.points[-1]),
+            parameters=self.model.named(data.points[-1]),
             history=np.append(np.add(data.losses, constant), estimate.value),
             shots=data.shots,
             estimate=estimate,
         )
 
+    @cached_property
+    def _legs(self) -> list[Leg]:
+        return legs_of(self.iterations, len(self.model.parameters), may_scout=self.initial is None)
+
+    def _leg_at(self, iteration: int) -> Leg:
+        """Return the leg of an iteration; the last one also leads to the final estimate."""
+        return next((leg for leg in self._legs if iteration in leg.iterations), self._legs[-1])
+
     def _next_parameters(self, data: Descent, rng: np.random.Generator) -> FloatArray:
-        if data.parameters is None:
-            is_given = self.initial is not None
-            return np.array(self.initial) if is_given else self.model.random_parameters(rng)
-        leverage = self.model.leverage(self.model.at(data.parameters))
-        step = self.learning_rate * next_step(data.gradients, self.iterations)
-        return self.model.moved(data.parameters, step / leverage)
+        leg = self._leg_at(len(data.points))
+        if len(data.points) > leg.iterations.start:
+            leverage = self.model.leverage(self.model.at(data.points[-1]))
+            step = self.learning_rate * next_step(leg, data.gradients)
+            return self.model.moved(data.points[-1], step / leverage)
+        if leg.follows_scouts:
+            return data.points[best_end(self._legs[:-1], data.losses)]
+        return self.model.random_parameters(rng) if self.initial is None else np.array(self.initial)
 
     def _advanced(self, data: Descent, plan: FitPlan, tallies: SwapData) -> Descent:
         model = self.model
         point = model.at(plan.parameters)
-        share_done = len(data.gradients) / self.iterations
-        slope = slope_of(tallies, self._design, share_done)
+        iteration = len(data.gradients)
+        slope = slope_of(tallies, self._design, self._leg_at(iteration).guidance(iteration))
         gradient = model.gradient(point, slope.by_angle) / model.leverage(point)
         return replace(
             data, gradients=(*data.gradients, gradient), losses=(*data.losses, slope.loss)

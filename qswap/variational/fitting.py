@@ -38,7 +38,7 @@ MAX_ITERATIONS = 100_000
 _EXACT_ITERATIONS = 500
 _TOLERANCE = 1e-10
 # `python -m tuning.fit_steps` compares these two with others. On a device each iteration is a job.
-_MEASURED_ITERATIONS = 40
+_MEASURED_ITERATIONS = 60
 _LEARNING_RATE = 0.6
 # An exact fit that ends in a local minimum starts again, up to this many times in all.
 _STARTS = 8
@@ -82,7 +82,7 @@ def fit(
         initial: The trained parameters' first values, in the circuit's order or as a dict such as
             an earlier fit's `parameters`. By default they are random, and an exact fit that stops
             above `tolerance` tries eight starts and keeps the best.
-        iterations: By default at most 500 of an exact fit, and 40 from shots.
+        iterations: By default at most 500 of an exact fit, and 60 from shots.
         learning_rate: From shots, about how far the first steps turn each angle: under 1
             radian, and by default 0.6. Lower it to refine a good `initial`.
         loss: "mmd"; or, for an exact fit, "wasserstein".
