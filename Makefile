@@ -3,12 +3,13 @@ BIN := .venv/bin
 # Test workers share the cores, so each gets one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: demo test lint acceptance benchmarks notebooks
+.PHONY: demo test lint docs acceptance benchmarks notebooks
 
 demo: .venv/.core
 	$(BIN)/python examples/demo.py
 
-test: lint
+test: .venv/.dev
+	$(MAKE) --jobs 2 lint docs
 	$(PYTEST)
 
 lint: .venv/.dev
@@ -16,6 +17,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --num-workers auto
 	$(BIN)/lint-imports
+
+# A warning fails the build.
+docs: .venv/.dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/site
 
 acceptance: .venv/.dev
 	$(PYTEST) -m acceptance

@@ -4,9 +4,11 @@ import sys
 from benchmarks.harness import HEADER
 
 TOPICS = [
+    "widths",
     "swap",
     "close",
     "exact",
+    "transport",
     "hardware",
     "tiles",
     "samplers",

@@ -29,7 +29,7 @@ def rows() -> Iterator[Row]:
         peer = timed(lambda c=same, n=shots: c.compile_sampler().sample(n, bit_packed=True))[0]
         task = f"Sample {qubits:,} q, depth {depth}, {shots:,} shots"
         yield Row.of(task, partial(qs.clifford.sample, circuit, shots), "Stim", peer)
-        yield Row.of("The same, support known", partial(known.sample, shots), "Stim", peer)
+        yield Row.alone("The same, support known", partial(known.sample, shots))
     pairs = qs.clifford.brickwork(5000, 1)
     same = to_stim(pairs)
     ours = partial(qs.clifford.sample, pairs, 1000)

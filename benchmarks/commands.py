@@ -1,10 +1,10 @@
-"""Each command in a new process. The baseline is what any script on Aer pays: importing it."""
+"""Each command in a new process."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir
 
-from benchmarks.harness import Row, python, timed
+from benchmarks.harness import Row, python
 
 COMMANDS = """
 --help
@@ -15,6 +15,7 @@ distance cluster:30 circular:30 --shots 1e4 --store run
 distance cluster:300 circular:300 --shots 1e5 --save t.npz
 distance cluster:3000 circular:3000 --shots 1e6
 distance cluster:100 circular:100 --metric wasserstein
+status run
 resume run
 analyze t.npz --k 1
 test haar:300 circular:300
@@ -31,12 +32,7 @@ generate model.npz
 
 
 def rows() -> Iterator[Row]:
-    baseline = timed(python("-c", "import qiskit_aer"), 3)[0]
+    yield Row.alone("For scale: `import qiskit_aer`", python("-c", "import qiskit_aer"))
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for command in COMMANDS.strip().splitlines():
-            yield Row.of(
-                f"`{command}`",
-                python("-m", "qswap", *command.split()),
-                "`import qiskit_aer`",
-                baseline,
-            )
+            yield Row.alone(f"`{command}`", python("-m", "qswap", *command.split()))

@@ -1,10 +1,9 @@
-"""Exact values of Haar samples. Distances are checked against the peer's."""
+"""Exact moments of Haar samples. NumPy takes the cheaper of overlaps and moment operators."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-import ot
 from scipy import stats
 
 import qswap as qs
@@ -16,12 +15,27 @@ def gram(a: qs.Ensemble, b: qs.Ensemble) -> np.ndarray:
     return abs(a.states.conj() @ b.states.T) ** 2
 
 
-def gram_mmd(a: qs.Ensemble, b: qs.Ensemble, k: int) -> float:
-    return float((gram(a, a) ** k).mean() + (gram(b, b) ** k).mean() - 2 * (gram(a, b) ** k).mean())
+def moment(a: qs.Ensemble, k: int) -> np.ndarray:
+    powers = a.states
+    for _ in range(k - 1):
+        powers = (powers[:, :, None] * a.states[:, None, :]).reshape(len(a), -1)
+    return powers.conj().T @ powers / len(a)
 
 
-def dense_wasserstein(a: qs.Ensemble, b: qs.Ensemble) -> float:
-    return float(ot.emd2(a.weights, b.weights, 1 - gram(a, b), numItermax=10**10))
+def prefers_moments(a: qs.Ensemble, k: int) -> bool:
+    return a.dimension ** (2 * k - 1) < 10 * len(a)
+
+
+def numpy_potential(a: qs.Ensemble, k: int) -> float:
+    if prefers_moments(a, k):
+        return float(np.linalg.norm(moment(a, k)) ** 2)
+    return float((gram(a, a) ** k).mean())
+
+
+def numpy_mmd(a: qs.Ensemble, b: qs.Ensemble, k: int) -> float:
+    if prefers_moments(a, k):
+        return float(np.linalg.norm(moment(a, k) - moment(b, k)) ** 2)
+    return numpy_potential(a, k) + numpy_potential(b, k) - 2 * float((gram(a, b) ** k).mean())
 
 
 def scipy_test(a: qs.Ensemble, b: qs.Ensemble, count: int) -> None:
@@ -53,19 +67,10 @@ def rows() -> Iterator[Row]:
     ):
         a, b = haar(size, qubits), haar(size, qubits)
         task = f"MMD-{k}, {size:,} states of {qubits} q"
-        yield checked(task, partial(qs.mmd, a, b, k), "NumPy", partial(gram_mmd, a, b, k))
-    for size, qubits in ((40, 1), (400, 1), (4000, 4), (4000, 1)):
-        a, b = haar(size, qubits), haar(size, qubits)
-        task = f"Wasserstein, {size:,} states of {qubits} q"
-        last = checked(task, partial(qs.wasserstein, a, b), "POT", partial(dense_wasserstein, a, b))
-        yield last
-    ours = partial(qs.wasserstein, haar(20_000), haar(20_000))
-    yield Row.of(
-        "Wasserstein, 20,000 states of 1 q", ours, "POT's last row, times 25", last.theirs * 25
-    )
+        yield checked(task, partial(qs.mmd, a, b, k), "NumPy", partial(numpy_mmd, a, b, k))
     for size in (100, 1000, 10_000):
         a = haar(size, 2)
-        ours, theirs = partial(qs.design_test, a, 3), lambda a=a: (gram(a, a) ** 3).mean()
+        ours, theirs = partial(qs.design_test, a, 3), partial(numpy_potential, a, 3)
         yield Row.of(f"3-design verdict, {size:,} states of 2 q", ours, "NumPy", theirs)
     for size in (30, 300, 3000):
         a, b = haar(size), haar(size)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from qiskit import qasm2
+from qiskit import qasm2, qasm3
 from qiskit.primitives import BitArray
 from qiskit.quantum_info import Statevector
 
@@ -65,14 +65,18 @@ def rows() -> Iterator[Row]:
                     Statevector(qasm2.load(f, custom_instructions=g)) for f in p.iterdir()
                 ],
             )
+        (own := folder / "qasm3").mkdir()
+        for index in range(30):
+            (own / f"{index}.qasm").write_text(qasm3.dumps(qs.clifford.brickwork(5, 6)))
+        yield Row.of(
+            "States of 30 OpenQASM 3 files",
+            lambda: qs.load_ensemble(own).states,
+            "Statevector",
+            lambda: [Statevector(qasm3.load(str(path))) for path in own.iterdir()],
+        )
         for size in (10, 45):
             # Above 2,113 shots, each pair is an Aer job of its own.
             a, store = qs.ensembles.haar(size), folder / f"run{size}"
             run = partial(qs.estimate_overlaps, a, a, 2200, backend="aer")
             run(store=store)
-            yield Row.of(
-                f"Reopen a run of {size**2:,} jobs",
-                partial(qs.resume, store),
-                "running it again",
-                run,
-            )
+            yield Row.alone(f"Reopen a run of {size**2:,} pairs", partial(qs.resume, store))

@@ -16,7 +16,7 @@ from samplomatic.transpiler import generate_boxing_pass_manager
 
 import qswap as qs
 from benchmarks.harness import Row, timed
-from benchmarks.swap import with_test
+from benchmarks.widths import with_test
 from qswap.ensembles import haar
 
 SHOTS_A_PAIR = 128
@@ -71,7 +71,7 @@ def rows() -> Iterator[Row]:
         yield Row.of(
             f"Compile and twirl {size**2:,} pairs of 2 q for fake_fez",
             partial(qs.plan, qs.estimate_overlaps, *pair, SHOTS_A_PAIR, backend=backend),
-            "samplomatic",
+            "samplomatic" + f", its twirls times {size**2 // SAMPLED_PAIRS}" * (size > 10),
             building + sampling * size**2 / SAMPLED_PAIRS,
         )
     for size in (3, 10, 20):

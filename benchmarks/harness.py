@@ -6,12 +6,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import psutil
 
 HEADER = "| Task | qswap | Memory | Peer | Its time | Ratio |\n" + "| --- " * 6 + "|"
+MOST_SCALE = 100
 Work = Callable[[], Any]
 
 
@@ -69,25 +70,38 @@ def seconds(value: float) -> str:
     return f"{float(f'{value * scale:.2g}'):,.10g} {unit}"
 
 
+def ratio(theirs: float, ours: float) -> str:
+    """Write how many times longer the peer took, to two digits."""
+    return f"{float(f'{theirs / ours:.2g}'):,.10g}"
+
+
 @dataclass(frozen=True)
 class Row:
-    """One task, with what qswap and a peer took for it."""
+    """One task, with what qswap took for it, and a peer if there is a fair one."""
 
     task: str
     ours: float
     memory: int
-    peer: str
-    theirs: float
+    peer: str = ""
+    theirs: float | None = None
 
     @classmethod
-    def of(cls, task: str, ours: Work, peer: str, theirs: Work | float, scale: float = 1) -> Row:
-        """Time both. A peer that does only a part of the task has its time multiplied by `scale`."""
-        memory, mine = peak(ours), timed(ours)[0]
-        return cls(
-            task, mine, memory, peer, scale * (timed(theirs)[0] if callable(theirs) else theirs)
-        )
+    def alone(cls, task: str, ours: Work) -> Row:
+        """Time a task that has no fair peer."""
+        memory = peak(ours)
+        return cls(task, timed(ours)[0], memory)
+
+    @classmethod
+    def of(cls, task: str, ours: Work, peer: str, theirs: Work | float, scale: int = 1) -> Row:
+        """Time both. A peer that does a part of the task has its time scaled up, and is marked."""
+        assert scale <= MOST_SCALE
+        if scale > 1:
+            peer += f", times {scale}"
+        time_taken = timed(theirs)[0] if callable(theirs) else theirs
+        return replace(cls.alone(task, ours), peer=peer, theirs=scale * time_taken)
 
     def __str__(self) -> str:
-        ratio, memory = float(f"{self.theirs / self.ours:.2g}"), f"{self.memory / 1e6:,.0f} MB"
-        cells = self.task, seconds(self.ours), memory, self.peer, seconds(self.theirs)
-        return f"| {' | '.join(cells)} | {ratio:,.10g} |"
+        cells = [self.task, seconds(self.ours), f"{self.memory / 1e6:,.0f} MB", self.peer, "", ""]
+        if self.theirs is not None:
+            cells[-2:] = seconds(self.theirs), ratio(self.theirs, self.ours)
+        return f"| {' | '.join(cells)} |"

@@ -48,7 +48,7 @@ def rows() -> Iterator[Row]:
             qs.prepare(call)
             batch.analyze(result)
 
-        yield Row.of("The same, `prepare` and `analyze` alone", around, peer, bits_alone)
+        yield Row.alone("The same, `prepare` and `analyze` alone", around)
 
     with tempfile.TemporaryDirectory() as name:
         folders = (Path(name) / str(number) for number in count())

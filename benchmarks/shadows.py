@@ -61,11 +61,11 @@ def rows() -> Iterator[Row]:
         part = max(1, 4 ** (qubits - 3))
         some = slice(SHOTS // part)
         seconds, value = timed(partial(by_pennylane, bases[some], bits[some]))
-        peer = f"PennyLane, {value:.3f}" if part == 1 else f"PennyLane, times {part}"
+        peer = f"PennyLane, {value:.3f}" if part == 1 else "PennyLane"
         yield Row.of(task, partial(ours, bases, bits), peer, seconds, part)
         some = slice(SHOTS // 100)
         theirs = partial(by_qurrium, 1, *as_counts(bases[some], bits[some], 1))
-        yield Row.of(task, partial(ours, bases, bits), "Qurrium, times 100", theirs, 100)
+        yield Row.of(task, partial(ours, bases, bits), "Qurrium", theirs, 100)
         bases, bits = in_runs(bases, bits, 100)
         seconds, value = timed(partial(by_qurrium, 100, *as_counts(bases, bits, 100)))
         task = f"The same in runs of 100 shots, {ours(bases, bits):.3f}"

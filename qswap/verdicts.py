@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, fraction, whole
+from qswap._internal.notebook import html_table
 
 # Limits on time.
 MAX_ORDERS = 100
@@ -185,14 +186,30 @@ class Hierarchy:
             "estimates": [estimate.to_dict() for estimate in self.estimates],
         }
 
-    def __repr__(self) -> str:
+    def _verdict(self) -> str:
         if self.k:
             verdict = f"first differ at k = {self.k}"
         else:
             verdict = f"show no difference up to k = {len(self.values)}"
         rule = "corrected p at most" if self.pvalues else "MMD-k above"
         kind = "samples" if self.samples else "fixed ensembles"
-        lines = [f"As {kind}, they {verdict} ({rule} {self.threshold:g})."]
+        return f"As {kind}, they {verdict} ({rule} {self.threshold:g})."
+
+    def _repr_html_(self) -> str:
+        columns = {
+            "k": list(map(str, range(1, len(self.values) + 1))),
+            "MMD-k": [f"{value:.4g}" for value in self.values],
+        }
+        if self.estimates:
+            columns["Standard error"] = [f"{each.stderr:.2g}" for each in self.estimates]
+        if self.pvalues:
+            columns["p"] = [f"{pvalue:.2g}" for pvalue in self.pvalues]
+        notes = self.estimates[-1].notes if self.estimates else ()
+        rows = zip(*columns.values(), strict=True)
+        return html_table(self._verdict(), rows, list(columns), notes)
+
+    def __repr__(self) -> str:
+        lines = [self._verdict()]
         for index, value in enumerate(self.values):
             line = f"  MMD-{index + 1:<3}{value:11.4g}"
             if self.estimates:

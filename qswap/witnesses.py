@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, whole
+from qswap._internal.notebook import html_table
 
 # So many states are printed.
 _SHOWN = 5
@@ -105,6 +106,14 @@ class Witness:
             "b_stderr": self.b_stderr.tolist(),
             "estimate": None if self.estimate is None else self.estimate.to_dict(),
         }
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for part in self.largest():
+            error = "" if self.estimate is None else f" ± {part.stderr:.2g}"
+            rows.append((f"{part.ensemble}[{part.state}]", f"{part.value:.3g}{error}"))
+        table = html_table(f"The largest parts of MMD-{self.k} = {self.total:.3g}", rows)
+        return table if self.estimate is None else self.estimate._repr_html_() + table
 
     def __repr__(self) -> str:
         lines = [

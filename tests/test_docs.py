@@ -11,7 +11,7 @@ import pytest
 import qswap as qs
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,9 +30,9 @@ def test_the_demo(capsys):
     )
 
 
-# Each starts a kernel and takes 8 to 30 s, so only two are among the quick tests.
+# Each starts a kernel and takes 8 to 30 s, so only one is among the quick tests.
 NOTEBOOKS = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.acceptance] * (path.stem[0] not in "16"))
+    pytest.param(path, id=path.stem, marks=[pytest.mark.acceptance] * (path.stem[0] != "1"))
     for path in sorted((ROOT / "notebooks").glob("*.ipynb"))
 ]
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from qswap._internal.arguments import FloatArray, z_score
+from qswap._internal.notebook import html_table
 from qswap.analysis.tallies import Tallies
 
 # A p-value is found by bisection, up to this many standard deviations, to a thousandth of one.
@@ -147,6 +148,18 @@ class Estimate[Spent: HasShots]:
         if self.raw != self.value:
             lines.append(f"Corrected for noise, from a raw {self.format(self.raw)}.")
         return "\n  ".join([*lines, *self.notes])
+
+    def _repr_html_(self) -> str:
+        low, high = map(self.format, self.interval())
+        rows = [("95% interval", f"{low} to {high}")]
+        if self.range_only:
+            title = f"{self.name} is from {low} to {high}"
+        else:
+            title = f"{self.name} = {self.format(self.value)} ± {self.format(self.stderr)}"
+            if self.raw != self.value:
+                rows.append(("Before noise was corrected", self.format(self.raw)))
+        rows += [("Shots", f"{self.shots:,}"), ("Method", self.method)]
+        return html_table(title, rows, notes=self.notes)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""

@@ -1,5 +1,7 @@
 """A two-sample test from tallies, by relabelling the states of the pairs that were measured."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple

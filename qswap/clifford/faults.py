@@ -1,5 +1,7 @@
 """Which parities each gate and measurement of a circuit can flip, by following them back through it."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Sequence

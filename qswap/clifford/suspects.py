@@ -238,9 +238,8 @@ class _Fit:
         covariance = np.expm1(scale[:, None] * shared.toarray() * scale) / self.shots
         seen = np.expm1(2 * self.losses) / self.shots
         covariance += np.diag((seen - covariance.diagonal()).clip(0) + 1 / self.shots**2)
-        covariance += (
-            self.counts.T @ scipy.sparse.diags_array((scatter * usual) ** 2) @ self.counts
-        ).toarray()
+        scatters = scipy.sparse.diags_array((scatter * usual) ** 2)
+        covariance += (self.counts.T @ scatters @ self.counts).toarray()
         of_kinds = _KIND_SCATTER * (self.of_kind * usual) @ self.counts
         return covariance + of_kinds.T @ of_kinds
 

@@ -9,6 +9,7 @@ import numpy as np
 from qiskit.transpiler import Target
 
 from qswap._internal.arguments import counted
+from qswap._internal.notebook import html_table
 from qswap.analysis.tiles import NO_TILES, TileMap
 from qswap.hardware.figures import survival, two_qubit_gates, used_qubits
 from qswap.hardware.machine import Account, Machine
@@ -96,6 +97,10 @@ class Preview:
             for label, text in lines.items()
         ]
         return "\n".join([*table, *(f"Note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        lines = self._of_circuits() | self._of_bill()
+        return html_table("What the run would cost", lines.items(), notes=self.notes)
 
     def _of_circuits(self) -> dict[str, str]:
         shots = f"{self.shots:,}"

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from qswap._internal.arguments import MAX_SHOTS, FloatArray, whole
+from qswap._internal.notebook import html_table
 from qswap.analysis.noise import NoiseError, Response
 from qswap.analysis.residual import LIMIT_STDERRS
 from qswap.analysis.tiles import NO_TILES, TileMap
@@ -76,29 +77,45 @@ class DeviceCheck:
         """Return the result as plain values, ready for JSON."""
         return asdict(self) | {"tiles": self.tiles.to_list()}
 
-    def __repr__(self) -> str:
-        lines = [
+    def _title(self) -> str:
+        return (
             f"{self.backend}, {self.num_qubits}-qubit states, {self.test} test "
             f"({self.two_qubit_gates} two-qubit gates, {self.shots:,} shots)"
-        ]
-        for label, values in (
+        )
+
+    def _rows(self) -> list[list[str]]:
+        overlaps = (
             ("known", self.known),
             ("raw", self.raw),
             ("corrected", self.corrected),
             ("±", self.stderr),
-        ):
-            if values:
-                lines.append(f"{label:<10}" + "".join(f"{value:7.3f}" for value in values))
-        where = f"qubits {', '.join(map(str, self.qubits))}"
-        if self.tiles:
-            where = f"these {len(self.tiles)} tiles"
-            lines.append(repr(self.tiles))
+        )
+        return [
+            [label, *(f"{value:.3f}" for value in values)] for label, values in overlaps if values
+        ]
+
+    def _conclusions(self) -> list[str]:
+        lines = []
         if self.residual is not None:
+            where = f"qubits {', '.join(map(str, self.qubits))}"
+            if self.tiles:
+                where = f"these {len(self.tiles)} tiles"
             lines.append(
                 f"On {where}, the correction leaves at most {self.residual:.2g} in an overlap, "
                 "beside shot noise."
             )
-        return "\n".join([*lines, self.verdict, *self.notes])
+        return [*lines, self.verdict, *self.notes]
+
+    def _repr_html_(self) -> str:
+        return html_table(self._title(), self._rows(), notes=self._conclusions())
+
+    def __repr__(self) -> str:
+        lines = [self._title()]
+        for label, *values in self._rows():
+            lines.append(f"{label:<10}" + "".join(f"{value:>7}" for value in values))
+        if self.tiles:
+            lines.append(repr(self.tiles))
+        return "\n".join([*lines, *self._conclusions()])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from qswap._internal.arguments import Seed, one_of
 from qswap._internal.errors import BackendError
+from qswap._internal.notebook import html_table
 from qswap.ensembles.ensemble import source_of
 from qswap.execution.device import Destination
 from qswap.execution.forecast import forecast
@@ -83,6 +84,10 @@ class ShotsNeeded(int):
     def __repr__(self) -> str:
         lines = [f"{name}: {need}" for name, need in self.by_test.items()]
         return "\n  ".join([str(self), *lines, f'test="{self.cheaper}" is cheapest.'])
+
+    def _repr_html_(self) -> str:
+        notes = [f'test="{self.cheaper}" is cheapest.']
+        return html_table(f"{self:,} shots", self.by_test.items(), ("Test", "Needs"), notes)
 
 
 def needed_on(

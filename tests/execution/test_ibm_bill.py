@@ -47,6 +47,7 @@ def small_jobs(monkeypatch):
     monkeypatch.setattr(client, "MAX_EXECUTIONS", 100)
 
 
+@pytest.mark.acceptance
 def test_the_sixth_submission_waits_for_its_turn(ibm, small_jobs):
     assert flip(1200).get_counts() == {"1": 1200}
     assert ibm.turned_away and ibm.clock.slept > 100

@@ -41,6 +41,7 @@ def test_data_of_full_rank_and_a_rare_mode_are_not_cut():
     assert Embedding.principal(rare).num_qubits == 2
 
 
+@pytest.mark.acceptance
 def test_mixed_states_are_learned_stored_and_run(tmp_path, cli):
     data = cluster(40, rng=0).depolarized(0.3)
     qs.quddpm.train(data, 6, 3, 1, rng=1, size=60, store=tmp_path).save(tmp_path / "model.npz")

@@ -170,6 +170,7 @@ def test_a_blind_loss_is_named_before_training(monkeypatch):
         qs.quddpm.train(circular(1000, 0), k=1, rng=0)
 
 
+@pytest.mark.acceptance
 def test_a_weak_schedule_is_named_at_the_callers_line():
     with pytest.warns(UserWarning, match="ends far from Haar|has not learned") as caught:
         qs.quddpm.train(cluster(40, rng=0), 1, 3, 1, rng=0, schedule=[0.1], iterations=1)

@@ -225,6 +225,7 @@ def test_the_mock_is_posted_what_the_preview_said(ibm, fake, test):
         qs.estimate_mmd(A, B, 2, 10**6, store=estimate.data.folder, parallel=2, **run)
 
 
+@pytest.mark.acceptance
 def test_wide_rows_keep_to_ibms_payload(ibm):
     ibm.use(FakeFez)
     ibm.simulate = False

@@ -215,7 +215,7 @@ def test_what_single_copies_cannot_do_is_refused_at_once():
         (partial(qs.estimate_haar_distance, haar(2, 5), k=3), "whole moment"),
         (partial(qs.estimate_wasserstein, haar(900), B, 1000), "none was spent"),
         (partial(qs.estimate_wasserstein, haar(2000), B, 200, "random"), "none was spent"),
-        (partial(qs.estimate_witness, haar(9000, 6), haar(2, 6), 4, 150_000), "up to 8,192 states"),
+        (partial(qs.estimate_witness, haar(9000, 6), haar(2, 6), 4, 150_000), "up to 4,096 states"),
         (partial(qs.estimate_two_sample, A, B, access="unknown"), "known weights"),
     ):
         with pytest.raises(ValueError, match=cause):
