@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import qswap as qs
 from qswap.ensembles.ensemble import source_of
-from qswap.exact.overlaps import Kernel
+from qswap.exact.overlaps import kernel_of
 
 TURNS = 3
 LEAST_SECONDS = 0.05  # A quicker case is repeated until it has taken this long.
@@ -88,7 +88,7 @@ def single_pairs() -> Cases:
     rows, columns = np.random.default_rng(0).integers(4000, size=(2, 100_000))
     return {
         f"100000 pairs of {qubits} q": partial(
-            Kernel.of(*haar_pair(2000, qubits)).pairs, rows, columns
+            kernel_of(*haar_pair(2000, qubits)).pairs, rows, columns
         )
         for qubits in (1, 3, 6)
     }
@@ -140,10 +140,10 @@ SWEEPS = [
     Sweep("exact.moments", "_CHUNK_COORDINATES", powers_of_two(11, 13, 15, 17, 19), by_moments),
     Sweep("exact.moments", "_CHUNK_STATES", (64, 128, 256, 512, 1024), by_moments),
     Sweep("exact.overlaps", "_SMALL_DIMENSION", (2, 4, 8, 16), by_overlaps),
-    Sweep("exact.overlaps", "_BLOCK_SIDE", (64, 128, 256, 512, 1024), by_overlaps),
-    Sweep("exact.overlaps", "_STRIP_OVERLAPS", powers_of_two(13, 15, 17, 19, 21), by_strips),
-    Sweep("exact.overlaps", "_STRIP_ROWS", (4, 8, 16, 32, 64), by_strips),
-    Sweep("exact.overlaps", "_GATHERED_ENTRIES", powers_of_two(12, 14, 16, 18, 20), single_pairs),
+    Sweep("exact.kernel", "_BLOCK_SIDE", (64, 128, 256, 512, 1024), by_overlaps),
+    Sweep("exact.kernel", "_STRIP_OVERLAPS", powers_of_two(13, 15, 17, 19, 21), by_strips),
+    Sweep("exact.kernel", "_STRIP_ROWS", (4, 8, 16, 32, 64), by_strips),
+    Sweep("exact.kernel", "_GATHERED_ENTRIES", powers_of_two(12, 14, 16, 18, 20), single_pairs),
     Sweep(
         "exact.edge_search",
         "DENSE_PAIRS",

@@ -17,6 +17,7 @@ Skeleton = tuple[tuple[int, ...], ...]
 # The amplitudes that are simulated at once: 512 kB, to stay in the cache from gate to gate. A matter
 # of speed, which `python -m tuning.exact_costs` times.
 _CHUNK_AMPLITUDES = 2**15
+_IDENTITY = np.eye(2)[..., None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,8 @@ def _simulate(skeleton: Skeleton, gates: ComplexArray, bit_of: dict[int, int]) -
     for qubits in skeleton:
         if len(qubits) == 1:
             gate = next(free_gates)
-            if qubits[0] in bit_of:
+            # Most gates between a control's CZs do nothing.
+            if qubits[0] in bit_of and (gate != _IDENTITY).any():
                 state = with_gate(state, gate, bit_of[qubits[0]])
         elif qubits[0] in bit_of:
             apply_cz(state, *(bit_of[qubit] for qubit in qubits))

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from qswap._internal.arguments import IntArray, fraction
 from qswap.ensembles.ensemble import Ensemble
-from qswap.exact.overlaps import Kernel
+from qswap.exact.kernel import Kernel
+from qswap.exact.overlaps import kernel_of
 
 # A limit on time and memory: so many of a ball's states are tried as its centre, which keeps the
 # work linear in its size. Any centre gives a true radius, though perhaps not the least.
@@ -56,7 +57,7 @@ def find_balls(
         >>> balls.labels.tolist(), round(balls.radius, 4)
         ([0, 0, 1], 0.0099)
     """
-    kernel = Kernel.of(a)
+    kernel = kernel_of(a)
     if not a.is_pure or (radius is None) == (labels is None):
         raise ValueError("Balls need pure states, and either a radius or labels.")
     if radius is None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap._internal.progress import progress
-from qswap.exact.overlaps import Kernel
+from qswap.exact.kernel import Kernel
 from qswap.exact.solver import Transport, solve
 
 # For accuracy: an edge that gains no more than this is passed over, so the value can exceed the

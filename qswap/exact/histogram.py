@@ -6,7 +6,7 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, whole
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.exact.overlaps import Kernel
+from qswap.exact.overlaps import kernel_of
 from qswap.verdicts import check_samples
 
 _USUAL_BINS = 75
@@ -106,7 +106,7 @@ def _histogram(a: Ensemble, bins: int) -> FloatArray:
         np.fill_diagonal(weights[:, rows], 0)
         return np.bincount(places.ravel(), weights.ravel(), bins)
 
-    total = np.sum(Kernel.of(a).strips(everyone, everyone, count), axis=0)
+    total = np.sum(kernel_of(a).strips(everyone, everyone, count), axis=0)
     return total / total.sum()
 
 

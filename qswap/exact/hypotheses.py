@@ -18,8 +18,9 @@ from qswap._internal.arguments import (
 )
 from qswap._internal.progress import progress
 from qswap.ensembles.ensemble import Ensemble, check_comparable
+from qswap.exact.kernel import power
 from qswap.exact.moments import frame_potential, haar_distance, mmd, symmetric_vectors
-from qswap.exact.overlaps import Kernel, power
+from qswap.exact.overlaps import kernel_of
 from qswap.exact.transport import cheapest
 from qswap.formulas import haar_frame_potential
 from qswap.verdicts import (
@@ -126,7 +127,7 @@ def two_sample_test(
 def _mmd_statistic(a: Ensemble, b: Ensemble, k: int) -> _Statistic:
     """Return MMD-k without the diagonal, from sums of the Gram matrix G = overlap^k."""
     m, n = len(a), len(b)
-    kernel = Kernel.of(a, b)
+    kernel = kernel_of(a, b)
     everyone = np.arange(m + n)
     features = _features(a, b, k) if _features_are_cheaper(a, b, k) else None
 
@@ -170,7 +171,7 @@ def _features(a: Ensemble, b: Ensemble, k: int) -> FloatArray:
 
 def _wasserstein_statistic(a: Ensemble, b: Ensemble) -> _Statistic:
     """Return the Wasserstein distance, as a function of a single column of labels."""
-    kernel = Kernel.of(a, b)
+    kernel = kernel_of(a, b)
     weights = np.ones(len(a) + len(b))
 
     def statistic(labels: FloatArray) -> FloatArray:
@@ -220,7 +221,7 @@ def wasserstein_floor(a: Ensemble, b: Ensemble, rng: Seed = None, *, repeats: in
 
 def _floor_of(sample: Ensemble, sizes: IntArray, repeats: int, rng: np.random.Generator) -> float:
     """Extrapolate the distance between two parts of one sample to two samples of these sizes."""
-    kernel = Kernel.of(sample)
+    kernel = kernel_of(sample)
     weights = np.ones(len(sample))
 
     def between_parts(first: int, second: int) -> float:

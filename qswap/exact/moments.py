@@ -13,7 +13,7 @@ import numpy as np
 
 from qswap._internal.arguments import MAX_K, ComplexArray, FloatArray, IntArray, whole
 from qswap.ensembles.ensemble import Ensemble, check_comparable
-from qswap.exact.overlaps import Kernel
+from qswap.exact.overlaps import kernel_of
 from qswap.exact.samples import SampleValue, mean_powers
 from qswap.formulas import haar_frame_potential
 from qswap.verdicts import check_samples
@@ -74,7 +74,7 @@ def mmd(a: Ensemble, b: Ensemble, k: int = 2, *, diagonal: bool = True) -> float
         return SampleValue(mmd(a, b, k) - _of_diagonal(a, k) - _of_diagonal(b, k), (a, b), k)
     if _moments_are_cheaper(k, a, b):
         return _squared_norm(_symmetric_moment(a, k) - _symmetric_moment(b, k))
-    kernel = Kernel.of(a, b)
+    kernel = kernel_of(a, b)
     signed_weights = np.concatenate([a.weights, -b.weights])
     return max(0.0, kernel.power_sum(signed_weights, k))
 
@@ -141,12 +141,12 @@ def frame_potential(a: Ensemble, k: int = 2, *, diagonal: bool = True) -> float:
     k = whole("k", k, 1, MAX_K)
     if not diagonal:
         check_samples(a.weights, equal=False)
-        self_overlaps = np.ones(len(a)) if a.is_pure else Kernel.of(a).purities() ** k
+        self_overlaps = np.ones(len(a)) if a.is_pure else kernel_of(a).purities() ** k
         off_diagonal = frame_potential(a, k) - a.weights**2 @ self_overlaps
         return SampleValue(off_diagonal / (1 - a.weights @ a.weights), (a,), k)
     if _moments_are_cheaper(k, a):
         return _squared_norm(_symmetric_moment(a, k))
-    return Kernel.of(a).power_sum(a.weights, k)
+    return kernel_of(a).power_sum(a.weights, k)
 
 
 def _of_diagonal(a: Ensemble, k: int) -> float:

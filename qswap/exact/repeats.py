@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qswap._internal.arguments import FloatArray, IntArray
-from qswap.exact.overlaps import Kernel
+from qswap.exact.kernel import Kernel
 from qswap.exact.solver import Transport
 
 

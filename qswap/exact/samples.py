@@ -8,7 +8,8 @@ import numpy as np
 
 from qswap._internal.arguments import FloatArray, z_score
 from qswap.ensembles.ensemble import Ensemble
-from qswap.exact.overlaps import Kernel, power
+from qswap.exact.kernel import power
+from qswap.exact.overlaps import kernel_of
 from qswap.sampling_error import Sample, SamplingError
 
 # What multiplies the mean between two samples in their MMD.
@@ -108,7 +109,7 @@ def mean_powers(a: Ensemble, b: Ensemble, k: int) -> FloatArray:
     """Return for each state of `a` the mean of its overlap^k with those of `b`."""
     rows = np.arange(len(a))
     columns = len(a) + np.arange(len(b))
-    strips = Kernel.of(a, b).strips(rows, columns, lambda _, block: power(block, k) @ b.weights)
+    strips = kernel_of(a, b).strips(rows, columns, lambda _, block: power(block, k) @ b.weights)
     return np.concatenate(strips)
 
 
@@ -122,7 +123,7 @@ def _across(a: Ensemble, b: Ensemble, k: int) -> _Spread:
 
 def _within(a: Ensemble, k: int) -> _Spread:
     weights = a.weights
-    purities = Kernel.of(a).purities()
+    purities = kernel_of(a).purities()
     with_others, squared = (mean_powers(a, a, j) - weights * purities**j for j in (k, 2 * k))
     mass = 1 - weights @ weights
     mean = weights @ with_others / mass

@@ -7,7 +7,8 @@ import numpy as np
 from qswap._internal.arguments import FloatArray, IntArray, whole
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.edge_search import DENSE_PAIRS, most_overlap
-from qswap.exact.overlaps import MAX_MATRIX_ENTRIES, Kernel
+from qswap.exact.kernel import Kernel
+from qswap.exact.overlaps import MAX_MATRIX_ENTRIES, kernel_of
 from qswap.exact.repeats import Repeats, for_each_state
 from qswap.exact.solver import Transport
 
@@ -78,7 +79,7 @@ def _between(a: Ensemble, b: Ensemble) -> Transport:
     check_comparable(a, b)
     rows = np.flatnonzero(a.weights)
     columns = len(a) + np.flatnonzero(b.weights)
-    return cheapest(Kernel.of(a, b), rows, columns, np.concatenate([a.weights, b.weights]))
+    return cheapest(kernel_of(a, b), rows, columns, np.concatenate([a.weights, b.weights]))
 
 
 def cheapest(kernel: Kernel, rows: IntArray, columns: IntArray, weights: FloatArray) -> Transport:

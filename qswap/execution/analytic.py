@@ -5,7 +5,7 @@ import numpy as np
 from qswap._internal.arguments import FloatArray, IntArray
 from qswap.ensembles.ensemble import Ensemble
 from qswap.ensembles.sources import Source
-from qswap.exact.overlaps import Kernel
+from qswap.exact.overlaps import kernel_of
 from qswap.execution.fast import SPARSE_SHARE, FastPath
 from qswap.hardware.machine import Machine
 from qswap.planning.plans import Settings
@@ -23,7 +23,7 @@ class Analytic(FastPath):
 
     def chances(self, a: Ensemble, b: Ensemble, rows: IntArray, columns: IntArray) -> FloatArray:
         """Return the chance that the ancilla would read 0, for each pair (rows[e], columns[e])."""
-        kernel = Kernel.of(a, b)
+        kernel = kernel_of(a, b)
         if len(rows) < SPARSE_SHARE * len(a) * len(b):
             overlaps = kernel.pairs(rows, len(a) + columns)
         else:

@@ -6,7 +6,7 @@ import numpy as np
 
 from qswap._internal.arguments import ComplexArray, FloatArray
 from qswap.ensembles.ensemble import Ensemble, source_of
-from qswap.exact.overlaps import Kernel
+from qswap.exact.overlaps import kernel_of
 from qswap.exact.transport import cheapest
 from qswap.losses.moments import abs_squared
 
@@ -57,7 +57,7 @@ def optimal_plan(states: ComplexArray, weights: FloatArray, data: Ensemble) -> P
     """Return the cheapest way to move some states onto the data."""
     count = len(weights)
     # The kernel numbers the states first, and the data after them.
-    kernel = Kernel.of(Ensemble(states.T + _AMPLITUDE_OFFSET, normalize=True), data)
+    kernel = kernel_of(Ensemble(states.T + _AMPLITUDE_OFFSET, normalize=True), data)
     occupied = np.flatnonzero(data.weights)
     own = weights.astype(float) + _WEIGHT_OFFSET
     all_weights = np.append(own / own.sum(), data.weights)

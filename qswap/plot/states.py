@@ -9,7 +9,7 @@ from qswap._internal.arguments import FloatArray, IntArray
 from qswap.ensembles.ensemble import Ensemble, check_comparable
 from qswap.exact.histogram import Expressibility
 from qswap.exact.moments import mmd
-from qswap.exact.overlaps import Kernel
+from qswap.exact.overlaps import kernel_of
 from qswap.plot.canvas import axes, legend
 
 # A limit on time: the principal components come from so many states, at a cost cubic in them.
@@ -130,7 +130,7 @@ def _principal_components(
     starts = np.cumsum([0] + [len(each) for each in ensembles[:-1]])
     rows = np.concatenate([start + own for start, own in zip(starts, shown, strict=True)])
     landmarks = np.random.default_rng(0).permutation(len(rows))[:_LANDMARKS]
-    gram = Kernel.of(*ensembles).block(rows, rows[landmarks])
+    gram = kernel_of(*ensembles).block(rows, rows[landmarks])
     gram = gram - gram.mean(1, keepdims=True)
     gram -= gram[landmarks].mean(0)
     # Padding with zeros gives two components even to a single state.

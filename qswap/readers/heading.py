@@ -94,7 +94,7 @@ def heading_of(lines: list[str], known: str, header: bool | None) -> Heading:
 
 def _settings(rows: dict[int, list[str]], known: str) -> set[int]:
     """Find first rows such as "Shots: 1000". Without a colon, a known header must follow them."""
-    found = set()
+    found: set[int] = set()
     for n, row in rows.items():
         if sum(_has_known([cell], known) for cell in row) >= min(2, len(row)):
             return found

@@ -72,11 +72,9 @@ def literal(text: str) -> Any:
             tree = ast.parse(bare, mode="eval").body
             if not isinstance(tree, ast.Dict):
                 return ast.literal_eval(tree)
-            entries = (
-                ast.literal_eval(ast.Tuple(list(each)))
-                for each in zip(tree.keys, tree.values, strict=True)
-            )  # type: ignore[arg-type]
-            return _with_repeats_added(list(entries))
+            keys = [ast.literal_eval(key) for key in tree.keys if key is not None]
+            values = map(ast.literal_eval, tree.values)
+            return _with_repeats_added(list(zip(keys, values, strict=True)))
         except SyntaxError, ValueError:
             raise ValueError(f"it is neither JSON nor a printed dict: {error}.") from None
 

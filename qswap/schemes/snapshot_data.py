@@ -21,7 +21,7 @@ from qswap.analysis.snapshots.moments import Moment, Products, coordinates, haar
 from qswap.analysis.snapshots.shots import Shots
 from qswap.analysis.snapshots.transport import Located, transport
 from qswap.ensembles.ensemble import Ensemble
-from qswap.exact.overlaps import Kernel
+from qswap.exact.kernel import Kernel
 from qswap.exact.solver import Transport
 from qswap.exact.transport import cheapest
 

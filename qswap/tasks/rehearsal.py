@@ -73,7 +73,8 @@ def shots_needed(
         True
     """
     check_comparable(a, b)
-    error = checked_error(fraction("error", error))
+    error = fraction("error", error)
+    checked_error(error)
     estimate: Callable[..., Any] = partial(estimate_mmd, k=k)
     if one_of("metric", metric, ("mmd", "wasserstein")) == "wasserstein":
         estimate = estimate_wasserstein

@@ -124,12 +124,12 @@ def test_repeated_states_are_moved_as_one():
 
 
 def test_states_too_large_to_copy_give_the_same_values(monkeypatch):
-    from qswap.exact import overlaps
+    from qswap.exact import kernel, overlaps
 
     a, b = qs.ensembles.cluster(30, 5, 0), qs.ensembles.haar(21, 5, 1)
     values = [qs.mmd, qs.wasserstein, qs.overlaps]
     expected = [value(a, b) for value in values]
-    monkeypatch.setattr(overlaps, "_COPIED_AMPLITUDES", 100)
-    monkeypatch.setattr(overlaps, "_TILE_SIDE", 12)
+    monkeypatch.setattr(overlaps, "COPIED_AMPLITUDES", 100)
+    monkeypatch.setattr(kernel, "_TILE_SIDE", 12)
     for value, known in zip(values, expected, strict=True):
         np.testing.assert_allclose(value(a, b), known, atol=1e-12)
