@@ -74,8 +74,9 @@ def opened(path: Path, what: str) -> Iterator[Opened]:
 def _sheet_as_csv(file: IO[bytes]) -> str:
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
+    book = CalamineWorkbook.from_filelike(file)
+    every = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+    sheets = [sheet for sheet in every if sheet.height]
     if len(sheets) != 1:
         names = ", ".join(sheet.name for sheet in sheets) or "none"
         raise ValueError(f"it needs one sheet with data, and has {names}. Save one by itself.")
