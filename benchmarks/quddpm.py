@@ -10,7 +10,7 @@ TRAINING = "import qswap as qs; qs.quddpm.train(qs.ensembles.circular({}))"
 
 
 def rows() -> Iterator[Row]:
-    for size in (100, 1000, 10_000):
+    for size in (100, 1000):
         work = python("-c", TRAINING.format(size))
         yield Row.alone(f"QuDDPM, {size:,} states on the circle", work)
     for side in (2, 3):
