@@ -189,6 +189,8 @@ class Hierarchy:
     def _verdict(self) -> str:
         if self.k:
             verdict = f"first differ at k = {self.k}"
+            if self.pvalues:
+                verdict = f"first differ detectably at k = {self.k}"
         else:
             verdict = f"show no difference up to k = {len(self.values)}"
         rule = "corrected p at most" if self.pvalues else "MMD-k above"
@@ -246,7 +248,13 @@ class DesignVerdict:
 
     @classmethod
     def of_interval(
-        cls, t: int, distance: Any, haar: float, tolerance: float | None, alpha: float
+        cls,
+        t: int,
+        distance: Any,
+        haar: float,
+        tolerance: float | None,
+        alpha: float,
+        sample_size: int | None = None,
     ) -> DesignVerdict:
         """Build the verdict from a distance to Haar that has an error.
 
@@ -256,6 +264,8 @@ class DesignVerdict:
             haar: Haar's frame potential.
             tolerance: The greatest distance that is to pass; None to ask for an exact design.
             alpha: One less the level of the interval that decides.
+            sample_size: The number of states, if they are a sample. A yes then also allows for
+                close pairs that are too rare to have been drawn.
 
         Returns:
             With a tolerance: yes or no if the interval lies below or above it. Without: yes if the
@@ -265,6 +275,9 @@ class DesignVerdict:
             ValueError: If `tolerance` or `alpha` is not between 0 and 1.
         """
         low, high = distance.interval(1 - fraction("alpha", alpha))
+        if sample_size is not None:
+            # Equal states with a higher chance than this would have shown up among so many pairs.
+            high = max(high, 0) - math.log(alpha) / max(1, math.comb(sample_size, 2))
         if tolerance is None:
             tolerance = _DESIGN_RESOLUTION * haar
             passes = low <= 0 and high <= tolerance

@@ -102,8 +102,8 @@ LARGEST = [
     "qs.born.train(['0' * 16, '1' * 16], iterations=1)",
     "np.save('a.npy', np.zeros((2**25, 64), bool)[1:]); qs.load_samples('a.npy')",
     "Path('a.csv').write_text('0.6,0.8\\n' * 10**7); qs.load_ensemble('a.csv')",
-    "Path('a.txt').write_text('0101\\n' * (4 * 10**7 - 1)); qs.load_samples('a.txt')",
-    "Path('a.csv').write_text('a1,b1,0\\n' * (25 * 10**6 - 1)); qs.load_records('a.csv')",
+    "Path('a.txt').write_text('0101\\n' * 11_000_000); qs.load_samples('a.txt')",
+    "Path('a.csv').write_text('a1,b1,0\\n' * 11_000_000); qs.load_records('a.csv')",
 ]
 UNDER_A_CAP = """
 import resource

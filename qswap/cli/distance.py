@@ -95,7 +95,7 @@ def distance(
         record = estimate.to_dict()
     if samples and metric == "wasserstein":
         record["floor"] = qs.wasserstein_floor(first, second, seed)
-        table["Floor"] = f"{record['floor']:.3g} for two samples of one ensemble (exact)"
+        table["Floor"] = f"about {record['floor']:.2g} for two samples of one ensemble"
     show(table | {"Seed": seed}, record | {"seed": seed}, as_json)
     if save:
         estimate.data.save(save)

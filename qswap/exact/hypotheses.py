@@ -325,7 +325,7 @@ def design_test(
     haar = haar_frame_potential(a.dimension, t)
     potential = distance + haar if a.is_pure else float(frame_potential(a, t, diagonal=not samples))
     if samples:
-        verdict = DesignVerdict.of_interval(t, distance, haar, tolerance, _DESIGN_ALPHA)
+        verdict = DesignVerdict.of_interval(t, distance, haar, tolerance, _DESIGN_ALPHA, len(a))
         return replace(verdict, frame_potential=potential)
     if tolerance is None:
         tolerance = min(_DESIGN_TOLERANCE, _RELATIVE_DESIGN_TOLERANCE * haar)

@@ -107,7 +107,7 @@ class Preview:
         if self.calibration_shots:
             shots += f", of which {self.calibration_shots:,} calibrate"
         if self.later_shots:
-            shots += f"; up to {self.later_shots:,} more in later rounds"
+            shots = f"up to {self.shots + self.later_shots:,} in all; the first round has {shots}"
         lines = {
             "Backend": f"{self.backend} (a real device)" if self.paid else self.backend,
             "Pairs or circuits": f"{self.pairs:,}",

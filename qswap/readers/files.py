@@ -12,6 +12,8 @@ from qswap._internal import storage
 
 # A memory limit: a file is read whole, and its cells take several times its size.
 MAX_TEXT_BYTES = 2 * 10**8
+# A line takes up to 300 bytes of memory, however short it is.
+MAX_LINES = 11 * 10**6
 # A workbook is compressed, and each of its cells becomes a Python object.
 MAX_WORKBOOK_BYTES = 3 * 10**7
 
@@ -46,6 +48,10 @@ class Opened(NamedTuple):
             raise ValueError("it is not UTF-8 text. Save it again with that encoding.") from None
         if not text or text.isspace():
             raise ValueError("it is empty.")
+        if text.count("\n") > MAX_LINES:
+            raise ValueError(
+                f"it passes the limit of {MAX_LINES:,} lines. Give repeated rows once, with a count."
+            )
         return text
 
 

@@ -37,7 +37,8 @@ def design_verdict(
 ) -> DesignVerdict:
     """Judge a distance to Haar, unless the states are too few for any design."""
     haar = haar_frame_potential(dimension, t)
-    verdict = DesignVerdict.of_interval(t, distance, haar, tolerance, alpha)
+    sample_size = len(side.weights) if samples else None
+    verdict = DesignVerdict.of_interval(t, distance, haar, tolerance, alpha, sample_size)
     all_known = not (samples or side.counted or side.unlabelled)
     too_few = np.count_nonzero(side.weights) < least_design_size(dimension, t)
     if tolerance is None and all_known and side.pure and too_few:

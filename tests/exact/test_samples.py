@@ -116,3 +116,12 @@ def test_a_difference_does_not_raise_the_floor():
     a, b = cluster(100, rng=0), cluster(100, rng=1)
     opposite = qs.Ensemble(b.states[:, ::-1])
     assert qs.wasserstein_floor(a, opposite, rng=0) == pytest.approx(qs.wasserstein(a, b), rel=0.5)
+
+
+@pytest.mark.parametrize("tolerance", [None, 1e-5])
+def test_a_sample_without_a_close_pair_is_not_taken_for_a_design(tolerance):
+    orthogonal = basis(8)[:20]
+    assert qs.design_test(orthogonal, 2, tolerance=tolerance, samples=True).is_design is None
+    assert (
+        qs.estimate_design(basis(2), 2, tolerance=tolerance, samples=True, rng=0).is_design is None
+    )

@@ -215,3 +215,9 @@ def test_big_endian_in_memory():
     rows = np.array([[1, 0, 0], [1, 1, 1]] * 50)
     assert counts(rows, big_endian=True) == counts({"m": rows}) == T
     assert qs.clifford.learn(rows, big_endian=True).subspace == qs.clifford.learn(T).subspace
+
+
+def test_too_many_lines_are_refused(tmp_path):
+    (path := tmp_path / "bits.txt").write_text("1\n" * 11_000_001)
+    with pytest.raises(ValueError, match="limit of 11,000,000 lines"):
+        qs.load_samples(path)
